@@ -1,0 +1,1 @@
+"""Users, projects, tokens, grants, secrets, documents and the audit trail."""

@@ -1,0 +1,156 @@
+"""The one place that wires the parts together.
+
+Each part is imported and built when it is first used, so a short command pays only for what it needs.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from headwater.settings import Settings, load_settings
+from headwater.store.schema import open_database
+
+if TYPE_CHECKING:
+    from headwater.access.access import Access
+    from headwater.catalog.catalog import Catalog
+    from headwater.feeds.feeds import Feeds
+    from headwater.feeds.pager import Pager
+    from headwater.feeds.verdicts import Verdicts
+    from headwater.inference.models import Models
+    from headwater.net.client import Http
+    from headwater.runs.runs import Runs
+    from headwater.runs.sift.sift import Sift
+    from headwater.sources.sources import Sources
+    from headwater.sources.sync import Sync
+    from headwater.tools.dispatcher import Dispatcher
+
+
+class App:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.db = open_database(settings)
+
+    @cached_property
+    def http(self) -> Http:
+        from headwater.net.client import Http
+
+        return Http(self.settings.contact)
+
+    @cached_property
+    def access(self) -> Access:
+        from headwater.access.access import Access
+
+        return Access(self.db, self.settings)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        from headwater.catalog.catalog import Catalog
+
+        return Catalog(self.db)
+
+    @cached_property
+    def models(self) -> Models:
+        from headwater.inference.models import Models
+
+        return Models(self.settings, self.access, self.http)
+
+    @cached_property
+    def sources(self) -> Sources:
+        from headwater.sources.sources import Sources
+
+        return Sources(self.settings, self.db, self.access, self.http, self.catalog)
+
+    @cached_property
+    def sync(self) -> Sync:
+        from headwater.sources.sync import Sync
+
+        return Sync(self.db, self.sources, self.catalog)
+
+    @cached_property
+    def feeds(self) -> Feeds:
+        from headwater.feeds.feeds import Feeds
+
+        return Feeds(self.db, self.access, self.sources, self.sync)
+
+    @cached_property
+    def pager(self) -> Pager:
+        from headwater.feeds.pager import Pager
+
+        return Pager(self.settings, self.access, self.sources, self.sync, self.catalog, self.feeds)
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        from headwater.feeds.verdicts import Verdicts
+
+        return Verdicts(self.db, self.sources, self.catalog)
+
+    @cached_property
+    def sift(self) -> Sift:
+        from headwater.runs.sift.sift import Sift
+
+        return Sift(self.feeds, self.pager, self.verdicts, self.catalog, self.models)
+
+    @cached_property
+    def tools(self) -> Dispatcher:
+        from headwater.tools.dispatcher import Dispatcher
+        from headwater.tools.services import Services
+
+        return Dispatcher(
+            Services(
+                access=self.access,
+                sources=self.sources,
+                sync=self.sync,
+                catalog=self.catalog,
+                models=self.models,
+                feeds=self.feeds,
+                pager=self.pager,
+                runs=self.runs,
+            )
+        )
+
+    @cached_property
+    def runs(self) -> Runs:
+        from headwater.runs.runs import Runs
+
+        return Runs(self.settings, self.db, self.access, self.feeds)
+
+    @asynccontextmanager
+    async def working(self, *, schedules: bool = True) -> AsyncIterator[None]:
+        """Executes runs while the block lasts; with `schedules`, also polls, fires schedules and tidies."""
+        from headwater.runs.agent import Agent
+        from headwater.runs.digest import Digest
+        from headwater.runs.worker import working
+
+        agent = Agent(self.tools, self.models)
+        modes = {
+            "sift": self.sift.run,
+            "preview": self.sift.preview,
+            "agent": agent.run,
+            "ask": agent.ask,
+            "digest": Digest(
+                self.settings, self.http, self.access, self.pager, self.catalog, self.models
+            ).run,
+        }
+        chores = [self.catalog.tidy, self.sync.tidy, self.verdicts.tidy, self.access.tidy]
+        async with working(self.runs, modes, self.sync, chores, schedules=schedules):
+            yield
+
+    async def close(self) -> None:
+        for name in ("pager", "sync", "catalog", "http"):
+            if name in self.__dict__:
+                await getattr(self, name).close()
+        await asyncio.to_thread(self.db.close)
+
+
+@asynccontextmanager
+async def open_app(settings: Settings | None = None) -> AsyncIterator[App]:
+    """Creates or migrates the home, and closes everything afterwards."""
+    app = App(settings or load_settings())
+    try:
+        yield app
+    finally:
+        await app.close()

@@ -1,0 +1,1 @@
+"""Items, picks, clips, the inbox and search."""

@@ -1,0 +1,1 @@
+"""Feed definitions, and the pager that drives the merge."""

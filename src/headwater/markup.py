@@ -1,0 +1,58 @@
+"""Foreign HTML and URLs, made safe to show."""
+
+import html
+import re
+from urllib.parse import urljoin
+
+import nh3
+
+TEASER_LENGTH = 400
+
+_CLEANER = nh3.Cleaner(
+    tags=(nh3.ALLOWED_TAGS - {"area", "map", "nav"}) | {"tfoot"},
+    clean_content_tags={"script", "style", "iframe", "noscript", "svg", "template", "title"},
+    url_schemes={"http", "https", "mailto"},
+    url_relative="deny",
+    link_rel="noopener noreferrer nofollow",
+)
+_RELATIVE = re.compile(r"""(<[^<>]*?\s(?:href|src)\s*=\s*["'])(?!https?://)([^"'<>]*)""", re.I)
+_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1\s*>|\Z)", re.I | re.S)
+_BREAK = re.compile(r"</?(?:p|br|div|li|tr|td|th|h[1-6]|blockquote|pre|figure|figcaption)\b[^<>]*>", re.I)
+_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+
+
+def sanitize(markup: str, base: str | None = None) -> str:
+    """Allow-listed HTML, with relative links resolved against `base` or dropped."""
+    if base:
+        markup = _RELATIVE.sub(lambda m: m[1] + html.escape(_join(base, html.unescape(m[2]))), markup)
+    return _CLEANER.clean(markup)
+
+
+def plain_text(markup: str) -> str:
+    """The words of some HTML on one line. The result is text: escape it wherever it is shown."""
+    if "<" in markup:
+        markup = _TAG.sub("", _BREAK.sub(" ", _UNSEEN.sub(" ", markup)))
+    return " ".join(html.unescape(markup).split())
+
+
+def teaser(text: str, length: int = TEASER_LENGTH) -> str:
+    """`text` cut to `length` characters, at a word where there is one."""
+    if len(text) <= length:
+        return text
+    cut = text.rfind(" ", length // 2, length)
+    return text[: cut if cut > 0 else length - 1] + "…"
+
+
+def web_url(url: str | None, base: str | None = None) -> str | None:
+    """An absolute http(s) URL, or None: the only kind that may become a link."""
+    url = (url or "").strip()
+    if url and base and not url.startswith(("http://", "https://")):
+        url = _join(base, url)
+    return url if url[:8].lower().startswith(("http://", "https://")) else None
+
+
+def _join(base: str, url: str) -> str:
+    try:
+        return urljoin(base, url)
+    except ValueError:
+        return ""

@@ -1,0 +1,189 @@
+"""The one door for outbound requests: deadline, size cap, address guard and careful redirects."""
+
+import asyncio
+import os
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from headwater import __version__, clock
+from headwater.errors import Unavailable
+from headwater.net.guard import PrivateAddress, is_named, public_socket
+
+TIMEOUT = 20.0
+MAX_BYTES = 16 * 1024 * 1024
+MAX_REDIRECTS = 8
+MAX_RETRY_AFTER = 24 * 3600.0
+
+Params = Mapping[str, str | int] | Sequence[tuple[str, str | int]]
+Cause = Literal["address", "private", "timeout", "size", "redirects", "connection"]
+
+
+class NetError(Unavailable):
+    """No reply. The message names at most the host, since the rest of a URL can hold a secret."""
+
+    def __init__(self, message: str, cause: Cause) -> None:
+        super().__init__(message)
+        self.cause: Cause = cause
+
+
+class Reply(msgspec.Struct, frozen=True):
+    status: int
+    # Case-insensitive.
+    headers: Mapping[str, str]
+    body: bytes
+    # Where the reply came from, after redirects.
+    url: str
+    # The address that an unbroken run of 301s and 308s led to.
+    moved_to: str | None = None
+
+    @property
+    def retry_after(self) -> float | None:
+        value = self.headers.get("Retry-After", "").strip()
+        try:
+            if value.isdecimal():
+                return min(float(value), MAX_RETRY_AFTER)
+            moment = parsedate_to_datetime(value)
+        except ValueError:
+            return None
+        wait = clock.to_micros(moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - clock.now()
+        return min(max(wait / clock.SECOND, 0.0), MAX_RETRY_AFTER)
+
+
+class Http:
+    def __init__(self, contact: str | None = None) -> None:
+        # Wikimedia budgets requests by the contact, so it has to be the operator's.
+        self._user_agent = f"Headwater/{__version__} ({contact or 'self-hosted feed server'})"
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        params: Params | None = None,
+        headers: Mapping[str, str] | None = None,
+        credentials: Mapping[str, str] | None = None,
+        json: Any = None,
+        form: Params | None = None,
+        private_hosts: Collection[str] = (),
+        timeout: float = TIMEOUT,
+        max_bytes: int = MAX_BYTES,
+    ) -> Reply:
+        """Returns a reply of any status, or raises `NetError`.
+
+        `credentials` are headers that, like a request's body, never leave the first server.
+        `timeout` covers everything, and `max_bytes` counts after decompression.
+        """
+        first = target = _parse(url).extend_query(params or ())
+        headers = dict(headers or {})
+        body: Any = form
+        if json is not None:
+            body, headers["Content-Type"] = msgspec.json.encode(json), "application/json"
+        moved_to, permanent = None, True
+        try:
+            async with asyncio.timeout(timeout):
+                for _ in range(MAX_REDIRECTS + 1):
+                    at_home = _same_server(first, target)
+                    if body is not None and not at_home:
+                        raise NetError(f"{first.host} redirected to another host. Use that one.", "redirects")
+                    async with self._session(is_named(target, private_hosts)).request(
+                        method,
+                        target.with_user(first.user).with_password(first.password)
+                        if at_home and first.user
+                        else target,
+                        headers={**headers, **credentials} if credentials and at_home else headers,
+                        data=body,
+                        allow_redirects=False,
+                    ) as response:
+                        location = response.headers.get("Location")
+                        if response.status not in (301, 302, 303, 307, 308) or not location:
+                            content = await _read(response, max_bytes)
+                            return Reply(
+                                response.status, response.headers, content, str(response.url), moved_to
+                            )
+                    target = _parse(location, response.url)
+                    permanent = permanent and response.status in (301, 308)
+                    if permanent:
+                        moved_to = str(target)
+                    if response.status == 303:
+                        method, body = "GET", None
+        except TimeoutError:
+            raise NetError(f"{target.host} did not answer within {timeout:g} s.", "timeout") from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise _explain(error, target) from None
+        raise NetError(f"{first.host} redirected more than {MAX_REDIRECTS} times.", "redirects")
+
+    async def close(self) -> None:
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+    def _session(self, may_be_private: bool) -> aiohttp.ClientSession:
+        # Two pools, so that a connection opened for a named host never serves a guarded request.
+        if may_be_private not in self._sessions:
+            self._sessions[may_be_private] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(
+                    limit=0, socket_factory=None if may_be_private else public_socket
+                ),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers={"User-Agent": self._user_agent},
+                timeout=aiohttp.ClientTimeout(),
+                max_field_size=32 * 1024,
+            )
+        return self._sessions[may_be_private]
+
+
+def _parse(url: str, base: URL | None = None) -> URL:
+    try:
+        parsed = base.join(URL(url)) if base else URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host and parsed.port:
+            return parsed
+    except ValueError:
+        pass
+    what = f"{base.host} redirected to something that" if base else "The address"
+    raise NetError(f"{what} is not an http or https URL.", "address")
+
+
+def _same_server(first: URL, target: URL) -> bool:
+    upgraded = (first.port, target.scheme, target.port) == (80, "https", 443)
+    return target.host == first.host and (
+        upgraded or (target.scheme, target.port) == (first.scheme, first.port)
+    )
+
+
+async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
+    parts, size = [], 0
+    async for part in response.content.iter_any():
+        size += len(part)
+        if size > max_bytes:
+            raise NetError(
+                f"{response.url.host} sent more than {max_bytes / 2**20:.3g} MB, the limit.", "size"
+            )
+        parts.append(part)
+    return b"".join(parts)
+
+
+def _explain(error: Exception, url: URL) -> NetError:
+    cause = getattr(error, "os_error", error)
+    if isinstance(cause, PrivateAddress) or "private address" in str(cause):
+        return NetError(
+            f"{url.host} is a private address. The operator can allow it with allowPrivateHosts "
+            "in the source's document.",
+            "private",
+        )
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        reason = "its name was not found"
+    elif isinstance(error, aiohttp.ClientSSLError):
+        reason = "its TLS certificate or handshake is not valid"
+    elif isinstance(error, aiohttp.ClientPayloadError):
+        reason = "its reply was cut off or garbled"
+    elif isinstance(cause, OSError) and cause.errno:
+        reason = os.strerror(cause.errno).lower()
+    else:
+        reason = "the connection ended without a valid reply"
+    return NetError(f"Could not read from {url.host}: {reason}.", "connection")

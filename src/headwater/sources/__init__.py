@@ -1,0 +1,1 @@
+"""Source documents, bound to their protocols."""

@@ -1,0 +1,175 @@
+"""The connection to SQLite or PostgreSQL. Queries are plain functions, run in threads."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar, TypeVarTuple
+
+from cachetools import LRUCache
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.sql.dml import UpdateBase
+
+from headwater.errors import Invalid, Unavailable
+from headwater.settings import Settings
+from headwater.store.tables.base import revision
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+SQLITE_FILE = "headwater.db"
+_BUSY_SECONDS = 60
+_READERS = 4
+_POSTGRES_WRITERS = 4
+
+
+def database_url(settings: Settings) -> URL:
+    if not settings.database_url:
+        return URL.create("sqlite", database=str(settings.home / SQLITE_FILE))
+    try:
+        url = make_url(settings.database_url)
+        if url.get_backend_name() in ("postgresql", "postgres"):
+            return url.set(drivername="postgresql+psycopg")
+    except (exc.ArgumentError, ValueError):
+        pass
+    raise Invalid("HEADWATER_DATABASE_URL must look like postgresql://user:password@host/database.")
+
+
+def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def lock(connection: Connection, name: str) -> None:
+    """Until this transaction ends, others that lock `name` wait. SQLite has one writer anyway."""
+    if connection.dialect.name != "sqlite":
+        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext(%s))", (name,))
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self.url = url
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+        event.listen(self.engine, "after_execute", _note_change)
+        self._readers = ThreadPoolExecutor(_READERS, "read")
+        self._writers = ThreadPoolExecutor(1 if self.is_sqlite else _POSTGRES_WRITERS, "write")
+        self._memo: LRUCache[Hashable, Any] = LRUCache(4096)
+        self._revision = -1
+        self._watcher: sqlite3.Connection | None = None
+
+    async def read(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
+        """Runs `query` outside a transaction: each of its statements sees what is committed by then."""
+
+        def call() -> T:
+            with self.reading() as connection:
+                return query(connection, *args)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, call)
+
+    async def write(self, change: Callable[[Connection, *Args], T], *args: *Args) -> T:
+        """Runs `change` in one transaction, which is on disk when this returns."""
+
+        def call() -> T:
+            with self.writing() as connection:
+                return change(connection, *args)
+
+        return await asyncio.get_running_loop().run_in_executor(self._writers, call)
+
+    async def memo(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
+        """Like `read`, but remembered until any process writes a `MEMOISED` table.
+
+        `query` must be a module-level function that reads only such tables. Do not change its result.
+        """
+        number = await self._current_revision()
+        if number != self._revision:
+            self._revision, self._memo = number, LRUCache(self._memo.maxsize)
+        # An answer that was on its way during a change lands in the cache that was dropped.
+        memo, key = self._memo, (query, args)
+        try:
+            known: T = memo[key]
+        except KeyError:
+            known = memo[key] = await self.read(query, *args)
+        return known
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except exc.OperationalError as error:
+            reason = str(error.orig).strip().partition("\n")[0]
+            raise Unavailable(f"The database is not available: {reason}", retry_after=2) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self.reading() as connection:
+            # IMMEDIATE waits for the write lock now; taking it later can fail without waiting.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            connection.info["changed"] = False
+            try:
+                yield connection
+                if connection.info["changed"]:
+                    connection.execute(update(revision).values(number=revision.c.number + 1))
+                connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                # Dropping the connection rolls back, whatever state the failure left it in.
+                connection.invalidate()
+                raise
+
+    def close(self) -> None:
+        self._readers.shutdown()
+        self._writers.shutdown()
+        if self._watcher:
+            self._watcher.close()
+        self.engine.dispose()
+
+    async def _current_revision(self) -> int:
+        if not self.is_sqlite:
+            return await self.read(_read_revision)
+        # A WAL reader never waits, and this takes a tenth of the hop to a thread.
+        self._watcher = self._watcher or sqlite3.connect(str(self.url.database), check_same_thread=False)
+        number: int = self._watcher.execute("SELECT number FROM revision").fetchall()[0][0]
+        return number
+
+
+def _read_revision(connection: Connection) -> int:
+    number: int = connection.execute(select(revision.c.number)).scalar_one()
+    return number
+
+
+def _note_change(
+    connection: Connection, statement: Any, multiparams: Any, params: Any, options: Any, result: Any
+) -> None:
+    if isinstance(statement, UpdateBase) and getattr(statement.table, "info", {}).get("memoised"):
+        connection.info["changed"] = True
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url,
+        isolation_level="AUTOCOMMIT",
+        connect_args={"timeout": _BUSY_SECONDS},
+        pool_size=_READERS + 2,
+        pool_use_lifo=True,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        connection.executescript("PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL;")
+
+    return engine
+
+
+def _postgres_engine(url: URL) -> Engine:
+    return create_engine(
+        url,
+        isolation_level="AUTOCOMMIT",
+        connect_args={"connect_timeout": 10},
+        pool_size=_READERS + _POSTGRES_WRITERS,
+        pool_use_lifo=True,
+        hide_parameters=True,
+    )

@@ -1,0 +1,1 @@
+"""The timeline's values and its merge. Pure: no clock, socket or database."""

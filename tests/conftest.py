@@ -1,0 +1,125 @@
+import asyncio
+import ipaddress
+import os
+import socket
+import uuid
+
+import psycopg
+import pytest
+from aiohttp import web
+from hypothesis import settings as hypothesis_settings
+
+from headwater import clock
+from headwater.app import open_app
+from headwater.net.client import Http
+from headwater.settings import Settings
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """No test resolves a name or reaches an address outside this machine."""
+    resolve, connect = socket.getaddrinfo, socket.socket.connect
+
+    def is_local(host):
+        try:
+            return host in (None, "localhost") or ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return False
+
+    def local_resolve(host, *args, **kwargs):
+        if not is_local(host):
+            raise socket.gaierror(socket.EAI_NONAME, "tests stay on loopback")
+        return resolve(host, *args, **kwargs)
+
+    def local_connect(self, address):
+        if isinstance(address, tuple) and not is_local(address[0]):
+            raise OSError("tests stay on loopback")
+        return connect(self, address)
+
+    monkeypatch.setattr(socket, "getaddrinfo", local_resolve)
+    monkeypatch.setattr(socket.socket, "connect", local_connect)
+
+
+@pytest.fixture
+def database_url():
+    """None for SQLite; a new database if HEADWATER_TEST_POSTGRES names a server."""
+    server = os.environ.get("HEADWATER_TEST_POSTGRES")
+    if not server:
+        yield None
+        return
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    yield f"{server}/{name}"
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def settings(tmp_path, database_url):
+    home = tmp_path / "home"
+    (home / "sources").mkdir(parents=True)
+    (home / "sources" / "rss.yaml").write_text("protocol: rss\nallowPrivateHosts: 127.0.0.1\n")
+    return Settings(home=home, database_url=database_url)
+
+
+@pytest.fixture
+def environment(settings):
+    """For a `headwater` process on this test's home."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("HEADWATER_")}
+    return {
+        **inherited,
+        "HEADWATER_HOME": str(settings.home),
+        "HEADWATER_DATABASE_URL": settings.database_url or "",
+    }
+
+
+@pytest.fixture
+async def app(settings):
+    async with open_app(settings) as opened:
+        yield opened
+
+
+@pytest.fixture
+async def grant(app):
+    return await app.access.grants.operator("default")
+
+
+@pytest.fixture
+async def http():
+    client = Http()
+    yield client
+    await client.close()
+
+
+@pytest.fixture
+async def serve():
+    """`await serve(handler)` answers every request with an aiohttp handler, and gives the base URL."""
+    runners = []
+
+    async def start(handler, host="127.0.0.1"):
+        application = web.Application(client_max_size=2**26)
+        application.router.add_route("*", "/{path:.*}", handler)
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.01, handler_cancellation=True)
+        await runner.setup()
+        runners.append(runner)
+        await web.TCPSite(runner, host, 0).start()
+        return f"http://{host}:{runner.addresses[0][1]}"
+
+    yield start
+    await asyncio.gather(*(runner.cleanup() for runner in runners))
+
+
+@pytest.fixture
+def advance(monkeypatch):
+    """`advance(seconds)` moves `headwater.clock` ahead."""
+    real, ahead = clock.now, [0]
+    monkeypatch.setattr(clock, "now", lambda: real() + ahead[0])
+
+    def move(seconds):
+        ahead[0] += int(seconds * clock.SECOND)
+
+    return move
