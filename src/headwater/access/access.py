@@ -1,0 +1,34 @@
+"""Everything that decides who may do what, in one object."""
+
+from headwater.access.audit import Audit
+from headwater.access.documents import Documents
+from headwater.access.feed_keys import FeedKeys
+from headwater.access.grants import Grants
+from headwater.access.keyring import Keyring
+from headwater.access.limiter import Limiter
+from headwater.access.projects import Projects
+from headwater.access.secrets import Secrets
+from headwater.access.sessions import Sessions
+from headwater.access.tokens import Tokens
+from headwater.access.users import Users
+from headwater.settings import Settings
+from headwater.store.database import Database
+
+
+class Access:
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self.keyring = Keyring(db, settings)
+        self.grants = Grants(db)
+        self.projects = Projects(db)
+        self.users = Users(db)
+        self.sessions = Sessions(db, self.keyring)
+        self.tokens = Tokens(db)
+        self.feed_keys = FeedKeys(db)
+        self.secrets = Secrets(db, self.keyring)
+        self.documents = Documents(db, settings.home)
+        self.audit = Audit(db, settings.keep_audit_days)
+        self.limiter = Limiter(settings.calls_per_minute)
+
+    async def tidy(self) -> None:
+        await self.sessions.tidy()
+        await self.audit.tidy()

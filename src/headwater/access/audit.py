@@ -1,0 +1,115 @@
+"""The audit trail: one row for each tool call, allowed or denied."""
+
+import json
+import math
+import re
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import delete, insert, select
+
+from headwater import clock
+from headwater.access.credentials import CREDENTIAL
+from headwater.access.grant import Grant
+from headwater.access.names import is_row_id
+from headwater.errors import Invalid
+from headwater.store.database import Database
+from headwater.store.tables.access import audit
+
+REDACTED = "[redacted]"
+MAX_ROWS = 500
+_MAX_TEXT = 500
+_MAX_MEMBERS = 30
+_MAX_DEPTH = 3
+
+_SECRET_NAME = r"(?:secret|passw(?:or)?d|token|api[-_]?key|authorization|credential|cookie)"
+_SECRET_FIELD = re.compile(rf"{_SECRET_NAME}|^key$", re.I)
+_SECRET_TEXT = re.compile(
+    rf"{CREDENTIAL.pattern}|(?:\{{noop\}}|\bBearer\s+|{_SECRET_NAME}\s*=\s*)\S+|\bsk-[\w-]{{16,}}", re.I
+)
+# Any part of an address but its host can hold a secret.
+_ADDRESS = re.compile(r"(://)(?:[^/\s]*@)?([^/?#\s]*)(\S*)")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class AuditRow(Struct, frozen=True, rename="camel"):
+    id: int
+    made_at: datetime
+    actor: str
+    run: str | None
+    tool: str
+    arguments: Any
+    outcome: str
+    detail: str | None
+
+
+def redact(value: Any, depth: int = 0) -> Any:
+    """A bounded copy of `value` that JSON can hold, without credentials or the private parts of addresses."""
+    if value is None or (isinstance(value, int | float) and abs(value) < 2**63 and math.isfinite(value)):
+        return value
+    if isinstance(value, dict | list | tuple) and depth >= _MAX_DEPTH:
+        return "…"
+    if isinstance(value, dict):
+        return {
+            redact(str(name)): REDACTED if _SECRET_FIELD.search(str(name)) else redact(member, depth + 1)
+            for name, member in islice(value.items(), _MAX_MEMBERS)
+        }
+    if isinstance(value, list | tuple):
+        return [redact(member, depth + 1) for member in value[:_MAX_MEMBERS]]
+    text = _UNSTORABLE.sub("\ufffd", str(value)[: 8 * _MAX_TEXT])
+    text = _ADDRESS.sub(lambda m: m[1] + m[2] + ("/…" if m[3] else ""), _SECRET_TEXT.sub(REDACTED, text))
+    return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + "…"
+
+
+class Audit:
+    def __init__(self, db: Database, keep_days: int) -> None:
+        self._db = db
+        self._keep_days = keep_days
+
+    async def record(
+        self, grant: Grant, tool: str, arguments: Any, outcome: str, detail: str | None = None
+    ) -> None:
+        row = {
+            "project_id": grant.project_id,
+            "actor": grant.actor,
+            "run_id": grant.run_id,
+            "tool": redact(tool),
+            "arguments": json.dumps(redact(arguments)),
+            "outcome": outcome,
+            "detail": redact(detail),
+            "made_at": clock.now(),
+        }
+        await self._db.write(lambda connection: connection.execute(insert(audit), row))
+
+    async def list(
+        self, grant: Grant, *, run_id: str | None = None, before: int | None = None, limit: int = 100
+    ) -> list[AuditRow]:
+        """Newest first. `before` is the id of the last row seen."""
+        grant.require("admin")
+        query = select(audit).where(audit.c.project_id == grant.project_id)
+        if run_id is not None:
+            query = query.where(audit.c.run_id == run_id)
+        if before is not None:
+            if not is_row_id(before):
+                raise Invalid("before: this is not the id of a row.", field="before")
+            query = query.where(audit.c.id < before)
+        query = query.order_by(audit.c.id.desc()).limit(min(max(limit, 1), MAX_ROWS))
+        return [
+            AuditRow(
+                row.id,
+                clock.from_micros(row.made_at),
+                row.actor,
+                row.run_id,
+                row.tool,
+                json.loads(row.arguments),
+                row.outcome,
+                row.detail,
+            )
+            for row in await self._db.read(lambda connection: connection.execute(query).all())
+        ]
+
+    async def tidy(self) -> None:
+        old = audit.c.made_at < max(0, clock.now() - self._keep_days * clock.DAY)
+        await self._db.write(lambda connection: connection.execute(delete(audit).where(old)))

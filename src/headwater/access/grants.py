@@ -1,0 +1,141 @@
+"""From a credential or a stored owner to a grant. A grant is worked out anew from what its user holds now."""
+
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+from sqlalchemy import ColumnElement, Connection, select
+
+from headwater import clock
+from headwater.access.credentials import digest
+from headwater.access.grant import ALL_SCOPES, Grant, Scope
+from headwater.errors import Forbidden, NotFound, Unauthenticated
+from headwater.store.database import Database, upsert
+from headwater.store.tables.access import members, projects, tokens, users
+
+OPERATOR = "operator"
+DEFAULT_PROJECT = "default"
+
+Role = Literal["reader", "writer", "admin"]
+READ_SCOPES: frozenset[Scope] = frozenset({"feeds:read", "catalog:read"})
+ROLE_SCOPES: dict[str, frozenset[Scope]] = {
+    "reader": READ_SCOPES,
+    "writer": ALL_SCOPES - {"admin"},
+    "admin": ALL_SCOPES,
+}
+
+
+class Lease(NamedTuple):
+    """A grant with its end. The end is compared on each use, since the lease itself is memoised."""
+
+    grant: Grant
+    expires_at: int | None = None
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= clock.now()
+
+
+class Grants:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def operator(self, project: str = DEFAULT_PROJECT) -> Grant:
+        name = project.strip().lower()
+        grant = await self._db.memo(_operator, name)
+        if grant is None:
+            await self._db.write(_create_defaults)
+            grant = await self._db.memo(_operator, name)
+        if grant is None:
+            raise NotFound(
+                f"There is no project {project!r}. Make it with `headwater project create`.", field="project"
+            )
+        return grant
+
+    async def for_token(self, secret: str) -> Grant:
+        lease = await self._db.memo(_token_by_hash, digest(secret))
+        if lease is None:
+            raise Unauthenticated("This token is unknown or was revoked. `headwater token create` makes one.")
+        if lease.expired:
+            raise Unauthenticated("This token has expired. `headwater token create` makes a new one.")
+        return lease.grant
+
+    def owner_of(self, grant: Grant) -> str:
+        return f"token:{grant.token_id}" if grant.token_id else f"user:{grant.user_id}"
+
+    async def for_owner(self, project_id: int, owner: str) -> Grant:
+        kind, _, number = owner.partition(":")
+        token_id, user_id = (int(number), None) if kind == "token" else (None, int(number))
+        lease = await self._db.memo(lease_of, project_id, user_id, token_id)
+        if lease is None or lease.expired:
+            cause = "token has expired or was revoked" if token_id else "user is no longer a member"
+            raise Forbidden(f"The owner's {cause}. Whoever saves the feed again becomes its owner.")
+        return lease.grant
+
+
+def require_operator(grant: Grant, action: str) -> None:
+    if not grant.operator:
+        raise Forbidden(f"Only the operator can {action}.")
+
+
+def require_level(grant: Grant, level: int | None, what: str) -> None:
+    """A project's admins manage its level, and the operator the installation's."""
+    grant.require("admin")
+    if level != grant.project_id:
+        require_operator(grant, f"manage {what} outside their own project")
+
+
+def member_grant(connection: Connection, project_id: int, user_id: int) -> Grant | None:
+    name = connection.scalar(select(users.c.name).where(users.c.id == user_id))
+    project = connection.scalar(select(projects.c.name).where(projects.c.id == project_id))
+    membership = select(members.c.role).where(
+        members.c.project_id == project_id, members.c.user_id == user_id
+    )
+    role = "admin" if name == OPERATOR else connection.scalar(membership)
+    if project is None or role is None:
+        return None
+    return Grant(
+        project_id=project_id,
+        project=project,
+        scopes=ROLE_SCOPES[role],
+        actor=OPERATOR if name == OPERATOR else f"user:{name}",
+        user_id=user_id,
+        operator=name == OPERATOR,
+    )
+
+
+def lease_of(
+    connection: Connection, project_id: int, user_id: int | None, token_id: int | None
+) -> Lease | None:
+    """What the token holds in the project or, without a token, what the user does."""
+    if token_id:
+        return _token(connection, tokens.c.id == token_id, tokens.c.project_id == project_id)
+    grant = member_grant(connection, project_id, user_id) if user_id else None
+    return Lease(grant) if grant else None
+
+
+def _token_by_hash(connection: Connection, token_hash: str) -> Lease | None:
+    return _token(connection, tokens.c.hash == token_hash)
+
+
+def _token(connection: Connection, *conditions: ColumnElement[bool]) -> Lease | None:
+    row = connection.execute(select(tokens).where(*conditions)).first()
+    held = member_grant(connection, row.project_id, row.user_id) if row else None
+    if row is None or held is None:
+        return None
+    # A token belongs to one project, so not even the operator's own runs the installation.
+    scopes = held.scopes.intersection(row.scopes.split())
+    return Lease(
+        replace(held, scopes=scopes, actor=f"token:{row.name}", token_id=row.id, operator=False),
+        row.expires_at,
+    )
+
+
+def _operator(connection: Connection, project: str) -> Grant | None:
+    project_id = connection.scalar(select(projects.c.id).where(projects.c.name == project))
+    user_id = connection.scalar(select(users.c.id).where(users.c.name == OPERATOR))
+    return member_grant(connection, project_id, user_id) if project_id and user_id else None
+
+
+def _create_defaults(connection: Connection) -> None:
+    connection.execute(upsert(connection, projects).values(name=DEFAULT_PROJECT).on_conflict_do_nothing())
+    connection.execute(upsert(connection, users).values(name=OPERATOR).on_conflict_do_nothing())

@@ -1,0 +1,109 @@
+"""Projects and their members."""
+
+from __future__ import annotations
+
+import builtins
+
+from msgspec import Struct
+from sqlalchemy import Connection, delete, insert, select
+
+from headwater.access.grant import Grant
+from headwater.access.grants import OPERATOR, ROLE_SCOPES, Role, require_operator
+from headwater.access.names import checked_name
+from headwater.access.users import user_id_of
+from headwater.errors import Conflict, Invalid, NotFound
+from headwater.store.database import Database, lock, upsert
+from headwater.store.tables.access import feed_keys, members, projects, sessions, tokens, users
+
+
+class Project(Struct, frozen=True):
+    id: int
+    name: str
+
+
+class Member(Struct, frozen=True):
+    name: str
+    role: Role
+
+
+class Projects:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def list(self) -> builtins.list[Project]:
+        """Every project. To show projects to a person, use `open_to`."""
+        return await self._db.memo(_all)
+
+    async def open_to(self, grant: Grant) -> builtins.list[Project]:
+        if grant.token_id or grant.user_id is None:
+            return [Project(grant.project_id, grant.project)]
+        return await self._db.memo(projects_of, grant.user_id)
+
+    async def name_of(self, id: int) -> str:
+        for project in await self.list():
+            if project.id == id:
+                return project.name
+        raise NotFound("There is no such project.")
+
+    async def create(self, grant: Grant, name: str) -> Project:
+        require_operator(grant, "create projects")
+        name = checked_name(name, "project").lower()
+
+        def store(connection: Connection) -> Project:
+            lock(connection, "projects")
+            if connection.scalar(select(projects.c.id).where(projects.c.name == name)):
+                raise Conflict(f"The project {name} exists already.", field="name")
+            addition = insert(projects).values(name=name).returning(projects.c.id)
+            return Project(connection.execute(addition).scalar_one(), name)
+
+        return await self._db.write(store)
+
+    async def members(self, grant: Grant) -> builtins.list[Member]:
+        """The operator is an admin of every project without being listed."""
+        grant.require("admin")
+        query = select(users.c.name, members.c.role).join(members)
+        query = query.where(members.c.project_id == grant.project_id).order_by(users.c.name)
+        return await self._db.read(lambda connection: [Member(*row) for row in connection.execute(query)])
+
+    async def set_member(self, grant: Grant, user: str, role: str) -> None:
+        """Adds a user to the grant's project, or changes their role."""
+        grant.require("admin")
+        if role not in ROLE_SCOPES:
+            raise Invalid(f"{role[:40]!r} is not a role. Use reader, writer or admin.", field="role")
+
+        def store(connection: Connection) -> None:
+            row = {"project_id": grant.project_id, "user_id": _member_id(connection, user), "role": role}
+            addition = upsert(connection, members).values(row)
+            connection.execute(addition.on_conflict_do_update(index_elements=members.primary_key, set_=row))
+
+        await self._db.write(store)
+
+    async def remove_member(self, grant: Grant, user: str) -> None:
+        """Ends their sessions, tokens and feed keys here. The runs of feeds they own lose their grant."""
+        grant.require("admin")
+
+        def remove(connection: Connection) -> None:
+            user_id = _member_id(connection, user)
+            for table in (members, sessions, feed_keys, tokens):
+                theirs = (table.c.project_id == grant.project_id, table.c.user_id == user_id)
+                if not connection.execute(delete(table).where(*theirs)).rowcount and table is members:
+                    raise NotFound(f"{user.strip()} is not a member of {grant.project}.", field="user")
+
+        await self._db.write(remove)
+
+
+def projects_of(connection: Connection, user_id: int) -> list[Project]:
+    if connection.scalar(select(users.c.name).where(users.c.id == user_id)) == OPERATOR:
+        return _all(connection)
+    joined = set(connection.scalars(select(members.c.project_id).where(members.c.user_id == user_id)))
+    return [project for project in _all(connection) if project.id in joined]
+
+
+def _all(connection: Connection) -> list[Project]:
+    return [Project(row.id, row.name) for row in connection.execute(select(projects).order_by(projects.c.id))]
+
+
+def _member_id(connection: Connection, user: str) -> int:
+    if user.strip().lower() == OPERATOR:
+        raise Invalid("The operator is an admin of every project, always.", field="user")
+    return user_id_of(connection, user)

@@ -1,0 +1,126 @@
+"""Credentials for sources, models and webhooks, encrypted at rest.
+
+A level is a project's id, or None for the installation. A secret resolves only at its own level.
+"""
+
+import base64
+import re
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from sqlalchemy import Connection, delete, insert, select
+
+from headwater import clock
+from headwater.access.grant import Grant
+from headwater.access.grants import require_level
+from headwater.access.keyring import Keyring
+from headwater.access.names import checked_name
+from headwater.errors import Conflict, Invalid, NotFound
+from headwater.store.database import Database, lock
+from headwater.store.tables.access import secrets
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
+MAX_SECRET_LENGTH = 16_384
+LITERAL = "{noop}"
+REFERENCE = re.compile(r"\{\{\s*secret:\s*([^{}\s]+)\s*\}\}")
+
+
+class Secret(Struct, frozen=True, rename="camel"):
+    name: str
+    level: int | None
+    updated_at: datetime
+
+
+class Secrets:
+    def __init__(self, db: Database, keyring: Keyring) -> None:
+        self._db = db
+        self._keyring = keyring
+
+    async def resolve(self, text: str, level: int | None) -> str:
+        """`text` with each `{{secret:name}}` filled in. After `{noop}`, all is taken as it stands."""
+        if text.startswith(LITERAL):
+            return text.removeprefix(LITERAL)
+        if "{{" not in text:
+            return text
+        stored = await self._db.memo(_ciphertexts, level)
+
+        def value(reference: re.Match[str]) -> str:
+            name = reference[1]
+            if name not in stored:
+                owner, option = (
+                    ("The installation", "") if level is None else ("This project", " --project P")
+                )
+                raise Conflict(
+                    f"{owner} has no secret {name!r}, and a document sees only the secrets of its own level. "
+                    f"Store it with `headwater secret set {name}{option}`."
+                )
+            return self._decrypt(name, stored[name])
+
+        return REFERENCE.sub(value, text)
+
+    async def set(self, grant: Grant, name: str, value: str, level: int | None) -> None:
+        require_level(grant, level, "secrets")
+        name, value = checked_name(name, "secret"), value.strip()
+        if not (0 < len(value) <= MAX_SECRET_LENGTH and value.isprintable()):
+            raise Invalid(f"A secret is one line of 1 to {MAX_SECRET_LENGTH:,} characters.", field="value")
+        ciphertext = self._cipher.encrypt(value.encode()).decode()
+
+        def store(connection: Connection) -> None:
+            lock(connection, "secrets")
+            # Under a wrong key, this would leave a store that no single key opens.
+            self._check_key(connection)
+            connection.execute(delete(secrets).where(secrets.c.project_id == level, secrets.c.name == name))
+            connection.execute(
+                insert(secrets).values(
+                    project_id=level, name=name, ciphertext=ciphertext, updated_at=clock.now()
+                )
+            )
+
+        await self._db.write(store)
+
+    async def list(self, grant: Grant, level: int | None) -> list[Secret]:
+        require_level(grant, level, "secrets")
+        query = select(secrets).where(secrets.c.project_id == level).order_by(secrets.c.name)
+        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        return [Secret(row.name, level, clock.from_micros(row.updated_at)) for row in rows]
+
+    async def delete(self, grant: Grant, name: str, level: int | None) -> None:
+        require_level(grant, level, "secrets")
+        name = checked_name(name, "secret")
+        removal = delete(secrets).where(secrets.c.project_id == level, secrets.c.name == name)
+        if not await self._db.write(lambda connection: connection.execute(removal).rowcount):
+            raise NotFound(f"There is no secret {name!r} at this level.", field="name")
+
+    async def check_key(self) -> None:
+        """Raises unless the key opens every stored secret."""
+        await self._db.read(self._check_key)
+
+    def _check_key(self, connection: Connection) -> None:
+        for row in connection.execute(select(secrets)).all():
+            self._decrypt(row.name, row.ciphertext)
+
+    @cached_property
+    def _cipher(self) -> "Fernet":
+        from cryptography.fernet import Fernet
+
+        return Fernet(base64.urlsafe_b64encode(self._keyring.derive("secrets")))
+
+    def _decrypt(self, name: str, ciphertext: str) -> str:
+        from cryptography.fernet import InvalidToken
+
+        try:
+            return self._cipher.decrypt(ciphertext).decode()
+        except InvalidToken:
+            raise Conflict(
+                f"The secret {name!r} was encrypted with another key than the one in {self._keyring.origin}. "
+                "Give every machine the original key. If it is lost, delete the secrets and set them again."
+            ) from None
+
+
+def _ciphertexts(connection: Connection, level: int | None) -> dict[str, str]:
+    rows = connection.execute(select(secrets).where(secrets.c.project_id == level))
+    return {row.name: row.ciphertext for row in rows}

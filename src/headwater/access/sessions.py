@@ -1,0 +1,154 @@
+"""Signing in, by password or one-time link. A session is in one project at a time."""
+
+import math
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from headwater import clock
+from headwater.access.credentials import digest, new_credential
+from headwater.access.grant import Grant
+from headwater.access.grants import Lease, member_grant, require_operator
+from headwater.access.keyring import Keyring
+from headwater.access.passwords import hash_password, is_password
+from headwater.access.projects import projects_of
+from headwater.access.users import store_password, user_id_of
+from headwater.errors import Forbidden, Invalid, NotFound, TooMany, Unauthenticated
+from headwater.store.database import Database, lock
+from headwater.store.tables.access import sessions, sign_in_attempts, sign_in_links, users
+
+SESSION_LIFETIME = 30 * clock.DAY
+LINK_LIFETIME = clock.DAY
+ATTEMPT_WINDOW = 15 * clock.MINUTE
+MAX_FAILURES_PER_NAME = 10
+MAX_FAILURES_PER_CLIENT = 50
+
+# A one-time link is this path and the link's secret.
+LINK_PATH = "/-/sign-in/"
+
+
+class Sessions:
+    """The methods that sign in return the session's secret, for the cookie."""
+
+    def __init__(self, db: Database, keyring: Keyring) -> None:
+        self._db = db
+        self._keyring = keyring
+
+    async def sign_in(self, name: str, password: str, client: str = "") -> str:
+        """`client` is the caller's network address."""
+        user_id = await self._verify(name.strip().lower(), password, client)
+        if user_id is None:
+            raise Unauthenticated("The name or the password is wrong.")
+        return await self._db.write(_open, user_id)
+
+    async def create_link(self, grant: Grant, name: str) -> str:
+        """The secret of a link that signs the user in once."""
+        require_operator(grant, "make sign-in links")
+        secret = new_credential("hwl")
+
+        def store(connection: Connection) -> None:
+            row = {"hash": digest(secret), "expires_at": clock.now() + LINK_LIFETIME}
+            connection.execute(insert(sign_in_links).values(user_id=user_id_of(connection, name), **row))
+
+        await self._db.write(store)
+        return secret
+
+    async def redeem_link(self, secret: str) -> str:
+        def redeem(connection: Connection) -> str:
+            valid = (sign_in_links.c.hash == digest(secret), sign_in_links.c.expires_at > clock.now())
+            user_id = connection.scalar(
+                delete(sign_in_links).where(*valid).returning(sign_in_links.c.user_id)
+            )
+            if user_id is None:
+                raise Unauthenticated(
+                    "This link was used already or has expired. `headwater user link` makes a new one."
+                )
+            return _open(connection, user_id)
+
+        return await self._db.write(redeem)
+
+    async def grant_for(self, session: str) -> Grant:
+        lease = await self._db.memo(_by_hash, digest(session))
+        if lease is None or lease.expired:
+            raise Unauthenticated("Your session has ended. Sign in again.")
+        return lease.grant
+
+    async def switch_project(self, session: str, project: str) -> None:
+        user_id = (await self.grant_for(session)).user_id or 0
+        ids = {each.name: each.id for each in await self._db.memo(projects_of, user_id)}
+        if project not in ids:
+            raise NotFound("You are not a member of such a project.", field="project")
+        change = update(sessions).where(sessions.c.hash == digest(session)).values(project_id=ids[project])
+        await self._db.write(lambda connection: connection.execute(change))
+
+    async def change_password(self, session: str, current: str, new: str, client: str = "") -> None:
+        """Ends the user's other sessions. `current` is not asked of someone who has no password yet."""
+        own = select(users).where(users.c.id == (await self.grant_for(session)).user_id)
+        user = await self._db.read(lambda connection: connection.execute(own).one())
+        if user.password_hash and await self._verify(user.name, current, client) is None:
+            raise Invalid("The current password is wrong.", field="current")
+        await self._db.write(store_password, user.id, await hash_password(new), digest(session))
+
+    async def sign_out(self, session: str) -> None:
+        await self._db.write(lambda c: c.execute(delete(sessions).where(sessions.c.hash == digest(session))))
+
+    async def tidy(self) -> None:
+        def remove(connection: Connection) -> None:
+            now = clock.now()
+            connection.execute(delete(sign_in_links).where(sign_in_links.c.expires_at <= now))
+            connection.execute(delete(sessions).where(sessions.c.expires_at <= now))
+            _forget_old_attempts(connection)
+
+        await self._db.write(remove)
+
+    async def _verify(self, name: str, password: str, client: str) -> int | None:
+        # Counted before the check, so parallel guesses in any number of processes share the limit.
+        name_hash, client_hash = (self._keyring.derive(f"sign-in {text!a}").hex() for text in (name, client))
+        await self._db.write(_count_attempt, name_hash, client_hash)
+        query = select(users).where(users.c.name == (name if name.isprintable() else ""))
+        user = await self._db.read(lambda connection: connection.execute(query).first())
+        if not await is_password(password, user.password_hash if user else None) or user is None:
+            return None
+        theirs = (sign_in_attempts.c.name_hash == name_hash, sign_in_attempts.c.client_hash == client_hash)
+        await self._db.write(lambda connection: connection.execute(delete(sign_in_attempts).where(*theirs)))
+        user_id: int = user.id
+        return user_id
+
+
+def _count_attempt(connection: Connection, name_hash: str, client_hash: str) -> None:
+    lock(connection, "sign-in")
+    _forget_old_attempts(connection)
+    attempts = sign_in_attempts.c
+    for same, limit in (
+        (attempts.name_hash == name_hash, MAX_FAILURES_PER_NAME),
+        (attempts.client_hash == client_hash, MAX_FAILURES_PER_CLIENT),
+    ):
+        times = connection.scalars(select(attempts.made_at).where(same)).all()
+        if len(times) >= limit:
+            wait = (min(times) + ATTEMPT_WINDOW - clock.now()) / clock.SECOND
+            raise TooMany(
+                f"Too many failed sign-ins. Try again in {math.ceil(wait / 60)} min.", retry_after=wait
+            )
+    connection.execute(
+        insert(sign_in_attempts).values(name_hash=name_hash, client_hash=client_hash, made_at=clock.now())
+    )
+
+
+def _forget_old_attempts(connection: Connection) -> None:
+    old = sign_in_attempts.c.made_at <= clock.now() - ATTEMPT_WINDOW
+    connection.execute(delete(sign_in_attempts).where(old))
+
+
+def _open(connection: Connection, user_id: int) -> str:
+    theirs = projects_of(connection, user_id)
+    if not theirs:
+        raise Forbidden("You are not a member of any project. Ask an admin to add you to one.")
+    session = new_credential("hws")
+    row = {"project_id": theirs[0].id, "user_id": user_id, "expires_at": clock.now() + SESSION_LIFETIME}
+    connection.execute(insert(sessions).values(hash=digest(session), **row))
+    return session
+
+
+def _by_hash(connection: Connection, session_hash: str) -> Lease | None:
+    row = connection.execute(select(sessions).where(sessions.c.hash == session_hash)).first()
+    grant = member_grant(connection, row.project_id, row.user_id) if row else None
+    return Lease(grant, row.expires_at) if row and grant else None
