@@ -1,0 +1,188 @@
+"""A chat completion, read from the reply of any OpenAI-compatible server."""
+
+import re
+import secrets
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from headwater.inference.answers import read_json, split_thinking
+
+Message = dict[str, Any]
+
+_WRITTEN_CALL = re.compile(r"<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|```|\A[{\[]")
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    # None when `raw` is not a JSON object.
+    arguments: dict[str, Any] | None
+    raw: str
+
+
+class Completion(Struct, frozen=True, kw_only=True):
+    content: str = ""
+    reasoning: str = ""
+    tool_calls: list[ToolCall] = []
+    finish_reason: str | None = None
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    # The likeliest first tokens of the answer. Empty if the server gives none, or the model thought first.
+    top_logprobs: dict[str, float] = {}
+    request: dict[str, Any] = {}
+    response: dict[str, Any] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.content or self.tool_calls)
+
+    def as_message(self) -> Message:
+        """This turn for the next request. Servers refuse a history that holds broken arguments."""
+        message: Message = {"role": "assistant", "content": self.content}
+        if self.tool_calls:
+            message["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": _encode(call.arguments or {})},
+                }
+                for call in self.tool_calls
+            ]
+        return message
+
+
+class _Function(Struct):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _Call(Struct):
+    id: str | int | None = None
+    function: _Function = msgspec.field(default_factory=_Function)
+
+
+class _Part(Struct):
+    text: str = ""
+
+
+class _Message(Struct):
+    content: str | list[_Part] | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[_Call] | None = None
+
+
+class _Token(Struct):
+    token: str = ""
+    logprob: float | None = None
+    top_logprobs: "list[_Token] | None" = None
+
+
+class _Logprobs(Struct):
+    content: list[_Token] | None = None
+
+
+class _Choice(Struct):
+    message: _Message
+    finish_reason: str | None = None
+    logprobs: _Logprobs | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Reply(Struct):
+    choices: list[_Choice]
+    usage: _Usage | None = None
+
+
+def read_completion(request: dict[str, Any], response: dict[str, Any]) -> Completion:
+    """Raises `ValueError` for anything that is not a chat completion."""
+    reply = msgspec.convert(response, _Reply)
+    if not reply.choices:
+        raise ValueError("it has no choices")
+    choice, usage = reply.choices[0], reply.usage or _Usage()
+    message = choice.message
+    text = message.content or ""
+    thought, content = split_thinking(text if isinstance(text, str) else "".join(p.text for p in text))
+    reasoning = message.reasoning or message.reasoning_content or thought
+    calls = [_tool_call(call.id, call.function) for call in message.tool_calls or ()]
+    if not calls and "tools" in request and (calls := _written_calls(content)):
+        content = ""
+    tokens = (choice.logprobs and not reasoning and choice.logprobs.content) or ()
+    first = next((token for token in tokens if any(map(str.isalnum, token.token))), _Token())
+    return Completion(
+        content=content.replace("\0", ""),
+        reasoning=reasoning.replace("\0", ""),
+        tool_calls=calls,
+        finish_reason=choice.finish_reason,
+        prompt_tokens=_count(usage.prompt_tokens),
+        completion_tokens=_count(usage.completion_tokens),
+        top_logprobs={
+            t.token: t.logprob for t in reversed(first.top_logprobs or ()) if t.logprob is not None
+        },
+        request=request,
+        response=response,
+    )
+
+
+def join_stream(events: str) -> dict[str, Any]:
+    """The whole reply, from a server that streams it although it was asked not to."""
+    message: dict[str, Any] = {"role": "assistant"}
+    calls: dict[int, dict[str, Any]] = {}
+    finish_reason = usage = None
+    for data in re.findall(r"^data: ?(\{.*)$", events, re.M):
+        event = msgspec.json.decode(data)
+        if event.get("error"):
+            return dict(event)
+        usage = event.get("usage") or usage
+        for choice in event.get("choices") or ():
+            finish_reason = choice.get("finish_reason") or finish_reason
+            delta = choice.get("delta") or {}
+            for field in ("content", "reasoning", "reasoning_content"):
+                message[field] = message.get(field, "") + (delta.get(field) or "")
+            for part in delta.get("tool_calls") or ():
+                empty = {"id": part.get("id"), "function": {"name": "", "arguments": ""}}
+                function = calls.setdefault(part.get("index", 0), empty)["function"]
+                for field in function:
+                    function[field] += part.get("function", {}).get(field) or ""
+    if not finish_reason:
+        raise ValueError("its stream broke off")
+    message["tool_calls"] = list(calls.values())
+    return {"choices": [{"message": message, "finish_reason": finish_reason}], "usage": usage}
+
+
+def _tool_call(id: str | int | None, function: _Function) -> ToolCall:
+    given = function.arguments
+    raw = (given.strip() or "{}") if isinstance(given, str) else _encode({} if given is None else given)
+    try:
+        arguments = msgspec.json.decode(raw, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        arguments = None
+    name = (function.name or "").replace("\0", "")
+    return ToolCall(str(id or f"call_{secrets.token_hex(6)}"), name, arguments, raw)
+
+
+def _written_calls(content: str) -> list[ToolCall]:
+    """Calls that the server left in the text. They meet the same checks as any other."""
+    marker = _WRITTEN_CALL.search(content)
+    written = read_json(content[marker.start() :]) if marker else None
+    return [
+        _tool_call(None, _Function(call["name"], call.get("arguments", call.get("parameters"))))
+        for call in (written if isinstance(written, list) else [written])
+        if isinstance(call, dict)
+        and isinstance(call.get("name"), str)
+        and call.keys() & {"arguments", "parameters"}
+    ]
+
+
+def _count(tokens: int | None) -> int:
+    return min(max(tokens or 0, 0), 10**8)
+
+
+def _encode(value: object) -> str:
+    return msgspec.json.encode(value).decode()
