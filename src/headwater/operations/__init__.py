@@ -1,0 +1,1 @@
+"""Running an installation: logs, backups, moving house and diagnosis."""

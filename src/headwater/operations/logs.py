@@ -1,0 +1,84 @@
+"""The log: one JSON object a line on standard error, without secrets or private addresses."""
+
+import json
+import logging
+import re
+import traceback
+from datetime import UTC, datetime
+from typing import Any
+
+from headwater.errors import HeadwaterError, Invalid
+from headwater.settings import Settings
+
+LEVELS = ("debug", "info", "warning", "error")
+
+_HIDDEN = "[hidden]"
+# Any part of a URL but its host can hold a secret.
+_URL = re.compile(r"""\b([a-z][a-z0-9+]{1,30}://)(?:[^\s/]*@)?([^\s/?#"'<>]*)([/?#][^\s"<>]*)?""", re.I)
+_QUERY = re.compile(r"""(?<=\S)\?[^\s"=]*=[^\s"]*""")
+_CREDENTIAL = re.compile(r"\b(Bearer|Basic) +[\w.~+/=-]{8,}")
+_STANDARD = {*logging.makeLogRecord({}).__dict__, "message", "asctime", "color_message"}
+
+
+class JsonFormatter(logging.Formatter):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._secrets = [secret for secret in (settings.key, settings.database_url) if secret]
+
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, Any] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "process": record.process,
+            "message": self._scrub(record.getMessage()),
+        }
+        for name, value in record.__dict__.items():
+            if name not in _STANDARD:
+                line[name] = value if isinstance(value, int | float | None) else self._scrub(str(value))
+        if record.exc_info and record.exc_info[1]:
+            line["errors"] = self._describe(record.exc_info[1])
+        return json.dumps(line)
+
+    def _scrub(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, _HIDDEN)
+        text = _URL.sub(lambda url: url[1] + url[2] + (f"/{_HIDDEN}" if url[3] else ""), text)
+        return _CREDENTIAL.sub(rf"\1 {_HIDDEN}", _QUERY.sub(f"?{_HIDDEN}", text))
+
+    def _describe(self, first: BaseException) -> list[dict[str, Any]]:
+        """The error and its causes. A library's message can quote any value, so only ours are kept."""
+        chain = [first]
+        for error in chain:
+            behind = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+            members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+            chain.extend(cause for cause in (behind, *members) if cause and cause not in chain)
+        return [
+            {
+                "type": type(error).__name__,
+                "message": self._scrub(error.message)
+                if isinstance(error, HeadwaterError)
+                else getattr(error, "strerror", None),
+                "frames": [
+                    f"{frame.f_code.co_filename}:{number} in {frame.f_code.co_name}"
+                    for frame, number in traceback.walk_tb(error.__traceback__)
+                ],
+            }
+            for error in chain
+        ]
+
+
+def configure_logging(settings: Settings) -> None:
+    level = settings.log_level.lower()
+    if level not in LEVELS:
+        raise Invalid(f"HEADWATER_LOG_LEVEL must be one of {', '.join(LEVELS)}.")
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter(settings))
+    # Libraries quote requests and rows in their debug and info lines.
+    logging.basicConfig(handlers=[handler], level=max(logging.WARNING, _number(level)), force=True)
+    logging.getLogger("headwater").setLevel(_number(level))
+    logging.captureWarnings(True)
+
+
+def _number(level: str) -> int:
+    return logging.getLevelNamesMapping()[level.upper()]

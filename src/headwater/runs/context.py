@@ -1,0 +1,179 @@
+"""What a mode is given while it runs: its feed, its grant, the model, and a memory that survives a crash."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+from sqlalchemy import Connection, Row, Select, Update, insert, select, update
+
+from headwater import clock
+from headwater.access.grant import Grant, Scope
+from headwater.errors import Forbidden, HeadwaterError
+from headwater.feeds.definition import Feed
+from headwater.inference.completion import Completion
+from headwater.inference.model import Model
+from headwater.runs.budgets import read_budget, spend
+from headwater.runs.gates import why_gated
+from headwater.runs.record import FEED_DELETED, SELECT_RUNS, Result, Run, Status, storable, to_json, to_run
+from headwater.runs.runs import Runs
+from headwater.runs.turns import store_turn, stored_body
+from headwater.store.tables.runs import run_steps, runs
+
+__all__ = ["Halted", "Mode", "Result", "RunContext"]
+
+T = TypeVar("T")
+
+_READ_ONLY: frozenset[Scope] = frozenset({"feeds:read", "catalog:read"})
+_OF_A_FEED: frozenset[Scope] = _READ_ONLY | {"catalog:write"}
+_CHARACTERS_PER_TOKEN = 4
+_ENDED_ELSEWHERE = "The run was ended elsewhere."
+
+
+class Halted(asyncio.CancelledError):
+    """The run must stop. To a mode this is its task being cancelled, so no `except Exception` holds it up."""
+
+    def __init__(self, status: Status, outcome: str) -> None:
+        super().__init__(outcome)
+        self.status: Status = status
+        self.outcome = outcome
+
+
+class RunContext:
+    def __init__(self, service: Runs, row: Row[Any], feed: Feed) -> None:
+        self.id: str = row.id
+        self.kind: str = row.kind
+        self.feed = feed
+        self.input: dict[str, Any] = msgspec.json.decode(row.input)
+        self.started_at: datetime = clock.from_micros(row.started_at)
+        # The latest report, which is stored twice a second and at the end.
+        self.reported: dict[str, Any] = {}
+        # Kept here because a `Halted` that leaves a task becomes a plain cancellation, without its reason.
+        self.halted: Halted | None = None
+        self._runs = service
+        self._db = service.db
+        self._starter: str = row.starter
+        self._worker: str = row.worker
+
+    async def grant(self) -> Grant:
+        """What the run may do at this moment."""
+        feed = await self._runs.feeds.by_id(self.feed.id)
+        if feed is None:
+            raise self._halt("cancelled", FEED_DELETED)
+        asking = self.kind == "ask"
+        try:
+            held = await self._runs.access.grants.for_owner(
+                feed.project_id, self._starter if asking else feed.owner
+            )
+        except Forbidden as error:
+            who, cure = ("asker", "") if asking else ("feed's owner", " Save the feed to become its owner.")
+            raise self._halt("failed", f"The {who} no longer has access. {error.message}{cure}") from None
+        return msgspec.structs.replace(
+            held,
+            scopes=held.scopes & (_READ_ONLY if asking else _OF_A_FEED),
+            actor=held.actor if asking else f"feed:{feed.slug}",
+            operator=False,
+            run_id=self.id,
+            feed_id=feed.id,
+        )
+
+    async def chat(
+        self, model: Model, messages: list[dict[str, Any]], *, key: str | None = None, **options: Any
+    ) -> Completion:
+        """One turn. If this run has stored a turn under `key`, that is the answer."""
+        if stored := await self._db.read(self._before_turn, key):
+            return msgspec.json.decode(stored, type=Completion)
+        began = time.monotonic()
+
+        async def store(body: bytes, key: str | None, tokens: int) -> None:
+            milliseconds = round((time.monotonic() - began) * 1000)
+            columns = {"key": key, "role": model.role, "model": model.name, "milliseconds": milliseconds}
+            await self._db.write(self._store_turn, body, tokens, columns)
+
+        try:
+            completion = await model.chat(messages, **options)
+        except HeadwaterError as error:
+            failure = {"request": {"messages": messages}, "response": {"error": storable(error.message)}}
+            await store(msgspec.json.encode(failure), None, 0)
+            raise
+        body = msgspec.json.encode(completion)
+        # A server that reports no usage must not be a way around the budget.
+        counted = (completion.prompt_tokens or 0) + (completion.completion_tokens or 0)
+        await store(body, key, counted if 0 < counted < 2**31 else len(body) // _CHARACTERS_PER_TOKEN)
+        return completion
+
+    async def once(self, key: str, make: Callable[[], Awaitable[T]], type: Any = Any) -> T:
+        """The result of `make()`, stored as JSON and read back as `type`, so a resumed run gets the same."""
+        query = select(run_steps.c.result).where(run_steps.c.run_id == self.id, run_steps.c.key == key)
+        stored = await self._db.read(lambda connection: connection.execute(query).scalar())
+        if stored is None:
+            stored = to_json(await make())
+            await self._db.write(self._store_step, key, stored)
+        result: T = msgspec.json.decode(stored, type=type)
+        return result
+
+    async def report(self, coverage: str, done: int | None = None, total: int | None = None) -> None:
+        """Says how far the run has got. It is cheap enough to call for every entry."""
+        self.reported = {"coverage": storable(coverage), "done": done, "total": total}
+
+    async def previous(self) -> Run | None:
+        """The feed's last done run of this kind."""
+        query = self._last_done(SELECT_RUNS)
+        row = await self._db.read(lambda connection: connection.execute(query).first())
+        return to_run(row) if row else None
+
+    async def handover(self, type: type[T]) -> T | None:
+        """What that run left as its `Result.handover`."""
+        query = self._last_done(select(runs.c.handover))
+        stored = await self._db.read(lambda connection: connection.execute(query).scalar())
+        return msgspec.json.decode(stored, type=type) if stored else None
+
+    def check(self, connection: Connection) -> None:
+        """Raises `Halted` if the run was ended or taken over elsewhere, or a gate has closed."""
+        mine = select(runs.c.status).where(runs.c.id == self.id, runs.c.worker == self._worker)
+        if connection.execute(mine).scalar() != "running":
+            raise self._halt("cancelled", _ENDED_ELSEWHERE)
+        if reason := why_gated(connection, self.feed.project_id, self.feed.id, self.kind):
+            raise self._halt("gated", reason)
+
+    def update(self) -> Update:
+        """Changes the run's row, unless another process has taken the run over."""
+        return update(runs).where(runs.c.id == self.id, runs.c.worker == self._worker)
+
+    def _halt(self, status: Status, outcome: str) -> Halted:
+        self.halted = Halted(status, outcome)
+        return self.halted
+
+    def _last_done(self, query: Select[Any]) -> Select[Any]:
+        query = query.where(runs.c.feed_id == self.feed.id, runs.c.kind == self.kind, runs.c.status == "done")
+        return query.order_by(runs.c.created_at.desc()).limit(1)
+
+    def _before_turn(self, connection: Connection, key: str | None) -> bytes | None:
+        self.check(connection)
+        stored = stored_body(connection, self.id, key) if key else None
+        if stored is None:
+            read_budget(connection, self._runs.settings, self.feed.project_id).require_tokens()
+        return stored
+
+    def _store_turn(self, connection: Connection, body: bytes, tokens: int, columns: dict[str, Any]) -> None:
+        number = connection.execute(
+            self.update()
+            .values(turn_count=runs.c.turn_count + 1, tokens=runs.c.tokens + tokens)
+            .returning(runs.c.turn_count)
+        ).scalar()
+        if number is None:
+            raise self._halt("cancelled", _ENDED_ELSEWHERE)
+        # Two turns that were asked at once under one key are both kept; the first is the one replayed.
+        if columns["key"] and stored_body(connection, self.id, columns["key"]):
+            columns = {**columns, "key": None}
+        store_turn(connection, self.id, number, body, **columns)
+        spend(connection, self.feed.project_id, tokens=tokens)
+
+    def _store_step(self, connection: Connection, key: str, result: str) -> None:
+        self.check(connection)
+        connection.execute(insert(run_steps).values(run_id=self.id, key=key, result=result))
+
+
+Mode = Callable[[RunContext], Awaitable[Result]]

@@ -1,0 +1,131 @@
+"""Taking one run from its start to its end, while watching for every reason to stop it."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import Connection, Row, func, update
+from sqlalchemy.exc import OperationalError
+
+from headwater import clock
+from headwater.errors import HeadwaterError, Unavailable
+from headwater.runs.context import Halted, Mode, RunContext
+from headwater.runs.record import ACTIVE, FEED_DELETED, Result, Status, end, read_row, storable, to_json
+from headwater.runs.runs import Runs
+from headwater.store.tables.runs import runs
+
+WATCH_SECONDS = 0.4
+# How long a mode waits each time that the database fails under it, before it starts again from the top.
+OUTAGE_WAITS = (1, 2, 4, 8, 15, 30, 60)
+
+log = logging.getLogger(__name__)
+
+
+async def execute(service: Runs, modes: Mapping[str, Mode], run_id: str, worker: str) -> None:
+    """Ends the run, or leaves it for another worker if this task is cancelled or the database is away."""
+    row = await service.db.write(_claim, run_id, worker)
+    if row is None:
+        return
+    feed = await service.feeds.by_id(row.feed_id) if row.feed_id else None
+    if feed is None:
+        await service.db.write(_finish, run_id, worker, "cancelled", FEED_DELETED, {})
+        return
+    run = RunContext(service, row, feed)
+    about = {"run": run.id, "feed": feed.slug, "kind": run.kind}
+    log.info("Run started", extra=about)
+    status: Status
+    columns: dict[str, Any] = {}
+    try:
+        result = await _supervised(service, run, modes[run.kind])
+        status, outcome, columns = "done", result.outcome, _columns(result)
+    except Halted as halt:
+        status, outcome = halt.status, halt.outcome
+    except HeadwaterError as error:
+        status, outcome = "failed", error.message
+    except Exception as error:
+        log.exception("Run crashed", extra=about)
+        status, outcome = "failed", f"An internal error ({type(error).__name__}) ended the run. See the log."
+    await service.db.write(_finish, run_id, worker, status, outcome, run.reported, columns)
+    log.info("Run ended", extra={**about, "status": status})
+
+
+async def _supervised(service: Runs, run: RunContext, mode: Mode) -> Result:
+    limit = service.settings.run_deadline
+    deadline = clock.now() + limit * clock.SECOND
+    await run.grant()
+    await service.db.read(run.check)
+    task = asyncio.create_task(_through_outages(run, mode))
+    stored = run.reported
+    try:
+        while not (await asyncio.wait([task], timeout=WATCH_SECONDS))[0]:
+            if clock.now() > deadline:
+                raise Halted(
+                    "failed",
+                    f"The run passed its deadline of {limit:g} seconds. "
+                    "The operator can raise it with HEADWATER_RUN_DEADLINE.",
+                )
+            try:
+                await service.db.read(run.check)
+                await run.grant()
+                if (report := run.reported) != stored:
+                    await service.db.write(Connection.execute, run.update().values(report))
+                    stored = report
+            except Unavailable:
+                continue
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+    if run.halted:
+        raise run.halted
+    return task.result()
+
+
+async def _through_outages(run: RunContext, mode: Mode) -> Result:
+    for wait in OUTAGE_WAITS:
+        try:
+            return await mode(run)
+        except Unavailable as error:
+            if not isinstance(error.__cause__, OperationalError):
+                raise
+            log.warning("Run waits for the database", extra={"run": run.id, "cause": error.message})
+        await asyncio.sleep(wait)
+    return await mode(run)
+
+
+def _columns(result: Result) -> dict[str, Any]:
+    return {
+        "coverage": storable(result.coverage),
+        "detail": None if result.detail is None else to_json(result.detail),
+        "handover": None if result.handover is None else to_json(result.handover),
+    }
+
+
+def _claim(connection: Connection, run_id: str, worker: str) -> Row[Any] | None:
+    claimed = connection.execute(
+        update(runs)
+        .where(runs.c.id == run_id, runs.c.status.in_(ACTIVE))
+        .values(status="running", worker=worker, started_at=func.coalesce(runs.c.started_at, clock.now()))
+    )
+    return read_row(connection, run_id) if claimed.rowcount else None
+
+
+def _finish(
+    connection: Connection,
+    run_id: str,
+    worker: str,
+    status: Status,
+    outcome: str,
+    reported: dict[str, Any],
+    result: dict[str, Any] | None = None,
+) -> None:
+    row = connection.execute(
+        update(runs)
+        .where(runs.c.id == run_id, runs.c.worker == worker)
+        .values(worker=None, **reported)
+        .returning(runs.c.feed_id, runs.c.kind)
+    ).first()
+    if row and end(connection, run_id, status, outcome) and result:
+        earlier = (runs.c.feed_id == row.feed_id, runs.c.kind == row.kind, runs.c.handover.is_not(None))
+        connection.execute(update(runs).where(*earlier).values(handover=None))
+        connection.execute(update(runs).where(runs.c.id == run_id).values(result))

@@ -1,0 +1,60 @@
+"""Switches that turn runs off: for one kind of run in a project, or for one feed."""
+
+from msgspec import Struct
+from sqlalchemy import Connection, delete, or_, select
+
+from headwater.access.grant import Grant
+from headwater.errors import Invalid
+from headwater.feeds.feeds import Feeds
+from headwater.runs.record import KINDS
+from headwater.store.database import Database, upsert
+from headwater.store.tables.feeds import feeds
+from headwater.store.tables.runs import gates
+
+
+class ClosedGates(Struct, frozen=True):
+    kinds: list[str]
+    feeds: list[str]
+
+
+class Gates:
+    def __init__(self, db: Database, feeds: Feeds) -> None:
+        self._db = db
+        self._feeds = feeds
+
+    async def closed(self, grant: Grant) -> ClosedGates:
+        grant.require("feeds:read")
+        query = select(gates.c.kind, feeds.c.slug).outerjoin(feeds, gates.c.feed_id == feeds.c.id)
+        query = query.where(gates.c.project_id == grant.project_id).order_by(gates.c.kind, feeds.c.slug)
+        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        return ClosedGates([kind for kind, _ in rows if kind], [slug for _, slug in rows if slug])
+
+    async def set_kind(self, grant: Grant, kind: str, *, closed: bool) -> None:
+        grant.require("admin")
+        if kind not in KINDS:
+            raise Invalid(f"kind: there are gates for {', '.join(KINDS)}.", field="kind")
+        await self._db.write(_set, {"project_id": grant.project_id, "kind": kind}, closed)
+
+    async def set_feed(self, grant: Grant, slug: str, *, closed: bool) -> None:
+        grant.require("runs:write")
+        feed = await self._feeds.get(grant, slug)
+        await self._db.write(_set, {"project_id": grant.project_id, "feed_id": feed.id}, closed)
+
+
+def why_gated(connection: Connection, project_id: int, feed_id: int, kind: str) -> str | None:
+    gate = connection.execute(
+        select(gates.c.kind)
+        .where(gates.c.project_id == project_id, or_(gates.c.kind == kind, gates.c.feed_id == feed_id))
+        .limit(1)
+    ).first()
+    if gate is None:
+        return None
+    subject, option = (f"{kind} runs", f"--kind {kind}") if gate.kind else ("this feed", "--feed SLUG")
+    return f"The gate for {subject} is closed. Open it with `headwater run gate open {option}`."
+
+
+def _set(connection: Connection, gate: dict[str, object], closed: bool) -> None:
+    if closed:
+        connection.execute(upsert(connection, gates).values(gate).on_conflict_do_nothing())
+    else:
+        connection.execute(delete(gates).filter_by(**gate))

@@ -1,0 +1,78 @@
+"""Which workers are alive.
+
+Each writes a heartbeat to the database, and holds a lock on a file in its home. The system releases
+that lock when the process dies, so a neighbour need not wait for the heartbeat to grow old.
+"""
+
+import secrets
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from sqlalchemy import Connection, delete, or_, select
+
+from headwater import clock
+from headwater.store.database import Database, upsert
+from headwater.store.tables.runs import workers
+
+FOLDER = "workers"
+BEAT_SECONDS = 5
+SILENCE_SECONDS = 25
+
+
+class Presence:
+    def __init__(self, db: Database, home: Path, *, serves: bool) -> None:
+        self.id = secrets.token_hex(8)
+        self._db = db
+        self._home = home
+        self._serves = serves
+        self._lock = FileLock(home / FOLDER / self.id, thread_local=False)
+        self._lock.acquire()
+
+    async def beat(self) -> None:
+        await self._db.write(self._beat)
+
+    async def alive(self) -> set[str]:
+        return {self.id, *await self._db.read(living, self._home)}
+
+    async def leave(self) -> None:
+        try:
+            await self._db.write(Connection.execute, delete(workers).where(workers.c.id == self.id))
+        finally:
+            self._lock.release()
+            Path(self._lock.lock_file).unlink(missing_ok=True)
+
+    def _beat(self, connection: Connection) -> None:
+        now = clock.now()
+        connection.execute(
+            upsert(connection, workers)
+            .values(id=self.id, serves=self._serves, seen_at=now)
+            .on_conflict_do_update(index_elements=["id"], set_={"seen_at": now})
+        )
+
+    async def tidy(self) -> None:
+        """Forgets the workers that died without saying so."""
+        dead = [path for path in (self._home / FOLDER).iterdir() if _released(path)]
+        gone = or_(
+            workers.c.id.in_([path.name for path in dead]), workers.c.seen_at < clock.now() - clock.DAY
+        )
+        await self._db.write(Connection.execute, delete(workers).where(gone))
+        for path in dead:
+            path.unlink(missing_ok=True)
+
+
+def living(connection: Connection, home: Path) -> dict[str, bool]:
+    """Each living worker, and whether it is a server."""
+    recent = workers.c.seen_at > clock.now() - SILENCE_SECONDS * clock.SECOND
+    rows = connection.execute(select(workers.c.id, workers.c.serves).where(recent))
+    return {id: serves for id, serves in rows if not _released(home / FOLDER / id)}
+
+
+def _released(path: Path) -> bool:
+    """False also for a worker on another machine, which has no file here."""
+    if not path.exists():
+        return False
+    try:
+        with FileLock(path, blocking=False):
+            return True
+    except Timeout:
+        return False

@@ -1,0 +1,220 @@
+"""Starting, reading and cancelling runs. Starting only queues one: a worker executes it."""
+
+import asyncio
+import builtins
+import hashlib
+import secrets
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, or_, select, true
+
+from headwater import clock
+from headwater.access.access import Access
+from headwater.access.grant import Grant
+from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge, TooMany
+from headwater.feeds.definition import Feed
+from headwater.feeds.feeds import Feeds
+from headwater.runs.budgets import Budget, read_budget, spend
+from headwater.runs.gates import Gates, why_gated
+from headwater.runs.record import ACTIVE, ATTENDED, SELECT_RUNS, Run, Turn, end, to_json, to_run
+from headwater.runs.turns import read_turns
+from headwater.settings import Settings
+from headwater.store.database import Database, lock
+from headwater.store.tables.runs import runs, spending
+
+MAX_INPUT_BYTES = 16 * 1024
+MAX_ATTENDED_EACH = 5
+MAX_LISTED = 200
+TURNS_PER_PAGE = 200
+_TIDY_BATCH = 20
+
+
+class Runs:
+    def __init__(self, settings: Settings, db: Database, access: Access, feeds: Feeds) -> None:
+        self.settings = settings
+        self.db = db
+        self.access = access
+        self.feeds = feeds
+        self.gates = Gates(db, feeds)
+        # Wakes this process's worker, which otherwise looks once a second.
+        self.changed = asyncio.Event()
+
+    async def start(
+        self, grant: Grant, slug: str, kind: str | None = None, input: Mapping[str, Any] | None = None
+    ) -> Run:
+        """Queues a run. If the feed's own run is under way and the feed is unchanged, that is the answer."""
+        if grant.run_id:
+            raise Forbidden("A run cannot start another run.")
+        grant.require("feeds:read" if kind == "ask" else "runs:write")
+        # Whoever may run a feed may know that it exists.
+        feed = await self.feeds.get(
+            msgspec.structs.replace(grant, scopes=grant.scopes | {"feeds:read"}), slug
+        )
+        kind = kind or feed.mode
+        if kind is None:
+            raise Conflict(f"The feed {slug} has no prompt, so there is nothing to run. Give it one.")
+        if kind not in (feed.mode, *ATTENDED):
+            raise Invalid(f"kind: {slug} cannot run as {kind[:40]!r}. Change the feed's mode.", field="kind")
+        starter = self.access.grants.owner_of(grant)
+        run_id = await self.db.write(self.queue, feed, kind, grant.actor, starter, _encode_input(input))
+        self.changed.set()
+        return to_run(await self._row(grant, run_id))
+
+    def queue(
+        self, connection: Connection, feed: Feed, kind: str, started_by: str, starter: str, input: str = "{}"
+    ) -> str:
+        lock(connection, f"runs:{feed.project_id}")
+        active = SELECT_RUNS.where(runs.c.project_id == feed.project_id, runs.c.status.in_(ACTIVE))
+        current = None
+        if kind in ATTENDED:
+            waiting = connection.execute(active.where(runs.c.starter == starter, runs.c.kind.in_(ATTENDED)))
+            if len(waiting.all()) >= MAX_ATTENDED_EACH:
+                raise TooMany(
+                    f"You have {MAX_ATTENDED_EACH} questions or previews under way. Wait for one, or cancel it."
+                )
+        else:
+            own = active.where(runs.c.feed_id == feed.id, runs.c.kind.not_in(ATTENDED))
+            current = connection.execute(own).first()
+            if current and current.task == _task(feed):
+                return str(current.id)
+        gated = why_gated(connection, feed.project_id, feed.id, kind)
+        if not gated:
+            read_budget(connection, self.settings, feed.project_id).require_run()
+            spend(connection, feed.project_id, runs=1)
+        if current:
+            end(connection, current.id, "cancelled", "The feed was edited, and a new run took over.")
+        run_id = new_run(connection, feed, kind, started_by, starter, input)
+        if gated:
+            end(connection, run_id, "gated", gated)
+        return run_id
+
+    async def get(self, grant: Grant, id: str, turns: bool = True) -> Run:
+        """The run, with its first `TURNS_PER_PAGE` turns. `turns()` reads the later ones."""
+        grant.require("feeds:read")
+        run = to_run(await self._row(grant, id))
+        if not (turns and run.turn_count):
+            return run
+        return msgspec.structs.replace(run, turns=await self.db.read(read_turns, id, 0, TURNS_PER_PAGE))
+
+    async def turns(
+        self, grant: Grant, id: str, after: int = 0, limit: int = TURNS_PER_PAGE
+    ) -> builtins.list[Turn]:
+        """The turns whose number is above `after`. The first is number 1."""
+        run = await self.get(grant, id, turns=False)
+        after = min(max(after, 0), run.turn_count)
+        return await self.db.read(read_turns, id, after, min(max(limit, 1), TURNS_PER_PAGE))
+
+    async def list(
+        self, grant: Grant, slug: str | None = None, limit: int = 20, *, kinds: Collection[str] = ()
+    ) -> builtins.list[Run]:
+        """Newest first, without turns."""
+        grant.require("feeds:read")
+        query = SELECT_RUNS.where(runs.c.project_id == grant.project_id, self._visible(grant))
+        if slug is not None:
+            query = query.where(runs.c.feed_id == (await self.feeds.get(grant, slug)).id)
+        if kinds:
+            query = query.where(runs.c.kind.in_(kinds))
+        query = query.order_by(runs.c.created_at.desc()).limit(min(max(limit, 1), MAX_LISTED))
+        return await self.db.read(lambda connection: [to_run(row) for row in connection.execute(query)])
+
+    async def cancel(self, grant: Grant, id: str) -> Run:
+        """Ends the run now. A run that has ended stays as it is."""
+        row = await self._row(grant, id)
+        if grant.run_id or row.kind != "ask" or row.starter != self.access.grants.owner_of(grant):
+            grant.require("runs:write")
+        await self.db.write(end, id, "cancelled", f"Cancelled by {grant.actor}.")
+        return to_run(await self._row(grant, id))
+
+    async def budget(self, grant: Grant) -> Budget:
+        grant.require("feeds:read")
+        return await self.db.read(read_budget, self.settings, grant.project_id)
+
+    async def spend_tokens(self, project_id: int, count: int) -> None:
+        """Counts a model call made outside any run. A `count` of 0 asks beforehand whether one may be made."""
+        if count:
+            await self.db.write(lambda connection: spend(connection, project_id, tokens=count))
+        else:
+            (await self.db.read(read_budget, self.settings, project_id)).require_tokens()
+
+    async def tidy(self) -> None:
+        before = max(clock.now() - self.settings.keep_runs_days * clock.DAY, 0)
+        while await self.db.write(_forget, before):
+            pass
+
+    async def _row(self, grant: Grant, id: str) -> Row[Any]:
+        query = SELECT_RUNS.where(
+            runs.c.id == id, runs.c.project_id == grant.project_id, self._visible(grant)
+        )
+        if id.isascii() and id.isalnum():
+            row = await self.db.read(lambda connection: connection.execute(query).first())
+            if row:
+                return row
+        raise NotFound(f"There is no run {id[:40]!r} in this project.")
+
+    def _visible(self, grant: Grant) -> ColumnElement[bool]:
+        """A question is private to its asker and the admins. No model reads another run's."""
+        if grant.run_id:
+            return or_(runs.c.kind != "ask", runs.c.id == grant.run_id)
+        if grant.allows("admin"):
+            return true()
+        return or_(runs.c.kind != "ask", runs.c.starter == self.access.grants.owner_of(grant))
+
+
+def new_run(
+    connection: Connection, feed: Feed, kind: str, started_by: str, starter: str, input: str = "{}"
+) -> str:
+    run_id = secrets.token_hex(8)
+    connection.execute(
+        insert(runs).values(
+            id=run_id,
+            project_id=feed.project_id,
+            feed_id=feed.id,
+            feed=feed.slug,
+            kind=kind,
+            status="queued",
+            started_by=started_by,
+            starter=starter,
+            task=_task(feed),
+            input=input,
+            created_at=clock.now(),
+        )
+    )
+    return run_id
+
+
+def _task(feed: Feed) -> str:
+    given = feed.definition
+    return hashlib.sha256(
+        to_json([given.prompt, feed.mode, given.streams, given.filter]).encode()
+    ).hexdigest()
+
+
+def _encode_input(input: Mapping[str, Any] | None) -> str:
+    try:
+        encoded = to_json(dict(input or {}))
+    except UnicodeError:
+        raise Invalid("input: this is not valid Unicode text.", field="input") from None
+    if len(encoded.encode()) > MAX_INPUT_BYTES:
+        raise TooLarge(f"input: a question or sentence may have {MAX_INPUT_BYTES // 1024} KB.", field="input")
+    return encoded
+
+
+def _forget(connection: Connection, before: int) -> bool:
+    """Deletes a few old runs. A feed's latest done run of each kind stays: the next continues from it."""
+    later = runs.alias()
+    superseded = exists().where(
+        later.c.feed_id == runs.c.feed_id,
+        later.c.kind == runs.c.kind,
+        later.c.status == "done",
+        later.c.created_at > runs.c.created_at,
+    )
+    old = select(runs.c.id).where(
+        runs.c.finished_at < before,
+        or_(runs.c.status != "done", runs.c.kind.in_(ATTENDED), runs.c.feed_id.is_(None), superseded),
+    )
+    ids = connection.execute(old.limit(_TIDY_BATCH)).scalars().all()
+    connection.execute(delete(runs).where(runs.c.id.in_(ids)))
+    connection.execute(delete(spending).where(spending.c.day < before // clock.DAY))
+    return bool(ids)

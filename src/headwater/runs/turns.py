@@ -1,0 +1,60 @@
+"""One row for each model request and its reply.
+
+The turns of a run repeat its instructions, so each is deflated with the run's first turn as the
+dictionary. Any of them can still be read without the ones between.
+"""
+
+import zlib
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, insert, select
+
+from headwater.runs.record import Turn
+from headwater.store.tables.runs import turns
+
+
+class _Exchange(msgspec.Struct):
+    request: dict[str, Any]
+    response: dict[str, Any]
+
+
+def store_turn(connection: Connection, run_id: str, number: int, body: bytes, **columns: object) -> None:
+    deflater = zlib.compressobj(zdict=_first(connection, run_id) if number > 1 else b"")
+    packed = deflater.compress(body) + deflater.flush()
+    connection.execute(insert(turns), {"run_id": run_id, "number": number, "body": packed, **columns})
+
+
+def stored_body(connection: Connection, run_id: str, key: str) -> bytes | None:
+    query = select(turns.c.body).where(turns.c.run_id == run_id, turns.c.key == key)
+    packed = connection.execute(query).scalar()
+    return None if packed is None else _inflate(packed, _first(connection, run_id))
+
+
+def read_turns(connection: Connection, run_id: str, after: int, limit: int) -> list[Turn]:
+    query = select(turns).where(turns.c.run_id == run_id, turns.c.number > after)
+    rows = connection.execute(query.order_by(turns.c.number).limit(limit)).all()
+    first = _first(connection, run_id) if rows else b""
+    found = []
+    for row in rows:
+        exchange = msgspec.json.decode(_inflate(row.body, first), type=_Exchange)
+        found.append(
+            Turn(
+                number=row.number,
+                role=row.role,
+                model=row.model,
+                seconds=row.milliseconds / 1000,
+                request=exchange.request,
+                response=exchange.response,
+            )
+        )
+    return found
+
+
+def _first(connection: Connection, run_id: str) -> bytes:
+    query = select(turns.c.body).where(turns.c.run_id == run_id, turns.c.number == 1)
+    return zlib.decompress(connection.execute(query).scalar_one())
+
+
+def _inflate(packed: bytes, first: bytes) -> bytes:
+    return zlib.decompressobj(zdict=first).decompress(packed)
