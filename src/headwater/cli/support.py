@@ -12,6 +12,7 @@ import typer
 if TYPE_CHECKING:
     from headwater.access.grant import Grant
     from headwater.app import App
+    from headwater.timeline.entry import Stream
 
 P = ParamSpec("P")
 
@@ -40,6 +41,15 @@ async def as_operator(project: str = "default") -> AsyncIterator[tuple[App, Gran
 
     async with open_app() as app:
         yield app, await app.access.grants.operator(project)
+
+
+def stream_of(text: str) -> Stream:
+    from headwater.timeline.entry import Stream
+
+    if text.startswith(("http://", "https://")):
+        return Stream("rss", text)
+    source, _, selector = text.partition(":")
+    return Stream(source, selector)
 
 
 def printable(text: object) -> str:

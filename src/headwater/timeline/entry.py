@@ -9,7 +9,7 @@ Origin = Literal["synced", "clipped", "minted"]
 Kind = Literal["entry", "text", "html", "pdf", "email", "image", "note", "digest"]
 
 
-class Stream(Struct, frozen=True, order=True, forbid_unknown_fields=True):
+class Stream(Struct, frozen=True, order=True):
     source: str
     selector: str = ""
 

@@ -68,6 +68,22 @@ class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
             facets=facets or None,
         )
 
+    def narrowed_by(self, other: "Filter") -> tuple["Filter", ...]:
+        """Checked filters that together ask for both. Only `since` and a facet's values are replaced."""
+        if other == Filter():
+            return (self,)
+        both = Filter(
+            text=" ".join(filter(None, (self.text, other.text))) or None,
+            languages=other.languages or self.languages,
+            include=other.include or self.include,
+            exclude=split_terms(self.exclude) + split_terms(other.exclude),
+            since=other.since or self.since,
+            facets={**(self.facets or {}), **(other.facets or {})} or None,
+        )
+        # "Any of these" twice over does not fit in one list.
+        rest = Filter(languages=other.languages and self.languages, include=other.include and self.include)
+        return (both,) if rest == Filter() else (both, rest)
+
     def missing_facets(self, capabilities: Capabilities) -> list[str]:
         """Chosen facets that a source cannot apply. Nothing on an entry could stand in for them."""
         declared = {facet.key for facet in capabilities.facets}

@@ -1,0 +1,145 @@
+"""What a feed is, and the checks that need nothing but the definition."""
+
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from headwater.errors import Invalid
+from headwater.timeline.entry import Stream
+from headwater.timeline.filter import Filter
+
+Mode = Literal["sift", "agent", "digest"]
+
+DEFAULT_PAGE_SIZE = 20
+MAX_PAGE_SIZE = 200
+MAX_STREAMS = 5000
+MAX_SELECTOR_LENGTH = 2000
+MAX_TITLE_LENGTH = 200
+MAX_PROMPT_LENGTH = 4000
+
+CATALOG = "catalog"
+PICKS_PREFIX = "feed:"
+
+
+class Definition(Struct, frozen=True, kw_only=True, rename="camel"):
+    title: str | None = None
+    streams: tuple[Stream, ...] = ()
+    filter: Filter = Filter()
+    page_size: int = DEFAULT_PAGE_SIZE
+    prompt: str | None = None
+    mode: Mode | None = None
+    # Cron, read in `timezone`.
+    schedule: str | None = None
+    timezone: str | None = None
+    # The score from which sift picks an entry.
+    threshold: float | None = None
+    # The id of the operator's webhook document that receives each digest.
+    webhook: str | None = None
+
+    def checked(self) -> "Definition":
+        """The definition as it is stored, or `Invalid` naming the field."""
+        prompt = _text("prompt", self.prompt, MAX_PROMPT_LENGTH)
+        checked = replace(
+            self,
+            title=_text("title", self.title, MAX_TITLE_LENGTH),
+            streams=checked_streams(self.streams),
+            filter=self.filter.checked(),
+            page_size=checked_page_size(self.page_size),
+            prompt=prompt,
+            mode=self.mode or (None if not prompt else "sift" if self.streams else "agent"),
+            schedule=_text("schedule", self.schedule, 200),
+            timezone=_text("timezone", self.timezone, 100),
+            webhook=_text("webhook", self.webhook, 100),
+        )
+        if checked.mode in ("sift", "agent") and not prompt:
+            raise _refuse("prompt", f"mode {checked.mode} needs a sentence that says what to find.")
+        if checked.mode in ("sift", "digest") and not checked.streams:
+            raise _refuse("streams", f"mode {checked.mode} needs at least one stream to read.")
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise _refuse("threshold", "use a number from 0 to 1.")
+        if checked.timezone:
+            _check_timezone(checked.timezone)
+        if checked.schedule:
+            if not checked.mode:
+                raise _refuse(
+                    "schedule", "only a feed with a prompt has runs. Streams are polled without one."
+                )
+            _check_schedule(checked.schedule)
+        return checked
+
+
+class Feed(Struct, frozen=True, kw_only=True):
+    id: int
+    project_id: int
+    slug: str
+    definition: Definition
+    owner: str
+    updated_at: int
+
+    @property
+    def title(self) -> str:
+        return self.definition.title or self.slug
+
+    @property
+    def mode(self) -> Mode | None:
+        return self.definition.mode
+
+
+def checked_streams(streams: tuple[Stream, ...]) -> tuple[Stream, ...]:
+    if len(streams) > MAX_STREAMS:
+        raise _refuse("streams", f"{len(streams):,} streams are more than the limit of {MAX_STREAMS:,}.")
+    return tuple(
+        dict.fromkeys(
+            Stream(
+                _text("streams", stream.source, 100) or "",
+                _text("streams", stream.selector, MAX_SELECTOR_LENGTH) or "",
+            )
+            for stream in streams
+        )
+    )
+
+
+def checked_page_size(size: int) -> int:
+    if not 1 <= size <= MAX_PAGE_SIZE:
+        raise _refuse("pageSize", f"use a number from 1 to {MAX_PAGE_SIZE}.")
+    return size
+
+
+def picks_of(slug: str) -> Stream:
+    return Stream(CATALOG, PICKS_PREFIX + slug)
+
+
+def _text(field: str, text: str | None, limit: int) -> str | None:
+    text = (text or "").strip()
+    if len(text) > limit:
+        raise _refuse(field, f"longer than the limit of {limit:,} characters.")
+    if "\0" in text:
+        raise _refuse(field, "holds a NUL character.")
+    return text or None
+
+
+def _check_timezone(name: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise _refuse("timezone", f"{name!r} is not a time zone. Use a name like Europe/Oslo.") from None
+
+
+def _check_schedule(schedule: str) -> None:
+    from croniter import croniter
+
+    try:
+        if len(schedule.split()) not in (1, 5):
+            raise ValueError
+        croniter(schedule).get_next()
+    except (ValueError, KeyError, TypeError):
+        raise _refuse(
+            "schedule",
+            f"{schedule!r} is not a cron schedule that fires. Use five fields: '0 7 * * *' is 07:00 each day.",
+        ) from None
+
+
+def _refuse(field: str, why: str) -> Invalid:
+    return Invalid(f"{field}: {why}", field=field)

@@ -1,0 +1,39 @@
+"""A feed's address: what may be a slug, and how one is made from a title."""
+
+import re
+import unicodedata
+from collections.abc import Container
+
+from headwater.errors import Invalid
+
+MAX_SLUG_LENGTH = 64
+
+RESERVED = frozenset(
+    ("api", "auth", "enroll", "graphiql", "graphql", "jobs", "mcp", "metrics", "ode")
+    + ("references", "resources", "runs", "settings", "up")
+)
+
+_SLUG = re.compile(r"[a-z0-9][a-z0-9_-]*")
+
+
+def check_slug(slug: str) -> None:
+    if slug.lower() in RESERVED:
+        raise Invalid(f"slug: {slug!r} is reserved for the server's own use. Choose another.", field="slug")
+    if len(slug) > MAX_SLUG_LENGTH or not _SLUG.fullmatch(slug):
+        raise Invalid(
+            f"slug: use 1 to {MAX_SLUG_LENGTH} lower-case letters, digits, hyphens and underscores, "
+            "starting with a letter or digit.",
+            field="slug",
+        )
+
+
+def free_slug(title: str, taken: Container[str]) -> str:
+    letters = "".join(
+        c for c in unicodedata.normalize("NFKD", title.casefold()) if not unicodedata.combining(c)
+    )
+    base = re.sub(r"[^a-z0-9]+", "-", letters)[: MAX_SLUG_LENGTH - 8].strip("-") or "feed"
+    slug, number = base, 1
+    while slug in taken or slug in RESERVED:
+        number += 1
+        slug = f"{base}-{number}"
+    return slug

@@ -1,0 +1,70 @@
+"""Where a scroll stands. These values are all that a cursor holds, and all that a process needs."""
+
+from enum import IntEnum
+
+from msgspec import Struct, field
+
+from headwater.timeline.contract import Direction
+from headwater.timeline.window import Window
+
+BEFORE_ALL = -(2**62)
+
+
+class Pin(Struct, frozen=True, array_like=True):
+    """A place in one lane: an entry or, without an id, a moment."""
+
+    time: int = BEFORE_ALL
+    id: bytes | None = None
+    cursor: str | None = None
+    # `cursor` also resumes `NEWER`.
+    forward: bool = False
+    # What stands at the pin counts as above it.
+    inclusive: bool = False
+
+
+class Search(IntEnum):
+    """How far a lane has come in finding its pin."""
+
+    NONE = 0
+    BY_ID = 1
+    # Entries of the pin's time went by. If the pin is gone, only its cursor can tell their side of it.
+    AMONG_TIES = 2
+    BY_CURSOR = 3
+
+
+class Position(Struct, array_like=True):
+    pin: Pin | None = None
+    # What the lane's next request sends.
+    cursor: str | None = None
+    # The lane's next entry ranks here or later. A rank is a time, negated for `OLDER`.
+    bound: int = BEFORE_ALL
+    done: bool = False
+    search: Search = Search.NONE
+    # Only answers given from this time on are recent enough. 0 until the lane is first read.
+    since: int = 0
+    # While reading down for `NEWER`: the last entry of each chunk that was passed.
+    marks: list[Pin] = []
+
+
+class Scroll(Struct, array_like=True):
+    direction: Direction
+    start: int
+    # The filter's `since`, resolved once.
+    since: int | None = None
+    positions: dict[int, Position] = {}
+    # The latest rank delivered. Whatever ranks before it is late.
+    watermark: int = BEFORE_ALL
+    window: Window = field(default_factory=Window)
+    # How far the last page moved for each entry. It guides whom to ask, never what is delivered.
+    pace: int = 0
+
+    def newer(self) -> "Scroll":
+        """Where `NEWER` starts: at the pins, asking every lane afresh."""
+        if self.direction == "OLDER":
+            pins = {key: Position(position.pin) for key, position in self.positions.items()}
+            return Scroll("NEWER", self.start, self.since, pins)
+        reopened = {
+            key: Position(position.pin) if position.done else position
+            for key, position in self.positions.items()
+        }
+        return Scroll("NEWER", self.start, self.since, reopened, window=self.window)
