@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from headwater import clock
 from headwater.access.credentials import digest
 from headwater.access.grant import ALL_SCOPES, Grant, Scope
-from headwater.errors import Forbidden, NotFound, Unauthenticated
+from headwater.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from headwater.store.database import Database, upsert
 from headwater.store.tables.access import members, projects, tokens, users
 
@@ -70,6 +70,11 @@ class Grants:
             cause = "token has expired or was revoked" if token_id else "user is no longer a member"
             raise Forbidden(f"The owner's {cause}. Whoever saves the feed again becomes its owner.")
         return lease.grant
+
+
+def check_role(role: str) -> None:
+    if role not in ROLE_SCOPES:
+        raise Invalid(f"{role[:40]!r} is not a role. Use reader, writer or admin.", field="role")
 
 
 def require_operator(grant: Grant, action: str) -> None:

@@ -27,6 +27,10 @@ class Keyring:
     def derive(self, purpose: str) -> bytes:
         return hmac.digest(self._key, purpose.encode(), "sha256")
 
+    def check(self) -> None:
+        """Makes the key on first use, and raises if there is none to be had."""
+        self.derive("")
+
     @property
     def origin(self) -> str:
         return "HEADWATER_KEY" if self._given else str(self.path)

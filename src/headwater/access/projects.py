@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, delete, insert, select
 
 from headwater.access.grant import Grant
-from headwater.access.grants import OPERATOR, ROLE_SCOPES, Role, require_operator
+from headwater.access.grants import OPERATOR, Role, check_role, member_grant, require_operator
 from headwater.access.names import checked_name
 from headwater.access.users import user_id_of
 from headwater.errors import Conflict, Invalid, NotFound
@@ -65,11 +65,18 @@ class Projects:
         query = query.where(members.c.project_id == grant.project_id).order_by(users.c.name)
         return await self._db.read(lambda connection: [Member(*row) for row in connection.execute(query)])
 
+    async def grant_of(self, grant: Grant, user: str) -> Grant:
+        """What a member holds in the grant's project."""
+        require_operator(grant, "act as another user")
+        held = await self._db.read(lambda c: member_grant(c, grant.project_id, user_id_of(c, user)))
+        if held is None:
+            raise NotFound(f"{user.strip()} is not a member of {grant.project}.", field="user")
+        return held
+
     async def set_member(self, grant: Grant, user: str, role: str) -> None:
         """Adds a user to the grant's project, or changes their role."""
         grant.require("admin")
-        if role not in ROLE_SCOPES:
-            raise Invalid(f"{role[:40]!r} is not a role. Use reader, writer or admin.", field="role")
+        check_role(role)
 
         def store(connection: Connection) -> None:
             row = {"project_id": grant.project_id, "user_id": _member_id(connection, user), "role": role}

@@ -22,8 +22,8 @@ ATTEMPT_WINDOW = 15 * clock.MINUTE
 MAX_FAILURES_PER_NAME = 10
 MAX_FAILURES_PER_CLIENT = 50
 
-# A one-time link is this path and the link's secret.
-LINK_PATH = "/-/sign-in/"
+# A one-time link is this and the link's secret.
+LINK_PATH = "/-/link?token="
 
 
 class Sessions:

@@ -4,7 +4,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, delete, insert, select, update
 
 from headwater.access.grant import Grant
-from headwater.access.grants import OPERATOR, Role, require_operator
+from headwater.access.grants import OPERATOR, Role, check_role, require_operator
 from headwater.access.names import checked_name
 from headwater.access.passwords import hash_password
 from headwater.errors import Conflict, Invalid, NotFound
@@ -24,9 +24,13 @@ class Users:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    async def add(self, grant: Grant, name: str, password: str | None = None) -> User:
-        """Without a password, the user signs in by a one-time link and chooses one."""
+    async def add(
+        self, grant: Grant, name: str, password: str | None = None, role: str | None = None
+    ) -> User:
+        """With a role, the user joins the grant's project. Without a password, they need a one-time link."""
         require_operator(grant, "add users")
+        if role is not None:
+            check_role(role)
         name = checked_name(name, "user").lower()
         password_hash = None if password is None else await hash_password(password)
 
@@ -35,7 +39,12 @@ class Users:
             if connection.scalar(select(users.c.id).where(users.c.name == name)):
                 raise Conflict(f"The user {name} exists already.", field="name")
             addition = insert(users).values(name=name, password_hash=password_hash).returning(users.c.id)
-            return User(connection.execute(addition).scalar_one(), name, password is not None, {})
+            user_id = connection.execute(addition).scalar_one()
+            if role:
+                connection.execute(
+                    insert(members).values(project_id=grant.project_id, user_id=user_id, role=role)
+                )
+            return next(user for user in _all(connection) if user.id == user_id)
 
         return await self._db.write(store)
 

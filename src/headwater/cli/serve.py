@@ -1,0 +1,52 @@
+"""`headwater serve`."""
+
+from typing import Annotated
+
+import typer
+
+from headwater.cli.support import as_operator
+
+commands = typer.Typer()
+
+
+@commands.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8420,
+    workers: Annotated[int, typer.Option(min=1, max=64, help="How many processes serve.")] = 1,
+) -> None:
+    """Run the server, and print a link that signs the operator in once."""
+    import asyncio
+
+    from headwater.operations.logs import configure_logging
+    from headwater.settings import load_settings
+    from headwater.web import process
+
+    settings = load_settings()
+    configure_logging(settings)
+    with process.listen(host, port) as listener:
+        link = asyncio.run(_prepare())
+        name = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        local = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
+        # On standard output: the log goes to standard error, and holds no credential.
+        typer.echo(f"Headwater is at {local}, with its home in {settings.home}")
+        typer.echo(f"Sign in (the link works once): {(settings.public_url or local).rstrip('/')}{link}")
+        process.run(listener, workers)
+
+
+async def _prepare() -> str:
+    """Creates or migrates the home before any worker starts, and returns the path of a sign-in link."""
+    import logging
+
+    from headwater.access.grants import OPERATOR
+    from headwater.access.sessions import LINK_PATH
+    from headwater.errors import Conflict
+
+    async with as_operator() as (app, grant):
+        app.access.keyring.check()
+        try:
+            await app.access.secrets.check_key()
+        except Conflict as error:
+            # Sources that need no secret still work.
+            logging.getLogger(__name__).error(error.message)
+        return LINK_PATH + await app.access.sessions.create_link(grant, OPERATOR)

@@ -1,0 +1,70 @@
+"""The ASGI application: every route, in the order in which they are tried."""
+
+import importlib
+import logging
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.routing import BaseRoute, Match, Route, Router
+from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
+from headwater.app import App
+from headwater.web.middleware import Envelope
+from headwater.web.routing import error_response, status_error
+
+
+def all_routes(app: App) -> list[BaseRoute]:
+    # TEMPORARY while the route modules are being written.
+    found: list[BaseRoute] = []
+    for module, name in (
+        ("api", "routes"),
+        ("mcp", "routes"),
+        ("ode", "routes"),
+        ("monitoring", "routes"),
+        ("pages", "routes"),
+        ("syndication", "routes"),
+        ("pages", "slug_routes"),
+    ):
+        try:
+            found += getattr(importlib.import_module(f"headwater.web.{module}"), name)(app)
+        except (ImportError, AttributeError) as error:
+            logging.getLogger(__name__).warning("web.%s is not mounted: %r", module, error)
+    return found
+
+
+def create_app(app: App, lifespan: Lifespan[App] | None = None) -> ASGIApp:
+    router = Router(all_routes(app), lifespan=lifespan)
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await router(scope, receive, send)
+        except HTTPException:
+            await _unrouted(router, scope, receive, send)
+
+    http: ASGIApp = ProxyHeadersMiddleware(Envelope(dispatch), app.settings.trusted_proxies)  # type: ignore[arg-type,assignment]
+
+    async def application(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = app
+        await (http if scope["type"] == "http" else router)(scope, receive, send)
+
+    return application
+
+
+async def _unrouted(router: Router, scope: Scope, receive: Receive, send: Send) -> None:
+    at_path = [each for each in router.routes if each.matches(scope)[0] is not Match.NONE]
+    # `/{slug}` matches `/mcp` too.
+    allowed = {
+        method
+        for each in at_path
+        if isinstance(each, Route) and each.path == getattr(at_path[0], "path", None)
+        for method in each.methods or ()
+    }
+    allow = ", ".join(sorted(allowed))
+    error = (
+        status_error(405, f"This address takes {allow}.") if allow else status_error(404, "Nothing is here.")
+    )
+    response = await error_response(Request(scope), error)
+    if allow:
+        response.headers["Allow"] = allow
+    await response(scope, receive, send)
