@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -11,13 +11,16 @@ from sqlalchemy import Connection, Row, Select, Update, insert, select, update
 
 from headwater import clock
 from headwater.access.grant import Grant, Scope
+from headwater.access.grants import READ_SCOPES
+from headwater.catalog.safe import storable
 from headwater.errors import Forbidden, HeadwaterError
 from headwater.feeds.definition import Feed
-from headwater.inference.completion import Completion
+from headwater.inference.completion import Completion, Message
 from headwater.inference.model import Model
+from headwater.inference.tokens import estimate_tokens
 from headwater.runs.budgets import read_budget, spend
 from headwater.runs.gates import why_gated
-from headwater.runs.record import FEED_DELETED, SELECT_RUNS, Result, Run, Status, storable, to_json, to_run
+from headwater.runs.record import FEED_DELETED, SELECT_RUNS, Result, Run, Status, to_json, to_run
 from headwater.runs.runs import Runs
 from headwater.runs.turns import store_turn, stored_body
 from headwater.store.tables.runs import run_steps, runs
@@ -26,9 +29,7 @@ __all__ = ["Halted", "Mode", "Result", "RunContext"]
 
 T = TypeVar("T")
 
-_READ_ONLY: frozenset[Scope] = frozenset({"feeds:read", "catalog:read"})
-_OF_A_FEED: frozenset[Scope] = _READ_ONLY | {"catalog:write"}
-_CHARACTERS_PER_TOKEN = 4
+_OF_A_FEED: frozenset[Scope] = READ_SCOPES | {"catalog:write"}
 _ENDED_ELSEWHERE = "The run was ended elsewhere."
 
 
@@ -68,11 +69,10 @@ class RunContext:
                 feed.project_id, self._starter if asking else feed.owner
             )
         except Forbidden as error:
-            who, cure = ("asker", "") if asking else ("feed's owner", " Save the feed to become its owner.")
-            raise self._halt("failed", f"The {who} no longer has access. {error.message}{cure}") from None
+            raise self._halt("failed", "The asker has lost access." if asking else error.message) from None
         return msgspec.structs.replace(
             held,
-            scopes=held.scopes & (_READ_ONLY if asking else _OF_A_FEED),
+            scopes=held.scopes & (READ_SCOPES if asking else _OF_A_FEED),
             actor=held.actor if asking else f"feed:{feed.slug}",
             operator=False,
             run_id=self.id,
@@ -80,7 +80,7 @@ class RunContext:
         )
 
     async def chat(
-        self, model: Model, messages: list[dict[str, Any]], *, key: str | None = None, **options: Any
+        self, model: Model, messages: Sequence[Message], *, key: str | None = None, **options: Any
     ) -> Completion:
         """One turn. If this run has stored a turn under `key`, that is the answer."""
         if stored := await self._db.read(self._before_turn, key):
@@ -100,8 +100,8 @@ class RunContext:
             raise
         body = msgspec.json.encode(completion)
         # A server that reports no usage must not be a way around the budget.
-        counted = (completion.prompt_tokens or 0) + (completion.completion_tokens or 0)
-        await store(body, key, counted if 0 < counted < 2**31 else len(body) // _CHARACTERS_PER_TOKEN)
+        counted = completion.prompt_tokens + completion.completion_tokens
+        await store(body, key, counted or estimate_tokens(body.decode()))
         return completion
 
     async def once(self, key: str, make: Callable[[], Awaitable[T]], type: Any = Any) -> T:

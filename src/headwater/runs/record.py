@@ -14,6 +14,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, Row, delete, select, update
 
 from headwater import clock
+from headwater.catalog.safe import storable
 from headwater.store.tables.runs import run_steps, runs
 
 Status = Literal["queued", "running", "done", "failed", "cancelled", "gated"]
@@ -114,8 +115,3 @@ def end(connection: Connection, run_id: str, status: Status, outcome: str) -> bo
 
 def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
-
-
-def storable(text: str) -> str:
-    """Without NUL and lone surrogates, which a database refuses."""
-    return text.replace("\0", "").encode(errors="replace").decode()

@@ -18,6 +18,7 @@ from headwater.feeds.definition import Feed
 from headwater.feeds.feeds import Feeds
 from headwater.runs.budgets import Budget, read_budget, spend
 from headwater.runs.gates import Gates, why_gated
+from headwater.runs.presence import living
 from headwater.runs.record import ACTIVE, ATTENDED, SELECT_RUNS, Run, Turn, end, to_json, to_run
 from headwater.runs.turns import read_turns
 from headwater.settings import Settings
@@ -72,7 +73,7 @@ class Runs:
             waiting = connection.execute(active.where(runs.c.starter == starter, runs.c.kind.in_(ATTENDED)))
             if len(waiting.all()) >= MAX_ATTENDED_EACH:
                 raise TooMany(
-                    f"You have {MAX_ATTENDED_EACH} questions or previews under way. Wait for one, or cancel it."
+                    f"You have {MAX_ATTENDED_EACH} questions or previews under way. Wait, or cancel one."
                 )
         else:
             own = active.where(runs.c.feed_id == feed.id, runs.c.kind.not_in(ATTENDED))
@@ -127,12 +128,16 @@ class Runs:
         await self.db.write(end, id, "cancelled", f"Cancelled by {grant.actor}.")
         return to_run(await self._row(grant, id))
 
+    async def are_served(self) -> bool:
+        """Whether a server is running, which will execute what is queued."""
+        return any((await self.db.read(living, self.settings.home)).values())
+
     async def budget(self, grant: Grant) -> Budget:
         grant.require("feeds:read")
         return await self.db.read(read_budget, self.settings, grant.project_id)
 
     async def spend_tokens(self, project_id: int, count: int) -> None:
-        """Counts a model call made outside any run. A `count` of 0 asks beforehand whether one may be made."""
+        """Counts a model call made outside any run. With 0, only checks that the budget allows one."""
         if count:
             await self.db.write(lambda connection: spend(connection, project_id, tokens=count))
         else:

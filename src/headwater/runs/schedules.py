@@ -39,7 +39,7 @@ async def fire_due(service: Runs) -> None:
                 await service.access.grants.for_owner(feed.project_id, feed.owner)
                 refusal = None
             except Forbidden as error:
-                refusal = f"The feed's owner no longer has access. {error.message} Save the feed to own it."
+                refusal = error.message
             await service.db.write(_fire, service, feed, refusal)
             service.changed.set()
     if unscheduled := {row.feed_id for row in rows} - {feed.id for feed in feeds}:

@@ -1,0 +1,76 @@
+"""Looking after an installation: backup, restore, move-to-postgres and doctor."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from headwater.cli.support import asynchronous, printable
+
+commands = typer.Typer()
+
+
+@commands.command()
+def backup(
+    file: Annotated[
+        Path, typer.Argument(help="The zip file to write, or a folder for a dated one.")
+    ] = Path(),
+) -> None:
+    """Save the database, the key and the operator's files. The server can keep running."""
+    from headwater.operations.backup import back_up, timestamp
+    from headwater.settings import load_settings
+
+    archive = file / f"headwater-{timestamp()}.zip" if file.is_dir() else file
+    back_up(load_settings(), archive)
+    typer.echo(f"Wrote {archive}. It holds the key to your secrets, so keep it private.")
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `headwater backup` wrote.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace a home that holds data.")] = False,
+) -> None:
+    """Put a backup into this home, on SQLite or PostgreSQL."""
+    from headwater.operations import backup
+    from headwater.settings import load_settings
+
+    settings = load_settings()
+    aside = backup.restore(settings, file, force=force)
+    typer.echo(f"Restored {file} into {settings.home}.")
+    if aside:
+        typer.echo(f"What was there before is in {aside}.")
+
+
+@commands.command()
+def move_to_postgres(
+    url: Annotated[
+        str | None, typer.Argument(help="postgresql://user@host/database; by default HEADWATER_DATABASE_URL.")
+    ] = None,
+) -> None:
+    """Copy this home's SQLite database into an empty PostgreSQL one, and check the copy."""
+    from msgspec.structs import replace
+
+    from headwater.operations import move
+    from headwater.settings import load_settings
+
+    settings = load_settings()
+    counts = move.move_to_postgres(replace(settings, database_url=url or settings.database_url))
+    typer.echo(f"Copied and checked {sum(counts.values()):,} rows in {len(counts)} tables.")
+    typer.echo(
+        "From now on, set HEADWATER_DATABASE_URL for every command. The SQLite file is left as it was."
+    )
+
+
+@commands.command()
+@asynchronous
+async def doctor() -> None:
+    """Check the installation, and name each problem with its cure."""
+    from headwater.operations.doctor import examine
+    from headwater.settings import load_settings
+
+    problems = 0
+    async for finding in examine(load_settings()):
+        problems += finding.level == "problem"
+        typer.echo(printable(f"{finding.level:<8} {finding.subject}: {finding.message}"))
+    typer.echo(f"Problems found: {problems}.")
+    raise typer.Exit(1 if problems else 0)

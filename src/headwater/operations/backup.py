@@ -1,0 +1,169 @@
+"""A whole home in one zip file: the database, the key and the operator's documents.
+
+The database in a backup is always a SQLite file, whichever kind it came from. So it restores to
+either kind, needs no `pg_dump`, and an old backup is migrated like any old home.
+"""
+
+import os
+import sqlite3
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import exc
+
+from headwater import clock
+from headwater.access.keyring import KEY_FILE
+from headwater.errors import Conflict, Invalid, NotFound, Unavailable
+from headwater.operations.copying import copy_tables, holds_data, require_unused, snapshot
+from headwater.runs.record import QUEUE_FILE
+from headwater.settings import Settings
+from headwater.store.database import SQLITE_FILE
+from headwater.store.schema import open_database
+
+FOLDERS = ("sources", "models", "webhooks", "projects")
+
+_DATABASE_FILES = [
+    name + end for name in (SQLITE_FILE, QUEUE_FILE) for end in ("", "-wal", "-shm", "-journal")
+]
+
+
+def timestamp() -> str:
+    return clock.from_micros(clock.now()).strftime("%Y%m%d-%H%M%S")
+
+
+def back_up(settings: Settings, archive: Path) -> None:
+    """Safe beside a running server. The file appears whole or not at all, readable only by its owner."""
+    if archive.exists():
+        raise Conflict(f"{archive} exists already. Name a new file.")
+    with _staging(archive.parent) as stage:
+        _dump(settings, stage)
+        draft = stage / "draft.zip"
+        draft.touch(0o600)
+        with zipfile.ZipFile(
+            draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+        ) as out:
+            out.write(stage / SQLITE_FILE, SQLITE_FILE)
+            if settings.key:
+                out.writestr(KEY_FILE, os.fsencode(settings.key))
+            elif (settings.home / KEY_FILE).exists():
+                out.write(settings.home / KEY_FILE, KEY_FILE)
+            for name in _documents(settings.home):
+                out.write(settings.home / name, name)
+        _put(draft, archive)
+
+
+def restore(settings: Settings, archive: Path, *, force: bool = False) -> Path | None:
+    """Returns the folder that holds what was replaced, if anything was."""
+    if not archive.is_file():
+        raise NotFound(f"There is no file {archive}.")
+    home = settings.home
+    with _staging(home, create=True) as stage:
+        _unpack(archive, stage)
+        key = stage / KEY_FILE
+        if settings.key and key.exists() and key.read_bytes().strip() != os.fsencode(settings.key):
+            raise Conflict("HEADWATER_KEY is not this backup's key. Unset it to use the one in the backup.")
+        occupied = _is_occupied(settings) or _documents(home)
+        if occupied and not force:
+            raise Conflict(
+                f"The home {home} or its database already holds data. Restore into an empty one, or add "
+                "--force to replace it; what is there is then kept in a folder of the home."
+            )
+        aside = Path(tempfile.mkdtemp(prefix=f"replaced-{timestamp()}-", dir=home)) if occupied else None
+        # Opening the copy migrates it, or refuses it as too new, before anything is replaced.
+        with closing(open_database(Settings(home=stage))) as saved:
+            if settings.database_url:
+                if aside:
+                    _dump(settings, aside)
+                with (
+                    closing(open_database(settings)) as db,
+                    snapshot(saved) as source,
+                    db.writing() as target,
+                ):
+                    copy_tables(source, target)
+                    target.exec_driver_sql("DROP SCHEMA IF EXISTS dbos CASCADE")
+        _swap(stage, home, aside, [KEY_FILE, *FOLDERS, *([] if settings.database_url else _DATABASE_FILES)])
+    return aside
+
+
+def _dump(settings: Settings, folder: Path) -> None:
+    with closing(open_database(settings)) as db:
+        if db.is_sqlite:
+            with db.reading() as connection:
+                connection.exec_driver_sql("VACUUM INTO ?", (str(folder / SQLITE_FILE),))
+            with closing(sqlite3.connect(folder / SQLITE_FILE)) as copy, copy:
+                copy.execute("DELETE FROM workers")
+        else:
+            with (
+                closing(open_database(Settings(home=folder))) as new,
+                snapshot(db) as source,
+                new.writing() as target,
+            ):
+                copy_tables(source, target)
+
+
+def _unpack(archive: Path, stage: Path) -> None:
+    try:
+        with zipfile.ZipFile(archive) as given:
+            given.getinfo(SQLITE_FILE)
+            given.extractall(stage)
+        with closing(sqlite3.connect(stage / SQLITE_FILE)) as copy:
+            copy.execute("SELECT number FROM revision")
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, sqlite3.DatabaseError):
+        raise Invalid(f"{archive} is damaged, or was not made by `headwater backup`.") from None
+    if (stage / KEY_FILE).exists():
+        (stage / KEY_FILE).chmod(0o600)
+
+
+def _is_occupied(settings: Settings) -> bool:
+    try:
+        with closing(open_database(settings)) as db, db.reading() as connection:
+            require_unused(connection, settings)
+            return holds_data(connection)
+    except (exc.DatabaseError, Unavailable):
+        if settings.database_url:
+            raise
+        # A damaged file is a reason to restore, and is still worth keeping.
+        return True
+
+
+def _swap(stage: Path, home: Path, aside: Path | None, names: list[str]) -> None:
+    old = aside or Path(tempfile.mkdtemp(dir=stage))
+    for name in names:
+        if os.path.lexists(home / name):
+            (home / name).rename(old / name)
+    for name in names:
+        if (stage / name).exists():
+            _put(stage / name, home / name)
+
+
+def _put(draft: Path, place: Path) -> None:
+    if draft.is_file():
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+    draft.rename(place)
+
+
+def _documents(home: Path) -> list[Path]:
+    return [
+        path.relative_to(home)
+        for folder in FOLDERS
+        for parent, _, names in os.walk(home / folder, followlinks=True)
+        for name in sorted(names)
+        if (path := Path(parent, name)).is_file()
+    ]
+
+
+@contextmanager
+def _staging(parent: Path, *, create: bool = False) -> Iterator[Path]:
+    """A private folder beside the result, so that a rename finishes the work."""
+    try:
+        if create:
+            parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".headwater-", dir=parent) as stage:
+            yield Path(stage)
+    except OSError as error:
+        raise Unavailable(f"Could not use {error.filename or parent}: {error.strerror}.") from None

@@ -1,0 +1,66 @@
+"""The digest mode, step by step. Each step can be repeated, so a resumed run mints and posts once."""
+
+from headwater.access.access import Access
+from headwater.catalog.catalog import Catalog
+from headwater.errors import HeadwaterError
+from headwater.feeds.pager import Pager
+from headwater.inference.models import Models
+from headwater.net.client import Http
+from headwater.runs.context import Result, RunContext
+from headwater.runs.digest.summaries import Part, Summariser
+from headwater.runs.digest.text import coverage_of, link_of, markdown_of, title_of
+from headwater.runs.digest.webhook import find_webhook, post
+from headwater.runs.digest.window import Window, read_window
+
+
+class Digest:
+    def __init__(self, http: Http, access: Access, pager: Pager, catalog: Catalog, models: Models) -> None:
+        self._http = http
+        self._access = access
+        self._pager = pager
+        self._catalog = catalog
+        self._models = models
+
+    async def run(self, run: RunContext) -> Result:
+        (await run.grant()).require("catalog:write")
+        model = await self._models.for_role("fast")
+        window = await run.once("window", lambda: read_window(self._pager, run), Window)
+        overview = ""
+        parts: list[Part] = []
+        if window.stories:
+            summariser = Summariser(run, model)
+            parts = await summariser.parts(window.stories)
+            overview = await summariser.overview(parts)
+        markdown, coverage = markdown_of(run.feed, window, overview, parts), coverage_of(window)
+        item = await self._catalog.mint(
+            await run.grant(),
+            title=title_of(run.feed, window),
+            markdown=markdown,
+            allowed_urls={link for story in window.stories if (link := link_of(story))},
+            kind="digest",
+            key="digest",
+        )
+        await self._catalog.inbox.post(run.feed.project_id, item.id)
+        outcome = "Put a digest in the inbox." if parts else "Nothing to report, as the inbox now says."
+        if webhook := run.feed.definition.webhook:
+            payload = {
+                "feed": run.feed.slug,
+                "run": run.id,
+                "item": item.id,
+                "origin": item.origin,
+                "title": item.title,
+                "text": markdown,
+                "html": item.body,
+                "coverage": coverage,
+            }
+            outcome += await run.once("webhook", lambda: self._send(run, webhook, payload))
+        return Result(outcome, coverage, {"item": item.id}, handover=window.marks)
+
+    async def _send(self, run: RunContext, id: str, payload: object) -> str:
+        """What to add to the outcome. The digest is in the inbox already, so a failure here ends nothing."""
+        grant = await run.grant()
+        try:
+            await post(self._http, await find_webhook(self._access, grant, id), run.id, payload)
+        except HeadwaterError as error:
+            return f" The webhook {id} failed: {error.message}"
+        return f" Sent it to the webhook {id}."
