@@ -20,7 +20,6 @@ FILES = {
     "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
     "onnx/model_quantized.onnx": "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
 }
-_MAX_TOKENS = 128
 
 
 class Embedder(Protocol):
@@ -85,12 +84,12 @@ class LocalEmbedder:
 
         tokenizer_file, model_file = (str(self._folder / name) for name in FILES)
         tokenizer = Tokenizer.from_file(tokenizer_file)
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(_MAX_TOKENS)
+        # Its file also cuts each text to the 128 tokens that the model was trained on.
+        tokenizer.padding = None
         options = onnxruntime.SessionOptions()
         # The other cores are for readers and the model server.
         options.intra_op_num_threads = 1
-        return tokenizer, onnxruntime.InferenceSession(model_file, options, ["CPUExecutionProvider"])
+        return tokenizer.compile(), onnxruntime.InferenceSession(model_file, options, ["CPUExecutionProvider"])
 
 
 def _write_whole(target: Path, content: bytes) -> None:
