@@ -1,0 +1,155 @@
+"""What the formats have in common, and the one mapping from that to entries."""
+
+import re
+import zlib
+from typing import Any
+from urllib.parse import urldefrag
+
+from msgspec import Struct
+
+from headwater.errors import TooLarge
+from headwater.markup import TEASER_LENGTH, plain_text, teaser, web_url
+from headwater.protocols.rss.addresses import reveals, without_secrets
+from headwater.protocols.rss.dates import is_day_first, parse_date
+from headwater.protocols.rss.text import clean
+from headwater.protocols.synced import UNDATED
+from headwater.timeline.entry import Enclosure, Entry
+
+MAX_ENTRIES = 20_000
+MAX_TITLE = 1000
+MAX_TAGS = 30
+_STAND_IN_TITLE = 120
+# Earlier dates are the zero values of publishers' software.
+_FIRST_YEAR = 1971
+_LANGUAGE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,3}")
+
+
+class Draft(Struct, gc=False):
+    """An entry's fields as its feed states them. `summary` and `content` are HTML; links may be relative."""
+
+    id: str = ""
+    title: str = ""
+    link: str = ""
+    # Used if there is no link.
+    permalink: str = ""
+    # From `xml:base`, absolute.
+    base: str | None = None
+    body_base: str | None = None
+    published: str = ""
+    updated: str = ""
+    summary: str = ""
+    content: str = ""
+    author: str = ""
+    language: str = ""
+    image: str = ""
+    sensitive: bool = False
+    tags: tuple[str, ...] = ()
+    enclosures: tuple[Enclosure, ...] = ()
+
+
+class Channel(Struct):
+    title: str
+    site: str
+    author: str
+    language: str
+    drafts: list[Draft]
+
+
+def check_count(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise TooLarge(f"It has more than {MAX_ENTRIES:,} entries, the limit.")
+
+
+def enclosure(url: str, media_type: str | None, length: object) -> Enclosure:
+    size = str(length).strip()
+    return Enclosure(
+        url, media_type or None, int(size) or None if size.isdecimal() and len(size) < 16 else None
+    )
+
+
+def to_entries(channel: Channel, address: str) -> list[Entry]:
+    """In the document's order. `address` is where the feed came from, which no entry may give away."""
+    home = without_secrets(address)
+    site = web_url(channel.site, home) or ""
+    site = "" if reveals(site, address) else urldefrag(site).url
+    day_first = any(is_day_first(draft.published or draft.updated) for draft in channel.drafts)
+    language = _language(channel.language)
+    own = (home, address)
+    entries = []
+    for draft in channel.drafts:
+        base = draft.base or home
+        url = _url(draft.link, base) or _url(draft.permalink, base)
+        if url and url.partition("#")[0] in own:
+            url = None
+        body = draft.content or draft.summary
+        summary = _opening(draft.summary) or _opening(draft.content)
+        enclosures, image = _media(draft, base) if draft.enclosures or draft.image else ((), None)
+        if not (url or draft.title or body or enclosures):
+            continue
+        title = draft.title[:MAX_TITLE] or teaser(summary, _STAND_IN_TITLE) or "Untitled"
+        extras: dict[str, Any] = {"sensitive": True} if draft.sensitive else {}
+        if draft.body_base and draft.body_base != home:
+            extras["base"] = draft.body_base
+        if not url and site:
+            # Without the fragment, entries of two feeds of one site would pass for the same story.
+            url = f"{site}#{zlib.crc32((draft.id or draft.published or title).encode()):08x}"
+        moment = parse_date(draft.published, day_first) if draft.published else None
+        if draft.updated and (not moment or moment.year < _FIRST_YEAR):
+            moment = parse_date(draft.updated, day_first)
+        entries.append(
+            Entry(
+                id=draft.id,
+                published_at=moment if moment and moment.year >= _FIRST_YEAR else UNDATED,
+                title=title,
+                url=url or "",
+                summary=summary or None,
+                body=body or None,
+                author=(draft.author or channel.author)[:MAX_TITLE] or None,
+                language=_language(draft.language) if draft.language else language,
+                image_url=image,
+                tags=tuple(filter(None, dict.fromkeys(draft.tags)))[:MAX_TAGS] if draft.tags else (),
+                enclosures=enclosures,
+                extras=extras,
+            )
+        )
+    return entries
+
+
+def _url(link: str, base: str) -> str | None:
+    if link and not link.isprintable():
+        link = clean(re.sub(r"\s*[\r\n\t]\s*", "", link))
+    if link.startswith("www."):
+        link = "http://" + link
+    url = web_url(link, base)
+    return url and url.replace(" ", "%20").replace("&amp;", "&")
+
+
+def _media(draft: Draft, base: str) -> tuple[tuple[Enclosure, ...], str | None]:
+    found: dict[str, Enclosure] = {}
+    for one in draft.enclosures:
+        if url := _url(one.url, base):
+            found.setdefault(url, Enclosure(url, one.type, one.length))
+    pictures = (url for url, one in found.items() if (one.type or "").startswith("image"))
+    return tuple(found.values()), _url(draft.image, base) or next(pictures, None)
+
+
+def _opening(markup: str) -> str:
+    """The teaser, without reading more of a long body than that needs."""
+    end = 2 * TEASER_LENGTH
+    while end < len(markup):
+        cut = markup.rfind("<", 0, end)
+        text = plain_text(markup[: cut if markup.find(">", cut, end) < 0 <= cut else end])
+        if len(text) > TEASER_LENGTH + 40:
+            return _teaser(text)
+        end *= 3
+    return _teaser(plain_text(markup)) if markup else ""
+
+
+def _teaser(text: str) -> str:
+    text = teaser(text)
+    return text if text.isprintable() else clean(text)
+
+
+def _language(tag: str) -> str | None:
+    found = _LANGUAGE.fullmatch(tag.strip())
+    return found and found[0].replace("_", "-")

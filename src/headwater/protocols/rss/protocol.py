@@ -1,0 +1,189 @@
+"""Fetching an address. The parsers are imported when they are first needed."""
+
+import asyncio
+import zlib
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+from typing import Any
+
+from headwater import clock
+from headwater.errors import Invalid, NotFound, TooLarge, Unavailable
+from headwater.net.client import NetError, Reply
+from headwater.protocols.rss import addresses
+from headwater.protocols.rss.dates import parse_date
+from headwater.protocols.synced import NotAsked, Snapshot, SyncedProtocol
+from headwater.timeline.contract import Capabilities, SourceError
+from headwater.timeline.entry import Entry
+
+MAX_FEED_BYTES = 32 * 1024 * 1024
+MAX_PAGE_BYTES = 5 * 1024 * 1024
+# A server can answer 304 for ever, so validators are left out once they have gone unchecked this long.
+TRUST_VALIDATORS = 16 * clock.HOUR
+_WAIT_AFTER_429 = 60.0
+_DISCOVERY_SECONDS = 25
+
+_ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, application/xml;q=0.9, */*;q=0.5"
+# One thread: more would only take the interpreter from the event loop, and hold more trees in memory.
+_PARSER = ThreadPoolExecutor(1, "parse")
+
+
+class Rss(SyncedProtocol):
+    title = "RSS, Atom and JSON Feed"
+    template = """\
+protocol: rss
+# Addresses on a private network are refused unless their host is named here.
+# allowPrivateHosts: 127.0.0.1, nas.lan
+# Entries are kept for ever unless this is set. Clipped and picked ones always are.
+# keepDays: 90
+"""
+    needs_base_url = False
+    secret_selectors = True
+    selector_help = "The address of a feed, such as https://example.org/feed.xml"
+
+    async def capabilities(self) -> Capabilities:
+        return Capabilities(
+            selector_mode="FREEFORM",
+            pushdown_since=True,
+            supports_newer_direction=True,
+            carries_full_body=True,
+            max_page_size=200,
+        )
+
+    def check_selector(self, selector: str) -> str | None:
+        return addresses.problem(selector)
+
+    def host(self, selector: str) -> str:
+        return addresses.host_of(selector)
+
+    async def poll(self, selector: str, state: Mapping[str, Any], *, forced: bool = False) -> Snapshot:
+        now, headers = clock.now(), {"Accept": _ACCEPT}
+        if not forced and now < state.get("trustedUntil", 0):
+            headers |= state["validators"]
+        conditional = len(headers) > 1
+        reply = await self._get(selector, headers, MAX_FEED_BYTES)
+        if reply.status == 304 and conditional:
+            return Snapshot(entries=None, state=state, moved_to=self._moved(selector, reply))
+        digest = f"{len(reply.body)}:{zlib.crc32(reply.body)}"
+        unchanged = reply.status == 200 and digest == state.get("digest")
+        title, entries = (None, None) if unchanged else await self._entries(reply)
+        validators = _validators(reply, now)
+        # The same validators for other bytes: they are stuck, and would hide the next change too.
+        stuck = validators == state.get("validators") and (state.get("stuck") or not unchanged)
+        state = {"digest": digest, "validators": validators}
+        if validators:
+            state |= {"stuck": True} if stuck else {"trustedUntil": now + TRUST_VALIDATORS}
+        return Snapshot(entries=entries, title=title, state=state, moved_to=self._moved(selector, reply))
+
+    async def discover(self, address: str) -> list[tuple[str, str]]:
+        from headwater.protocols.rss.discovery import candidates
+
+        pasted, address = address, addresses.complete(address)
+        if problem := addresses.problem(address):
+            raise Invalid(problem, field="address")
+        try:
+            reply = await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES)
+        except SourceError:
+            if "//" in pasted:
+                raise
+            address = address.replace("https:", "http:", 1)
+            reply = await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES)
+        try:
+            return [(address, (await self._entries(reply))[0] or self.host(address))]
+        except SourceError:
+            if reply.status != 200:
+                raise
+        found: list[tuple[str, str]] = []
+        deadline = asyncio.get_running_loop().time() + _DISCOVERY_SECONDS
+        for group in await asyncio.to_thread(candidates, reply):
+            found = [one for one in await asyncio.gather(*map(self._try, group)) if one]
+            if found or asyncio.get_running_loop().time() > deadline:
+                break
+        if not found:
+            raise NotFound(f"No feed was found at {self.host(address)}. Paste the feed's own address.")
+        return found
+
+    async def full_text(self, entry: Entry) -> str:
+        from headwater.protocols.rss.article import extract
+
+        if not entry.url:
+            raise Invalid("This entry links to no page.")
+        reply = await self._get(entry.url, {"Accept": "text/html, application/xhtml+xml"}, MAX_PAGE_BYTES)
+        if reply.status != 200:
+            raise Unavailable(f"{self.host(reply.url)} answered {_status(reply)}. Open the page instead.")
+        return await asyncio.to_thread(extract, reply)
+
+    async def _get(self, url: str, headers: Mapping[str, str], max_bytes: int, timeout: float = 20) -> Reply:
+        try:
+            return await self.config.http.request(
+                "GET",
+                url,
+                headers=headers,
+                private_hosts=self.config.private_hosts,
+                max_bytes=max_bytes,
+                timeout=timeout,
+            )
+        except NetError as error:
+            if error.cause in ("timeout", "connection"):
+                kind = "TIMEOUT" if error.cause == "timeout" else "FAILED"
+                raise SourceError(f"{error.message} If this lasts, check the address.", kind) from None
+            raise (NotAsked if error.cause == "private" else SourceError)(error.message, "REFUSED") from None
+
+    async def _entries(self, reply: Reply) -> tuple[str | None, list[Entry]]:
+        from headwater.protocols.rss.parsing import parse_feed
+        from headwater.protocols.rss.xml import NotRecognised
+
+        host = self.host(reply.url)
+        if reply.status not in (200, 203):
+            raise _refusal(host, reply)
+        try:
+            return await asyncio.get_running_loop().run_in_executor(
+                _PARSER, parse_feed, reply.body, reply.url, reply.headers.get("Content-Type", "")
+            )
+        except NotRecognised as error:
+            cure = "Check the address, or paste the site's address to find its feed."
+            raise SourceError(f"{host} sent no feed. {error.message} {cure}") from None
+        except (Invalid, TooLarge) as error:
+            cure = "It will be tried again; if this lasts, tell the publisher."
+            raise SourceError(f"The feed from {host} cannot be read. {error.message} {cure}") from None
+
+    async def _try(self, address: str) -> tuple[str, str] | None:
+        try:
+            title, _ = await self._entries(await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8))
+        except SourceError:
+            return None
+        return address, title or self.host(address)
+
+    def _moved(self, address: str, reply: Reply) -> str | None:
+        if not reply.moved_to or addresses.problem(reply.moved_to):
+            return None
+        return addresses.with_login_of(address, reply.moved_to)
+
+
+def _validators(reply: Reply, now: int) -> dict[str, str]:
+    etag, modified = reply.headers.get("ETag", ""), reply.headers.get("Last-Modified", "")
+    if modified and (moment := parse_date(modified)) and clock.to_micros(moment) > now + clock.HOUR:
+        return {}
+    offered = {"If-None-Match": etag, "If-Modified-Since": modified}
+    return {name: value for name, value in offered.items() if 0 < len(value) < 500 and value.isprintable()}
+
+
+def _status(reply: Reply) -> str:
+    try:
+        return f"{reply.status} {HTTPStatus(reply.status).phrase}"
+    except ValueError:
+        return str(reply.status)
+
+
+def _refusal(host: str, reply: Reply) -> SourceError:
+    answered = f"{host} answered {_status(reply)}."
+    if reply.status == 429:
+        message = f"{answered} Its feeds are delayed, and will be fetched when it allows."
+        return SourceError(message, "DELAYED", retry_after=reply.retry_after or _WAIT_AFTER_429)
+    if reply.status >= 500:
+        message = f"{answered} The site is unavailable, and will be tried again."
+        return SourceError(message, retry_after=reply.retry_after or None)
+    cure = "Check the address, or paste the site's address to find its feed."
+    if reply.status in (401, 403):
+        cure = "The feed is private or blocks feed readers: check the key or password in its address."
+    return SourceError(f"{answered} {cure}", "REFUSED")

@@ -1,0 +1,118 @@
+"""XML as publishers write it: well-formed documents are parsed as they are, and others mended first."""
+
+import html
+import re
+from html.entities import html5
+
+from lxml import etree
+
+from headwater.errors import Invalid, TooLarge
+
+Element = etree._Element
+
+# libxml2 enforces it.
+MAX_DEPTH = 256
+# A tree costs memory by the tag, whatever the size of the file.
+MAX_TAGS = 1_000_000
+
+_START = re.compile(
+    r"<(?:\?xml\s|!DOCTYPE\s+(?:rss|feed|rdf|opml)|(?:\w+:)?(?:rss|feed|RDF|opml)[\s>])", re.I
+)
+_PAGE = re.compile(r"<(?:!DOCTYPE\s+html|html|head|body)[\s>]", re.I)
+_ROOT = re.compile(r"<((?:\w+:)?(?:rss|feed|RDF|opml))(?=[\s>/])[^<>]*>", re.I)
+_DECLARATION = re.compile(r"<\?xml\s[^<>]*>", re.I)
+_ENTITY = re.compile(r"""<!ENTITY\s+(?:([\w.-]+)\s+(["'])(?:[^"'&%<]|&#(?!38;|x26;)\w+;)*\2\s*>)?""")
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CDATA = r"<!\[CDATA\[.*?(?:\]\]>|\Z)"
+_STRAY = re.compile(_CDATA + r"|(?:&#\w{1,9};)+|&(?:([\w.-]{1,32});)?|<(?![A-Za-z_/!?])|\]\]>", re.S)
+# Elements that hold text or HTML, in which a tag left open must not swallow the entries after it.
+_PROSE = re.compile(
+    _CDATA + r"|<(title|description|summary|content|content:encoded|author|dc:creator)(\s[^<>]*)?(?<!/)>"
+    r"(.*?)(</\1\s*>|\Z)",
+    re.S,
+)
+
+
+def read_xml(text: str, what: str) -> Element:
+    """The root element. `what` names the expected kind of document in errors."""
+    start = _START.search(text)
+    if _PAGE.search(text, 0, start.start() if start else len(text)):
+        raise IsPage(f"This is a web page, not {what}.")
+    root = _ROOT.search(text)
+    if not start or not root:
+        if _PAGE.search(text):
+            raise IsPage(f"This is a web page, not {what}.")
+        raise NotRecognised(f"This is not {what}.")
+    entities = {found[1] for found in _ENTITY.finditer(text, 0, root.start())}
+    if None in entities or ("<!ENTITY" in text[root.start() :] and "<!DOCTYPE" in text[: root.start()]):
+        raise Invalid("It declares XML entities that are nested or external, which is not allowed.")
+    if len(text) > MAX_TAGS and text.count("<") > MAX_TAGS:
+        raise TooLarge(f"It has more than {MAX_TAGS:,} tags, the limit.")
+    # What comes before the document is blank lines, a BOM, or a warning from the publisher's PHP.
+    text = _DECLARATION.sub("", text[start.start() : root.start()]) + text[root.start() :]
+    if (tree := _parse(text, recover=False)) is not None:
+        return tree
+    ends = [found.end() for found in re.finditer(rf"</{root[1]}\s*>", text, re.I)]
+    if not ends:
+        raise Invalid(f"It is cut off: the closing </{root[1]}> is missing.")
+    text = _FORBIDDEN.sub("", text[: ends[-1]])
+    text = _STRAY.sub(lambda found: _mend(found, entities), text)
+    tree = _parse(text, recover=False)
+    if tree is None:
+        tree = _parse(_PROSE.sub(_quote, text), recover=True)
+    if tree is None:
+        raise Invalid("Its XML is damaged beyond repair.")
+    return tree
+
+
+class NotRecognised(Invalid):
+    pass
+
+
+class IsPage(NotRecognised):
+    pass
+
+
+def _parse(text: str, *, recover: bool) -> Element | None:
+    parser = etree.XMLParser(
+        encoding="utf-8",
+        recover=recover,
+        resolve_entities="internal",
+        remove_comments=True,
+        remove_pis=True,
+        collect_ids=False,
+    )
+    try:
+        tree = etree.fromstring(text.encode(), parser)
+    except etree.XMLSyntaxError:
+        tree = None
+    for error in parser.error_log:
+        if "depth" in error.message:
+            raise TooLarge(f"Its elements are nested more than {MAX_DEPTH} deep, the limit.")
+        if "amplification" in error.message or error.type_name == "ERR_RESOURCE_LIMIT":
+            raise TooLarge("Its XML entities or one of its texts grow past the limit.")
+    return tree
+
+
+def _mend(found: re.Match[str], declared: set[str]) -> str:
+    stray, name = found[0], found[1]
+    if stray.startswith("<![") or name in declared:
+        return stray
+    if stray.startswith("&#"):
+        # Emoji are often written as two references, one for each half of a surrogate pair.
+        stray = re.sub(r"&#([xX][dD][89a-fA-F][0-9a-fA-F]{2}|5[5-7]\d{3});", _half, stray)
+        stray = html.unescape(stray).encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
+    elif name:
+        stray = html5.get(name + ";", stray)
+    return html.escape(_FORBIDDEN.sub("", stray))
+
+
+def _half(found: re.Match[str]) -> str:
+    return chr(int(found[1][1:], 16) if found[1][0] in "xX" else int(found[1]))
+
+
+def _quote(found: re.Match[str]) -> str:
+    name, attributes, inside, end = found.groups("")
+    if not end or "<" not in inside or "<![CDATA[" in inside or (name == "author" and "<name" in inside):
+        return found[0]
+    return f"<{name}{attributes.replace('xhtml', 'html')}><![CDATA[{inside}]]>{end}"

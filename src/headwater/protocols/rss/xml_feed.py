@@ -1,0 +1,200 @@
+"""RSS, RDF and Atom. Publishers mix their elements freely, so one reader knows them all."""
+
+import html
+import re
+
+from lxml import etree
+
+from headwater.errors import Invalid
+from headwater.markup import plain_text, web_url
+from headwater.protocols.rss.drafts import Channel, Draft, check_count, enclosure
+from headwater.protocols.rss.text import clean, loose_text, paragraphs, unescape
+from headwater.protocols.rss.xml import Element, NotRecognised
+
+_PREFIXES = {
+    "www.w3.org/2005/atom": "",
+    "purl.org/atom/ns": "",
+    "purl.org/rss/1.0": "",
+    "my.netscape.com/rdf/simple/0.9": "",
+    "purl.org/rss/1.0/modules/content": "content:",
+    "purl.org/dc/elements/1.1": "dc:",
+    "purl.org/dc/terms": "dc:",
+    "search.yahoo.com/mrss": "media:",
+    "www.itunes.com/dtds/podcast-1.0.dtd": "itunes:",
+    "rssnamespace.org/feedburner/ext/1.0": "feedburner:",
+}
+_BASE = "{http://www.w3.org/XML/1998/namespace}base"
+_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+_ABOUT = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}about"
+_NAMESPACE = re.compile(r"""\sxmlns(?::\w+)?="[^"]*"|(?<=<)\w+:|(?<=</)\w+:""")
+_MAIL_AND_NAME = re.compile(r"\S+@\S+ \((.+)\)")
+
+
+class _Names(dict[object, str]):
+    """From an element's tag to its usual name, such as `title` or `dc:creator`, in lower case."""
+
+    def __init__(self, root: Element) -> None:
+        self._own = str(root.tag).rpartition("}")[0]
+
+    def __missing__(self, tag: object) -> str:
+        namespace, _, name = str(tag).rpartition("}")
+        known = namespace.partition("//")[2].rstrip("/#").lower()
+        self[tag] = _PREFIXES.get(known, "" if namespace in ("", self._own) else "other:") + name.lower()
+        return self[tag]
+
+
+def read_xml_feed(root: Element, home: str) -> Channel:
+    names = _Names(root)
+    if names[root.tag] == "opml":
+        raise NotRecognised("This is an OPML list of feeds, not a feed. Import it instead.")
+    channel = next((child for child in root if names[child.tag] == "channel"), root)
+    is_atom = names[root.tag] == "feed"
+    items = [one for one in root.iter("{*}item", "{*}entry") if names[one.tag] in ("item", "entry")]
+    if channel is root and not is_atom and not items:
+        raise Invalid("The feed has no channel.")
+    check_count(len(items))
+    base = _base(root, None, home)
+    base = base if channel is root else _base(channel, base, home)
+    about = _read(channel, names, is_atom, base, home)
+    drafts = [_read(item, names, is_atom, base, home) for item in items]
+    site = web_url(about.link, base or home) or ""
+    return Channel(about.title, site, about.author, about.language or root.get(_LANG, ""), drafts)
+
+
+def _read(item: Element, names: _Names, is_atom: bool, base: str | None, home: str) -> Draft:
+    draft = Draft(base=base)
+    if item.keys():
+        draft.id, draft.language = item.get(_ABOUT, ""), item.get(_LANG, "")
+        draft.permalink, draft.base = draft.id, _base(item, base, home)
+    draft.body_base = draft.base
+    spare: list[Element] = []
+    for child in item:
+        match names[child.tag]:
+            case "title":
+                draft.title = draft.title or _title(child, is_atom)
+            case "link":
+                _link(child, draft, home)
+            case "guid" | "id":
+                draft.id = (child.text or "").strip()
+                if draft.id.startswith("http") and child.get("isPermaLink", "").lower() != "false":
+                    draft.permalink = draft.id
+            case "pubdate" | "published" | "issued" | "dc:issued":
+                draft.published = draft.published or (child.text or "").strip()
+            case "updated" | "modified" | "dc:modified":
+                draft.updated = (child.text or "").strip()
+            case "description" | "summary":
+                draft.summary = draft.summary or _markup(child, is_atom)
+            case "content:encoded" | "content":
+                draft.content = draft.content or _markup(child, is_atom)
+                if child.get(_BASE):
+                    draft.body_base = _base(child, draft.base, home)
+            case "author" | "dc:creator":
+                if (name := _person(child)) and name not in draft.author:
+                    draft.author = f"{draft.author}, {name}" if draft.author else name
+            case "category" | "dc:subject":
+                if len(draft.tags) < 100:
+                    draft.tags += (loose_text(child.get("label") or child.get("term") or child.text or ""),)
+            case "item" | "entry":
+                pass
+            case _:
+                spare.append(child)
+    for child in spare:
+        _fill_in(child, names, draft)
+    return draft
+
+
+def _fill_in(child: Element, names: _Names, draft: Draft) -> None:
+    """From the elements that count only where the usual ones say nothing."""
+    text = (child.text or "").strip()
+    match names[child.tag]:
+        case "dc:date" | "dc:created" | "created" | "date":
+            draft.published = draft.published or text
+        case "language" | "dc:language":
+            draft.language = draft.language or text
+        case "dc:title" | "itunes:title" | "media:title":
+            draft.title = draft.title or loose_text(text)
+        case "dc:description" | "itunes:summary" | "media:description":
+            draft.summary = draft.summary or (text if "</" in text else paragraphs(text))
+        case "itunes:author":
+            draft.author = draft.author or loose_text(text)
+        case "feedburner:origlink":
+            draft.link = text or draft.link
+        case "media:thumbnail" | "itunes:image":
+            draft.image = draft.image or child.get("url") or child.get("href") or ""
+        case "media:rating":
+            draft.sensitive = text == "adult"
+        case "enclosure":
+            _enclose(draft, child.get("url") or text, child.get("type"), child.get("length"))
+        case "media:content" | "media:group":
+            url, media_type = child.get("url", ""), child.get("type", "")
+            kind = media_type.partition("/")[0] or child.get("medium")
+            if kind in ("audio", "video"):
+                _enclose(draft, url, media_type, child.get("fileSize"))
+            elif kind in ("image", None) and "gravatar.com" not in url:
+                draft.image = draft.image or url
+            # Inside one picture or file, a title or description is that file's and not the entry's.
+            for inner in child:
+                if not url or names[inner.tag] in ("media:thumbnail", "media:rating"):
+                    _fill_in(inner, names, draft)
+
+
+def _enclose(draft: Draft, url: str, media_type: str | None, length: str | None) -> None:
+    if len(draft.enclosures) < 100:
+        draft.enclosures += (enclosure(url.strip(), media_type, length),)
+
+
+def _link(link: Element, draft: Draft, home: str) -> None:
+    href = link.get("href")
+    if href is None:
+        draft.link = (link.text or "").strip() or draft.link
+        return
+    href = href.strip()
+    if link.get(_BASE):
+        href = web_url(href, _base(link, draft.base, home)) or ""
+    relation = link.get("rel") or "alternate"
+    if relation == "enclosure":
+        _enclose(draft, href, link.get("type"), link.get("length"))
+    elif relation == "alternate" and "html" in link.get("type", "html"):
+        draft.link = draft.link or href
+    elif relation in ("alternate", "related"):
+        draft.permalink = href
+
+
+def _base(element: Element, outer: str | None, home: str) -> str | None:
+    return web_url(element.get(_BASE), outer or home) or outer
+
+
+def _title(title: Element, is_atom: bool) -> str:
+    kind = title.get("type", "")
+    if len(title):
+        return clean(plain_text(_inner(title))) if kind else loose_text(html.unescape(_inner(title)))
+    text = title.text or ""
+    if "html" in kind and "xhtml" not in kind:
+        return clean(plain_text(text))
+    return unescape(clean(text)) if is_atom else loose_text(text)
+
+
+def _markup(element: Element, is_atom: bool) -> str:
+    if len(element):
+        return _inner(element)
+    text = (element.text or "").strip()
+    if is_atom and "html" not in (kind := element.get("type", "")):
+        if kind and not kind.startswith("text"):
+            return ""
+        # Atom's default is text, but many who leave the type out send HTML.
+        if kind or not ("</" in text or "/>" in text):
+            return paragraphs(text)
+    return text
+
+
+def _inner(element: Element) -> str:
+    children = (etree.tostring(child, encoding="unicode") for child in element)
+    return _NAMESPACE.sub("", html.escape(element.text or "", quote=False) + "".join(children)).strip()
+
+
+def _person(element: Element) -> str:
+    if len(element):
+        names = (child.text for child in element if str(child.tag).endswith("name"))
+        return loose_text(next(names, None) or "")
+    name = loose_text(element.text or "")
+    return found[1] if (found := _MAIL_AND_NAME.fullmatch(name[:300])) else name

@@ -1,0 +1,71 @@
+"""What a protocol that cannot page implements."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from headwater.errors import Invalid, NotFound
+from headwater.protocols.base import Protocol
+from headwater.timeline.contract import SourceError
+from headwater.timeline.entry import Entry
+
+# The `published_at` of an entry that gives no date. It is stored at the time it was first seen.
+UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class NotAsked(SourceError):
+    """A failure that cost no other host a request, so the next reader may try again at once."""
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    """What a synced stream holds now."""
+
+    # None if nothing changed since `state` was last handed in. Ids may be empty or repeated, and
+    # bodies are not sanitised yet.
+    entries: list[Entry] | None
+    title: str | None = None
+    # Handed back at the next poll, after a trip through JSON.
+    state: Mapping[str, Any] = {}
+    # The selector to poll from now on.
+    moved_to: str | None = None
+    # From a mirror: the ids of all that exists. `entries` then holds only what is new or changed.
+    present: frozenset[str] | None = None
+    # From a mirror: the seconds it took to look for changes, which decide how often that is done.
+    cost: float = 0.0
+    # True if this is only a part, and the next poll should follow at once.
+    partial: bool = False
+    # What was left out, and why.
+    warning: str | None = None
+
+
+class SyncedProtocol(Protocol):
+    """A protocol that cannot page, so its entries are copied into the catalog and read from there."""
+
+    # Selectors that can hold a secret are shown only to `feeds:write`.
+    secret_selectors: ClassVar[bool] = False
+    # A mirror has one stream, with the empty selector, which is synced whether or not a feed uses it.
+    # Its ids are exact, and what leaves it leaves the catalog.
+    mirror: ClassVar[bool] = False
+
+    @abstractmethod
+    async def poll(self, selector: str, state: Mapping[str, Any], *, forced: bool = False) -> Snapshot:
+        """`forced` asks it to distrust its shortcuts. A `SourceError` with `retry_after` holds the host."""
+
+    def host(self, selector: str) -> str:
+        """Streams with one host share its limits."""
+        return self.config.base_url
+
+    async def discover(self, address: str) -> list[tuple[str, str]]:
+        """The selectors, with their titles, that something a person pasted leads to."""
+        raise Invalid(f"The source {self.config.id} cannot look for feeds.")
+
+    async def full_text(self, entry: Entry) -> str:
+        """The whole article that `entry` is a teaser for, as HTML that is not sanitised yet."""
+        raise Invalid("This item has no fuller text to fetch.")
+
+    async def file(self, entry_id: str) -> tuple[bytes, str]:
+        """The file behind an entry, and its media type."""
+        raise NotFound("This item is not a file.")

@@ -1,0 +1,67 @@
+"""How often a stream is polled, and how many requests a host gets at once."""
+
+import asyncio
+import heapq
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from headwater import clock
+
+PER_HOST = 6
+SHORTEST_INTERVAL = 5 * clock.MINUTE
+LONGEST_INTERVAL = 4 * clock.HOUR
+FIRST_RETRY = 5 * clock.SECOND
+SHORTEST_MIRROR_INTERVAL = 30 * clock.SECOND
+# A mirror spends at most one part in this many of the time on looking for changes.
+_MIRROR_REST = 50
+_POLLS_PER_ENTRY = 4
+_PROBES = 3
+_PROBE_SECONDS = 0.25
+
+
+def interval_for(times: Sequence[int], now: int) -> int:
+    """A few polls for each entry, at the rate of the last ten."""
+    recent = heapq.nlargest(10, times)
+    return _bounded((now - recent[-1]) // len(recent) // _POLLS_PER_ENTRY if recent else clock.HOUR)
+
+
+def interval_after_no_change(interval: int) -> int:
+    return _bounded(interval * 11 // 10)
+
+
+def mirror_rest(cost: float) -> int:
+    return int(cost * _MIRROR_REST * clock.SECOND)
+
+
+def back_off(failures: int) -> int:
+    return min(FIRST_RETRY << min(failures - 1, 20), LONGEST_INTERVAL)
+
+
+def _bounded(interval: int) -> int:
+    return min(max(interval, SHORTEST_INTERVAL), LONGEST_INTERVAL)
+
+
+class Host:
+    """Admits requests in the order they came. The first few go singly, so that a 429 stops the rest."""
+
+    def __init__(self) -> None:
+        self.held_until = 0
+        self._slots = asyncio.Semaphore(PER_HOST)
+        self._door = asyncio.Lock()
+        self._admitted = 0
+        self._answered = asyncio.Event()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._slots:
+            async with self._door:
+                if 0 < self._admitted <= _PROBES:
+                    # One slow address must not hold up its neighbours.
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._answered.wait(), _PROBE_SECONDS)
+                self._admitted += 1
+                answered = self._answered = asyncio.Event()
+            try:
+                yield
+            finally:
+                answered.set()
