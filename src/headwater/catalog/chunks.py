@@ -1,0 +1,287 @@
+"""Reading a selection of items as a stream.
+
+Items, picks and clips are numbered as they arrive, and commit in that order. A position is a range of
+those numbers, `floor < n <= ceiling`, and a place `(published_at, id)` within it. Going older keeps the
+ceiling, so a scroll never meets an arrival. Going newer finishes the range and then opens the next one,
+from the old ceiling to the present, so a backdated arrival is never missed. A pin is a ceiling alone.
+
+Three ways lead to the next rows of a set of streams, and all give the same answer:
+
+- `by_stream` seeks in each stream. It costs the number of streams, however quiet they are.
+- `by_time` walks the project's items and tests each against a mask of stream ids. It costs little when
+  the streams are many, and after a budget of rows it gives up in favour of `by_stream`.
+- `by_number` sorts a short range of arrivals.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import force_setattr
+from sqlalchemy import Connection
+
+from headwater import clock
+from headwater.catalog.safe import safe_entry, storable
+from headwater.catalog.selection import Clips, OfStreams, Picks, Selection
+from headwater.errors import Invalid
+from headwater.store.database import Database
+from headwater.timeline.contract import Chunk, Fetch
+from headwater.timeline.entry import Entry
+from headwater.timeline.filter import Filter, split_terms
+
+_FEW_STREAMS = 24
+# A seek in one stream costs about as much as walking past this many rows.
+_ROWS_PER_SEEK = 10
+_FEW_ARRIVALS = 5000
+_INLINE_ROWS = 256
+_FAR = 2**62
+
+Plan = Literal["by_stream", "by_time", "by_time_within_budget", "by_number"]
+# Runs a query that yields one value.
+Run = Callable[[str, dict[str, Any]], Any]
+# (published_at, id, stale_since, entry)
+Row = tuple[int, int, int, Entry]
+
+_decode_rows = msgspec.json.Decoder(list[Row]).decode
+
+
+class Position(NamedTuple):
+    floor: int
+    ceiling: int
+    place: tuple[int, int] | None = None
+
+
+class Terms(NamedTuple):
+    """What an item's filter text must hold: all `words`, any of `include`, none of `exclude`."""
+
+    words: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+_NO_TERMS = Terms()
+
+
+class Chunks:
+    def __init__(self, db: Database, on_stale: Callable[[], None]) -> None:
+        self._db = db
+        self._on_stale = on_stale
+        self._inline: sqlite3.Connection | None = None
+
+    async def read(self, project_id: int, selection: Selection, fetch: Fetch, narrow: Filter | None) -> Chunk:
+        query = _Query(self._db.is_sqlite, project_id, selection, fetch, _terms(narrow))
+        if query.is_quick:
+            # A WAL reader never waits, and the hop to a thread would cost more than the query.
+            position, rows = query.rows(self._run_inline)
+        else:
+            position, rows = await self._db.read(lambda connection: query.rows(_runner(connection)))
+        more = len(rows) > fetch.limit
+        del rows[fetch.limit :]
+
+        prefix = f"{position.floor}_{position.ceiling}"
+        entries, stale = [], False
+        for published_at, number, stale_since, entry in rows:
+            force_setattr(entry, "id", str(number))
+            force_setattr(entry, "cursor", f"{prefix}_{published_at}_{number}")
+            entries.append(entry)
+            if stale_since:
+                stale = True
+        if stale:
+            self._on_stale()
+            entries = await asyncio.to_thread(lambda: [safe_entry(r[3]) if r[2] else r[3] for r in rows])
+
+        pin = str(position.ceiling)
+        if fetch.direction == "NEWER" and not more:
+            return Chunk(entries, pin)
+        last = entries[-1].cursor if entries else fetch.cursor or pin
+        return Chunk(entries, last, more, None if fetch.cursor else pin)
+
+    def close(self) -> None:
+        if self._inline:
+            self._inline.close()
+            self._inline = None
+
+    def _run_inline(self, sql: str, values: dict[str, Any]) -> Any:
+        self._inline = self._inline or sqlite3.connect(str(self._db.url.database), check_same_thread=False)
+        return self._inline.execute(sql, values).fetchall()[0][0]
+
+
+class _Query:
+    def __init__(
+        self, sqlite: bool, project_id: int, selection: Selection, fetch: Fetch, terms: Terms
+    ) -> None:
+        self._sqlite = sqlite
+        self._project_id = project_id
+        self._selection = selection
+        self._fetch = fetch
+        self._terms = terms
+        self._newer = fetch.direction == "NEWER"
+        self.is_quick = (
+            sqlite
+            and isinstance(selection, OfStreams)
+            and terms is _NO_TERMS
+            and not self._newer
+            and fetch.limit <= _INLINE_ROWS
+        )
+
+    def rows(self, run: Run) -> tuple[Position, list[Row]]:
+        """One row more than the limit if there is one, and the range that the rows come from."""
+        position = _parse(self._fetch.cursor) if self._fetch.cursor else Position(0, self._latest(run))
+        if not self._newer:
+            position = Position(0, position.ceiling, position.place)
+            return position, self._within(run, position)
+        if position.place and (rows := self._within(run, position)):
+            return position, rows
+        position = Position(position.ceiling, max(position.ceiling, self._latest(run)))
+        return position, self._within(run, position)
+
+    def _latest(self, run: Run) -> int:
+        table = {Picks: "picks", Clips: "clips"}.get(type(self._selection), "items")
+        return run(f"SELECT max(id) FROM {table}", {}) or 0
+
+    def _within(self, run: Run, position: Position) -> list[Row]:
+        selection, limit, since = self._selection, self._fetch.limit + 1, self._fetch.pushdown.since
+        if position.floor == position.ceiling or (isinstance(selection, OfStreams) and not selection.ids):
+            return []
+        at, number = position.place or ((-_FAR, 0) if self._newer else (_FAR, 0))
+        values: dict[str, Any] = {
+            "project": self._project_id,
+            "floor": position.floor,
+            "ceiling": position.ceiling,
+            "at": at,
+            "id": number,
+            "since": clock.to_micros(since) if since else -_FAR,
+        }
+        if self._terms is not _NO_TERMS:
+            values |= {f"t{n}": term for n, term in enumerate(t for group in self._terms for t in group)}
+        if isinstance(selection, OfStreams):
+            values["base"], values["mask"] = _mask(selection)
+        rows: list[Row] = []
+        for plan in self._plans(position):
+            found = run(_sql(self._sqlite, plan, selection, self._newer, limit, self._terms), values)
+            rows = _decode_rows(b"[%b]" % found) if found else []
+            if len(rows) == limit:
+                break
+        # Ids differ, so two entries are never compared.
+        rows.sort(reverse=not self._newer)
+        return rows
+
+    def _plans(self, position: Position) -> tuple[Plan, ...]:
+        if isinstance(self._selection, Picks | Clips):
+            return ("by_number",)
+        if position.floor and position.ceiling - position.floor <= _FEW_ARRIVALS:
+            return ("by_number",)
+        if not isinstance(self._selection, OfStreams):
+            return ("by_time",)
+        if len(self._selection.ids) <= _FEW_STREAMS:
+            return ("by_stream",)
+        return ("by_time_within_budget", "by_stream") if self._terms is _NO_TERMS else ("by_time",)
+
+
+def _runner(connection: Connection) -> Run:
+    return lambda sql, values: connection.exec_driver_sql(sql, values).scalar()
+
+
+def _parse(cursor: str) -> Position:
+    try:
+        numbers = [int(part) for part in cursor.split("_")]
+    except ValueError:
+        numbers = []
+    if all(abs(number) < _FAR for number in numbers):
+        match numbers:
+            case [ceiling]:
+                return Position(0, ceiling)
+            case [floor, ceiling, at, number]:
+                return Position(floor, ceiling, (at, number))
+    raise Invalid("cursor: this is not a cursor of the catalog.", field="cursor")
+
+
+def _terms(narrow: Filter | None) -> Terms:
+    if narrow is None or not (narrow.text or narrow.include or narrow.exclude):
+        return _NO_TERMS
+    terms = Terms(
+        tuple((narrow.text or "").casefold().split()),
+        tuple(term.casefold() for term in split_terms(narrow.include)),
+        tuple(term.casefold() for term in split_terms(narrow.exclude)),
+    )
+    return terms if all(term == storable(term) for group in terms for term in group) else _NO_TERMS
+
+
+@lru_cache(256)
+def _mask(selection: OfStreams) -> tuple[int, bytes]:
+    """A byte for each stream id above a base. Unlike a long IN list, it costs nothing to set up."""
+    base = min(selection.ids) - 1
+    mask = bytearray(max(selection.ids) - base)
+    for stream_id in selection.ids:
+        mask[stream_id - base - 1] = 1
+    return base, bytes(mask)
+
+
+@lru_cache(512)
+def _sql(sqlite: bool, plan: Plan, selection: Selection, newer: bool, limit: int, terms: Terms) -> str:
+    """A query whose one value is the rows as JSON: one step of the database, and one decode."""
+
+    def value(name: str) -> str:
+        return f":{name}" if sqlite else f"%({name})s"
+
+    def scan(index: str, *more: str, count: int = limit) -> str:
+        hint = (f"INDEXED BY {index}" if index else "NOT INDEXED") if sqlite else ""
+        where = " AND ".join((*conditions, *more, *text))
+        return f"SELECT published_at, id, stream_id FROM items i {hint} WHERE {where} {order} LIMIT {count}"
+
+    order = "ORDER BY published_at, id" if newer else "ORDER BY published_at DESC, id DESC"
+    conditions = [
+        f"project_id = {value('project')}",
+        f"(published_at, id) {'>' if newer else '<'} ({value('at')}, {value('id')})",
+        f"published_at >= {value('since')}",
+    ]
+    text = [_text_condition("instr" if sqlite else "strpos", terms, value)] if any(terms) else []
+    member = "TRUE"
+    if isinstance(selection, Picks | Clips):
+        owned = f"clips WHERE project_id = {value('project')}"
+        if isinstance(selection, Picks):
+            owned = f"picks WHERE feed_id = {selection.feed_id:d}"
+        conditions.append(f"id IN (SELECT item_id FROM {owned} AND id <= {value('ceiling')})")
+        conditions.append(f"id NOT IN (SELECT item_id FROM {owned} AND id <= {value('floor')})")
+    else:
+        # The sum keeps a planner from preferring the range of numbers to the order of time.
+        number = "id" if plan == "by_number" else "id + 0"
+        conditions.append(f"{number} > {value('floor')} AND {number} <= {value('ceiling')}")
+    if isinstance(selection, OfStreams):
+        one = "x'01'" if sqlite else "'\\x01'"
+        byte = f"substr({value('mask')}, CAST(stream_id - {value('base')} AS INTEGER), 1)"
+        member = f"stream_id > {value('base')} AND {byte} = {one}"
+
+    if isinstance(selection, OfStreams) and plan == "by_stream":
+        ids = ",".join(f"{stream_id:d}" for stream_id in set(selection.ids))
+        if sqlite:
+            chosen = scan("ix_items_by_stream", f"stream_id IN ({ids})")
+        else:
+            each = scan("", "stream_id = s")
+            chosen = f"SELECT e.* FROM unnest(ARRAY[{ids}]) s, LATERAL ({each}) e {order} LIMIT {limit}"
+    elif isinstance(selection, OfStreams) and plan == "by_time_within_budget":
+        walked = scan("ix_items_by_project", count=limit + _ROWS_PER_SEEK * len(selection.ids))
+        # SQLite keeps the inner order, and would walk the whole budget to sort it again.
+        chosen = f"SELECT * FROM ({walked}) w WHERE {member} {'' if sqlite else order} LIMIT {limit}"
+    else:
+        chosen = scan("" if plan == "by_number" else "ix_items_by_project", member)
+
+    row = "'[' || c.published_at || ',' || c.id || ',' || coalesce(stale_since, 0) || ',' || entry || ']'"
+    if sqlite:
+        joined = "CROSS JOIN item_entries ON item_id = c.id"
+        return f"SELECT CAST(group_concat({row}) AS BLOB) FROM ({chosen}) c {joined}"
+    joined = "JOIN item_entries ON item_id = c.id"
+    return f"SELECT convert_to(string_agg({row}, ','), 'UTF8') FROM ({chosen}) c {joined}"
+
+
+def _text_condition(find: str, terms: Terms, value: Callable[[str], str]) -> str:
+    tests = (f"{find}(filter_text, {value(f't{n}')}) > 0" for n in range(sum(map(len, terms))))
+    parts = [next(tests) for _ in terms.words]
+    if terms.include:
+        parts.append(f"({' OR '.join([next(tests) for _ in terms.include])})")
+    parts += [f"NOT {test}" for test in tests]
+    # A stale item has no text yet, so it passes, and the reader's filter decides.
+    return f"coalesce((SELECT {' AND '.join(parts)} FROM item_texts WHERE item_id = i.id), TRUE)"

@@ -1,0 +1,91 @@
+"""Items as Markdown files with front matter."""
+
+import asyncio
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+from markdownify import MarkdownConverter
+
+from headwater.access.grant import Grant
+from headwater.catalog.catalog import Catalog
+from headwater.catalog.safe import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
+from headwater.catalog.search import MAX_LIMIT
+from headwater.errors import Invalid
+from headwater.markup import plain_text
+from headwater.timeline.entry import Entry
+from headwater.timeline.policy import Policies
+
+_NAME_LENGTH = 50
+
+
+class _Converter(MarkdownConverter):
+    def escape(self, text: str, parent_tags: Any) -> str:
+        # Before a link, `!` would make it an image.
+        return re.sub(r"!\Z", r"\\!", super().escape(text, parent_tags))  # type: ignore[misc]
+
+
+_CONVERTER = _Converter(heading_style="atx", bullets="-", escape_misc=True)
+
+
+def to_markdown(item: Entry) -> str:
+    front = {
+        "title": item.title,
+        "source": item.source,
+        "stream": item.stream_title,
+        "author": item.author,
+        "date": item.published_at.isoformat(),
+        "url": item.url,
+        "language": item.language,
+        "tags": list(item.tags),
+        "enclosures": [enclosure.url for enclosure in item.enclosures],
+        "id": item.id,
+        "origin": item.origin,
+        "kind": item.kind,
+        "feed": item.feed,
+        "run": item.run,
+    } | {name: item.extras.get(name) for name in (ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL)}
+    given = {name: value for name, value in front.items() if value}
+    header = yaml.safe_dump(given, sort_keys=False, allow_unicode=True, width=2**20)
+    return f"---\n{header}---\n\n{_body(item)}\n"
+
+
+def file_name(item: Entry) -> str:
+    """Safe on any file system, and unique by the item's id."""
+    words = "-".join(re.findall(r"[^\W_]+", item.title.lower()))[:_NAME_LENGTH].strip("-")
+    return "-".join(filter(None, (item.published_at.date().isoformat(), words, item.id))) + ".md"
+
+
+async def export_items(
+    catalog: Catalog, grant: Grant, policies: Policies, folder: Path, query: str | None = None, **filters: Any
+) -> int:
+    """Writes a file for each item that `Catalog.search` finds, and returns how many."""
+    count, cursor = 0, None
+    while True:
+        found = await catalog.search(grant, policies, query, limit=MAX_LIMIT, cursor=cursor, **filters)
+        try:
+            await asyncio.to_thread(_write, folder, found.items)
+        except OSError as error:
+            raise Invalid(f"Could not write to {folder} after {count} items: {error.strerror}.") from None
+        count += len(found.items)
+        if not (cursor := found.next_cursor):
+            return count
+
+
+def _write(folder: Path, items: list[Entry]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for item in items:
+        # An earlier export stays whole if this one is cut short.
+        partial = folder / f".{item.id}.partial"
+        partial.write_text(to_markdown(item), encoding="utf-8", newline="\n")
+        partial.replace(folder / file_name(item))
+
+
+def _body(item: Entry) -> str:
+    if not item.body:
+        return _CONVERTER.escape(item.summary or "", set())
+    try:
+        return _CONVERTER.convert(item.body).strip()
+    except RecursionError:
+        return _CONVERTER.escape(plain_text(item.body), set())

@@ -1,0 +1,6 @@
+"""Counters by source. A label for the project or the user would grow without bound."""
+
+from prometheus_client import Counter
+
+FETCHES = Counter("headwater_fetch", "Requests for a chunk of a stream.", ("source", "outcome"))
+SIGNALS = Counter("headwater_signal", "Signals for a source.", ("source", "outcome"))

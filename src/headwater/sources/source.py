@@ -1,0 +1,286 @@
+"""One source of one project: its protocol, behind cooldowns, caches and checks of what it answers."""
+
+import asyncio
+import hashlib
+import hmac
+import logging
+import traceback
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from msgspec.structs import replace
+from yarl import URL
+
+from headwater import clock
+from headwater.access.access import Access
+from headwater.access.grant import Grant
+from headwater.catalog.safe import disowned, safe_entry
+from headwater.errors import HeadwaterError, Invalid
+from headwater.net.client import Http
+from headwater.protocols.base import LiveProtocol, SourceConfig
+from headwater.sources import metrics
+from headwater.sources.cooldown import Cooldown
+from headwater.sources.document import Checked
+from headwater.timeline.contract import (
+    MAX_INLINE_FACET_VALUES,
+    Capabilities,
+    Chunk,
+    FacetValue,
+    Fetch,
+    Selector,
+    Signal,
+    SignalOutcome,
+    SourceError,
+)
+from headwater.timeline.entry import Entry
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+REQUEST_SECONDS = 15.0
+# A selector that is not in a list older than this may be new, so the list is read again.
+_RELIST_AFTER = 5 * clock.SECOND
+# More HTML than this is sanitised off the event loop.
+_INLINE_CHARACTERS = 20_000
+
+
+class _Kept(Generic[T]):
+    """An answer that is asked for once, however many wait for it."""
+
+    def __init__(self, ask: Callable[[], Awaitable[T]]) -> None:
+        self._ask = ask
+        self._flight: asyncio.Task[T] | None = None
+        self.value: T | None = None
+        self._at = 0
+
+    async def get(self, max_age: int) -> T:
+        if self.value is not None and clock.now() - self._at < max_age:
+            return self.value
+        if self._flight is None or self._flight.done():
+            self._flight = asyncio.create_task(self._renew())
+            # Everyone who waited may have left by the time it fails.
+            self._flight.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return await asyncio.shield(self._flight)
+
+    async def _renew(self) -> T:
+        value = await self._ask()
+        self.value, self._at = value, clock.now()
+        return value
+
+
+class Source:
+    def __init__(
+        self, project_id: int, checked: Checked, may_send_reader: bool, access: Access, http: Http
+    ) -> None:
+        document, fields = checked.document, checked.fields
+        self.id = document.id
+        self.project_id = project_id
+        self.checked = checked
+        self.title = (fields.title or "").strip() or document.id
+        self.policy = checked.policy
+        self.enabled = fields.enabled
+        self.keep_days = fields.keep_days
+        self.private_hosts = checked.private_hosts
+        self.sends_reader = may_send_reader and fields.reader_identity == "pseudonym"
+        self.cooldown = Cooldown()
+        self._access = access
+        self._credential_hash = b""
+        self._capabilities = _Kept(self._ask_capabilities)
+        self._selectors = _Kept(self._ask_selectors)
+        self._lifetime = 0
+        config = SourceConfig(
+            id=self.id,
+            base_url=checked.base_url,
+            http=http,
+            credential=self.credential,
+            private_hosts=checked.private_hosts,
+            options=checked.options,
+        )
+        try:
+            self.protocol = checked.protocol(config)
+        except HeadwaterError as error:
+            raise Invalid(f"{document.label}: {error.message}", field=error.field) from None
+        except Exception as error:
+            raise Invalid(f"{document.label}: {self._crash(error).message}", field="protocol") from None
+
+    @property
+    def base_url(self) -> str:
+        """Where the protocol sends its requests, without any user and password."""
+        url = getattr(self.protocol, "base_url", None) or self.checked.base_url
+        return str(URL(url).with_user(None)) if url else ""
+
+    async def credential(self) -> str | None:
+        """`apiKey`, resolved now."""
+        document, key = self.checked.document, (self.checked.fields.api_key or "").strip()
+        try:
+            return await self._access.secrets.resolve(key, document.level) or None
+        except HeadwaterError as error:
+            raise SourceError(f"{document.label}: apiKey: {error.message}", "REFUSED") from None
+
+    async def identity(self) -> Hashable:
+        """All that shapes this source's answers, for keying a cache."""
+        try:
+            digest = hashlib.sha256((await self.credential() or "").encode()).digest()
+        except SourceError:
+            digest = b""
+        if digest != self._credential_hash:
+            self._credential_hash = digest
+            self.cooldown.forget_refusals()
+        return self.project_id, self.id, self.checked.document.level, self.checked.document.text, digest
+
+    def reader(self, grant: Grant) -> str | None:
+        """A pseudonym that no other source can match. A run has no person behind it, so it has none."""
+        if not self.sends_reader or grant.run_id or not (grant.user_id or grant.token_id):
+            return None
+        person = f"user:{grant.user_id}" if grant.user_id else f"token:{grant.token_id}"
+        message = repr((self.project_id, self.id, self.checked.base_url, person)).encode()
+        return hmac.new(self._access.keyring.derive("pseudonyms"), message, "sha256").hexdigest()[:32]
+
+    async def capabilities(self) -> Capabilities:
+        return await self._capabilities.get(self._lifetime)
+
+    async def selectors(self) -> list[Selector]:
+        await self.capabilities()
+        return await self._selectors.get(self._lifetime)
+
+    def forget(self) -> None:
+        """Drops what the source declared. A cooldown stays: the source may have asked for it."""
+        self._capabilities.value = self._selectors.value = None
+
+    async def check_selector(self, selector: str) -> str | None:
+        """What is wrong with a selector, if anything."""
+        mode = (await self.capabilities()).selector_mode
+        if mode == "NONE":
+            return None
+        try:
+            problem = self.protocol.check_selector(selector)
+        except Exception as error:
+            raise self._crash(error) from None
+        if problem or mode == "FREEFORM" or not selector.strip():
+            return problem
+        # A list that cannot be had says nothing against the selector.
+        with suppress(SourceError):
+            for max_age in (self._lifetime, _RELIST_AFTER):
+                values = [offered.value for offered in await self._selectors.get(max_age)]
+                if selector.strip() in values:
+                    return None
+            offer = ", ".join(values[:20]) + (", …" if len(values) > 20 else "")
+            return f"{self.id} has no stream {selector[:80]!r}. It offers: {offer or 'none'}."
+        return None
+
+    async def fetch(self, request: Fetch) -> Chunk:
+        async def ask() -> Chunk:
+            chunk = await self._live().fetch(request)
+            return replace(chunk, entries=await self._safe(chunk.entries))
+
+        sent = request.pushdown
+        # A source can refuse a filter as well as a selector.
+        stream = (request.selector, sent.text, sent.languages, sent.facets)
+        self.cooldown.check(stream)
+        try:
+            chunk = await self._call(stream, ask)
+        except SourceError as error:
+            metrics.FETCHES.labels(self.id, "timeout" if error.kind == "TIMEOUT" else "failed").inc()
+            raise
+        metrics.FETCHES.labels(self.id, "success").inc()
+        return chunk
+
+    async def load(self, entry_id: str, reader: str | None) -> Entry | None:
+        async def ask() -> Entry | None:
+            entry = await self._live().load(entry_id, reader)
+            return next(iter(await self._safe([entry] if entry else [])), None)
+
+        return await self._call(("item", entry_id), ask, may_be_local=True)
+
+    async def facet_values(self, key: str, parent: str | None) -> list[FacetValue]:
+        return await self._call(("facet", key, parent), lambda: self._live().facet_values(key, parent))
+
+    async def send_signal(self, signal: Signal, reader: str | None) -> SignalOutcome:
+        return await self._call(("signal", signal.item_id), lambda: self._live().send_signal(signal, reader))
+
+    def _live(self) -> LiveProtocol:
+        if not isinstance(self.protocol, LiveProtocol):
+            raise SourceError(f"{self.id} is read from the catalog.", "REFUSED")
+        return self.protocol
+
+    async def _ask_capabilities(self) -> Capabilities:
+        async def ask() -> Capabilities:
+            declared = await self.protocol.capabilities()
+            for facet in declared.facets:
+                if len(facet.values) > MAX_INLINE_FACET_VALUES:
+                    log.warning("%s declares too many values for %r; the first are used.", self.id, facet.key)
+            facets = tuple(replace(f, values=f.values[:MAX_INLINE_FACET_VALUES]) for f in declared.facets)
+            self._lifetime = int(max(declared.capabilities_ttl.total_seconds(), 1) * clock.SECOND)
+            return replace(declared, facets=facets, max_page_size=max(declared.max_page_size, 1))
+
+        return await self._call("capabilities", ask, may_be_local=True)
+
+    async def _ask_selectors(self) -> list[Selector]:
+        return await self._call("selectors", self.protocol.selectors, may_be_local=True, alone=True)
+
+    async def _call(
+        self,
+        what: Hashable,
+        ask: Callable[[], Awaitable[T]],
+        *,
+        may_be_local: bool = False,
+        alone: bool = False,
+    ) -> T:
+        """The one way into the protocol. An answer that `may_be_local` is no sign that the source is up."""
+        self.cooldown.check(what)
+        started = clock.now()
+        try:
+            async with asyncio.timeout(REQUEST_SECONDS):
+                answer = await ask()
+        except TimeoutError:
+            failure = SourceError(f"{self.id} did not answer within {REQUEST_SECONDS:g} s.", "TIMEOUT")
+        except HeadwaterError as error:
+            kind = error.kind if isinstance(error, SourceError) else "FAILED"
+            failure = SourceError(await self._redacted(error.message), kind, retry_after=error.retry_after)
+        except Exception as error:
+            failure = self._crash(error)
+        else:
+            self.cooldown.succeeded(what, source_answered=not may_be_local)
+            return answer
+        raise self.cooldown.failed(what, failure, started, alone=alone)
+
+    async def _redacted(self, message: str) -> str:
+        with suppress(SourceError):
+            for secret in (await self.credential(), URL(self.checked.base_url).password):
+                message = message.replace(secret, "…") if secret else message
+        return message
+
+    def _crash(self, error: Exception) -> SourceError:
+        # The exception's own text is left out, since it may quote a credential.
+        name, protocol = type(error).__name__, self.checked.fields.protocol
+        log.error("%s raised %s at\n%s", self.id, name, "".join(traceback.format_tb(error.__traceback__)))
+        return SourceError(
+            f"The protocol {protocol} failed with {name}. Report this to its author, with the log."
+        )
+
+    async def _safe(self, entries: list[Entry]) -> list[Entry]:
+        host = URL(self.base_url).host
+
+        def clean() -> list[Entry]:
+            safe = (safe_entry(disowned(entry)) for entry in entries)
+            return [
+                replace(
+                    entry, source=self.id, kind="entry", control_url=_control_url(entry.control_url, host)
+                )
+                for entry in safe
+                if entry.url
+            ]
+
+        small = sum(len(entry.body or "") for entry in entries) <= _INLINE_CHARACTERS
+        return clean() if small else await asyncio.to_thread(clean)
+
+
+def _control_url(link: str | None, host: str | None) -> str | None:
+    """Only https on the source's own host, so that a compromised source cannot send a reader elsewhere."""
+    with suppress(ValueError):
+        if link and "\\" not in link:
+            url = URL(link)
+            if url.scheme == "https" and url.host == host and "@" not in url.raw_authority:
+                return link
+    return None
