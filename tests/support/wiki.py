@@ -89,8 +89,8 @@ class Wiki:
         """Edits and new pages, newest first, read from the wiki's database and not through its API."""
         with closing(sqlite3.connect(self.folder / "my_wiki.sqlite")) as database:
             rows = database.execute(
-                "SELECT CAST(rc_timestamp AS TEXT), rc_id, rc_namespace, CAST(rc_title AS TEXT), rc_this_oldid "
-                "FROM recentchanges WHERE rc_type IN (0, 1)"
+                "SELECT CAST(rc_timestamp AS TEXT), rc_id, rc_namespace, CAST(rc_title AS TEXT), "
+                "rc_this_oldid FROM recentchanges WHERE rc_type IN (0, 1)"
             ).fetchall()
         changes = [Change(datetime.strptime(at, "%Y%m%d%H%M%S").replace(tzinfo=UTC), *r) for at, *r in rows]
         return sorted(changes, reverse=True)

@@ -1,6 +1,7 @@
 """The Ode feed contract, as a client."""
 
 import hashlib
+import re
 from datetime import timedelta
 from typing import Any, get_args
 from urllib.parse import quote
@@ -27,6 +28,7 @@ from headwater.timeline.contract import (
 from headwater.timeline.entry import Entry
 
 _DEFAULTS = Capabilities()
+_ELEMENT = re.compile(r"<(?:br|p|img)\b[^<>]*>|<(\w+)\b[^<>]*>[^<]*</\1>", re.I)
 _OUTCOMES: dict[int, SignalOutcome] = {200: "ACCEPTED", 202: "ACCEPTED", 409: "REJECTED", 501: "UNSUPPORTED"}
 
 
@@ -180,8 +182,8 @@ def _entry(row: Json, cursor: str | None) -> Entry | None:
 
 
 def _words(text: str | None) -> str | None:
-    """Ode leaves open whether text is HTML. Without an end tag, `Vec<T>` is taken at its word."""
-    return plain_text(text) if text and ("</" in text or "<br" in text) else text
+    """Ode leaves open whether text is HTML. Without a whole element in it, `Vec<T>` is taken at its word."""
+    return plain_text(text) if text and _ELEMENT.search(text) else text
 
 
 def _name(value: Json, names: Any) -> Any:
