@@ -1,0 +1,57 @@
+"""An entry as it is handed to another program: by Ode, Atom or JSON Feed."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+
+from msgspec.structs import replace
+
+from headwater.access.grant import Grant
+from headwater.markup import web_url
+from headwater.timeline.entry import Entry
+
+MINTED_NOTICE = "Written by a model."
+
+_ITEM, _LIVE = "item-", "live-"
+
+
+def outward(grant: Grant) -> Grant:
+    """What is published may be passed on, so it shows no address even to someone who may see them."""
+    return replace(grant, scopes=grant.scopes - {"feeds:write"})
+
+
+def published(entry: Entry, base: str) -> Entry:
+    """With an id that is unique across sources, a link in any case, and minted text marked as such."""
+    body = entry.body
+    if entry.origin == "minted":
+        body = f"<p><em>{MINTED_NOTICE}</em></p>{body or ''}"
+    if entry.origin:
+        return replace(
+            entry, id=_ITEM + entry.id, url=web_url(entry.url) or f"{base}/-/items/{entry.id}", body=body
+        )
+    # Encoded, since an id can hold slashes.
+    name = urlsafe_b64encode(f"{entry.source}/{entry.id}".encode()).decode().rstrip("=")
+    return replace(entry, id=_LIVE + name)
+
+
+def locate(published_id: str) -> tuple[str, str] | None:
+    """The source and its own id, for an id that `published` made."""
+    if published_id.startswith(_ITEM):
+        return "catalog", published_id.removeprefix(_ITEM)
+    try:
+        source, _, entry_id = (
+            urlsafe_b64decode(published_id.removeprefix(_LIVE) + "==").decode().partition("/")
+        )
+    except ValueError:
+        return None
+    return (source, entry_id) if published_id.startswith(_LIVE) and entry_id else None
+
+
+def provenance(entry: Entry) -> dict[str, str]:
+    """`origin` is there only for items: a live entry has none."""
+    facts = {
+        "origin": entry.origin,
+        "kind": entry.kind if entry.origin else None,
+        "feed": entry.feed,
+        "run": entry.run,
+        "stream": entry.stream_title,
+    }
+    return {key: value for key, value in facts.items() if value}
