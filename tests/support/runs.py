@@ -1,5 +1,8 @@
 """Executing runs in the test's own loop, through the real context, without a worker."""
 
+import asyncio
+import inspect
+
 from headwater.runs.execution import execute
 
 
@@ -12,3 +15,23 @@ async def finish(app, grant, run, mode):
 async def run_to_end(app, grant, slug, mode, kind=None, input=None):
     """Starts a run of the feed and executes it with `mode`."""
     return await finish(app, grant, await app.runs.start(grant, slug, kind, input), mode)
+
+
+async def until(check, seconds=60):
+    """Waits for `check`, which may be async, to give something true, and returns that."""
+    async with asyncio.timeout(seconds):
+        while True:
+            found = check()
+            if found := await found if inspect.isawaitable(found) else found:
+                return found
+            await asyncio.sleep(0.05)
+
+
+async def ended(app, grant, run):
+    """Waits for a worker to end the run."""
+
+    async def check():
+        now = await app.runs.get(grant, run.id)
+        return None if now.active else now
+
+    return await until(check)

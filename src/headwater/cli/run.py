@@ -70,7 +70,8 @@ async def list_runs(
     async with as_operator(project) as (app, grant):
         runs = await app.runs.list(grant, slug, limit)
     if as_json:
-        return print_json(runs)
+        print_json(runs)
+        return
     print_table(
         ("ID", "FEED", "KIND", "STATUS", "STARTED", "OUTCOME"),
         [
@@ -173,7 +174,8 @@ async def _follow(app: App, grant: Grant, run: Run, work: AsyncExitStack) -> Run
 
 def _print_run(run: Run, as_json: bool) -> None:
     if as_json:
-        return print_json(run)
+        print_json(run)
+        return
     typer.echo(f"Run {run.id} of {run.feed} ({run.kind}): {run.status}")
     spent = run.turn_count and f"Turns: {run.turn_count:,}; tokens: {run.tokens:,}"
     for line in (run.outcome, run.coverage, spent):

@@ -3,6 +3,8 @@
 import json
 import logging
 import re
+import sys
+import threading
 import traceback
 from datetime import UTC, datetime
 from typing import Any
@@ -78,6 +80,12 @@ def configure_logging(settings: Settings) -> None:
     logging.basicConfig(handlers=[handler], level=max(logging.WARNING, _number(level)), force=True)
     logging.getLogger("headwater").setLevel(_number(level))
     logging.captureWarnings(True)
+    sys.excepthook = lambda kind, error, frames: _log_uncaught(error)
+    threading.excepthook = lambda failure: _log_uncaught(failure.exc_value)
+
+
+def _log_uncaught(error: BaseException | None) -> None:
+    logging.getLogger(__name__).error("Uncaught error", exc_info=error)
 
 
 def _number(level: str) -> int:

@@ -12,12 +12,12 @@ from sqlalchemy import Connection, Row, Select, Update, insert, select, update
 from headwater import clock
 from headwater.access.grant import Grant, Scope
 from headwater.access.grants import READ_SCOPES
-from headwater.catalog.safe import storable
 from headwater.errors import Forbidden, HeadwaterError
 from headwater.feeds.definition import Feed
 from headwater.inference.completion import Completion, Message
 from headwater.inference.model import Model
 from headwater.inference.tokens import estimate_tokens
+from headwater.markup import storable
 from headwater.runs.budgets import read_budget, spend
 from headwater.runs.gates import why_gated
 from headwater.runs.record import FEED_DELETED, SELECT_RUNS, Result, Run, Status, to_json, to_run

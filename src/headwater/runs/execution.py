@@ -9,8 +9,8 @@ from sqlalchemy import Connection, Row, func, update
 from sqlalchemy.exc import OperationalError
 
 from headwater import clock
-from headwater.catalog.safe import storable
 from headwater.errors import HeadwaterError, Unavailable
+from headwater.markup import storable
 from headwater.runs.context import Halted, Mode, RunContext
 from headwater.runs.record import ACTIVE, FEED_DELETED, Result, Status, end, read_row, to_json
 from headwater.runs.runs import Runs

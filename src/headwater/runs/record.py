@@ -14,7 +14,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, Row, delete, select, update
 
 from headwater import clock
-from headwater.catalog.safe import storable
+from headwater.markup import storable
 from headwater.store.tables.runs import run_steps, runs
 
 Status = Literal["queued", "running", "done", "failed", "cancelled", "gated"]

@@ -10,6 +10,7 @@ from headwater.feeds.definition import Feed
 from headwater.markup import web_url
 from headwater.runs.digest.summaries import Part
 from headwater.runs.digest.window import Story, Window
+from headwater.timeline.contract import Note
 
 # In characters. Past it, the remaining parts keep their summaries and count their entries.
 MAX_LINKS_LENGTH = 400_000
@@ -51,11 +52,7 @@ def markdown_of(feed: Feed, window: Window, overview: str, parts: Sequence[Part]
         blocks += [
             "## Unavailable",
             "These streams could not be read in full. A later digest covers what they had.",
-            "\n".join(
-                f"- {_escape(note.stream_title or note.source)} ({_escape(f'{note.source}:{note.selector}')}): "
-                + _escape(note.message)
-                for note in window.unavailable
-            ),
+            "\n".join(map(_trouble, window.unavailable)),
         ]
     length = 0
     for number, part in enumerate(parts, 1):
@@ -68,6 +65,11 @@ def markdown_of(feed: Feed, window: Window, overview: str, parts: Sequence[Part]
         )
         blocks += [*heading, links]
     return "\n\n".join(blocks)
+
+
+def _trouble(note: Note) -> str:
+    stream = f"{note.source}:{note.selector}"
+    return "- " + _escape(f"{note.stream_title or note.source} ({stream}): {note.message}")
 
 
 def _bullet(story: Story) -> str:

@@ -7,6 +7,7 @@ the last digest saw, which takes out the overlap. The mark of a stream that did 
 """
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime, timedelta
 from hashlib import blake2b
@@ -23,6 +24,7 @@ from headwater.runs.context import RunContext
 from headwater.timeline.contract import Note
 from headwater.timeline.entry import Entry, Stream
 from headwater.timeline.filter import Filter, resolve_since
+from headwater.timeline.window import story_of
 
 FIRST_WINDOW = "-7d"
 LATENESS = timedelta(days=1)
@@ -41,6 +43,8 @@ class Story(Struct, frozen=True, array_like=True):
     teaser: str
     url: str
     stream: str
+    # Equal for entries that tell the same story.
+    link: bytes
 
 
 class Mark(Struct, frozen=True):
@@ -138,18 +142,22 @@ class _StreamReader:
 def _story(entry: Entry) -> Story:
     text = teaser(entry.summary or plain_text(entry.body or ""), TEASER_LENGTH)
     title = teaser(entry.title, TEASER_LENGTH) or text or "Untitled"
-    return Story(
-        _hash(entry.id), entry.published_at, title, text, entry.url, entry.stream_title or entry.source
-    )
+    link = story_of(url) if (url := entry.shared_url or entry.url) else b""
+    stream = entry.stream_title or entry.source
+    return Story(_hash(entry.id), entry.published_at, title, text, entry.url, stream, link)
 
 
 def _once_each(streams: list[list[Story]]) -> tuple[list[Story], int]:
     """Leaves out what another stream also carried. Within a stream a URL may repeat on purpose."""
     kept: list[Story] = []
-    elsewhere: set[str] = set()
+    elsewhere: Counter[bytes] = Counter()
     for stories in streams:
-        kept += [story for story in stories if story.url not in elsewhere]
-        elsewhere.update(story.url for story in stories if story.url)
+        own: Counter[bytes] = Counter()
+        for story in stories:
+            own[story.link] += 1
+            if not story.link or own[story.link] > elsewhere[story.link]:
+                kept.append(story)
+        elsewhere |= own
     return kept, sum(map(len, streams)) - len(kept)
 
 

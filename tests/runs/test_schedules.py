@@ -1,0 +1,94 @@
+import asyncio
+from datetime import datetime
+
+import pytest
+
+from headwater import clock
+from headwater.app import open_app
+from headwater.feeds.definition import Definition
+from headwater.runs.schedules import fire_due, next_firing
+
+HOURLY = Definition(prompt="Anything", schedule="0 * * * *")
+
+
+@pytest.mark.parametrize(
+    ("cron", "zone", "after", "expected"),
+    [
+        ("0 7 * * *", None, "2027-01-01T07:00Z", ["01-02 07:00", "01-03 07:00"]),
+        ("0 7 * * *", "Asia/Kolkata", "2027-01-01T00:00Z", ["01-01 01:30", "01-02 01:30"]),
+        ("0 7 * * *", "Europe/Oslo", "2027-03-27T00:00Z", ["03-27 06:00", "03-28 05:00", "03-29 05:00"]),
+        ("0 7 * * *", "America/New_York", "2027-11-06T00:00Z", ["11-06 11:00", "11-07 12:00"]),
+        # 02:30 does not exist on 28 March, and comes twice on 31 October.
+        ("30 2 * * *", "Europe/Oslo", "2027-03-27T12:00Z", ["03-28 01:00", "03-29 00:30"]),
+        ("30 2 * * *", "Europe/Oslo", "2027-10-30T12:00Z", ["10-31 00:30", "11-01 01:30"]),
+        ("30 * * * *", "Europe/Oslo", "2027-10-31T00:00Z", ["10-31 00:30", "10-31 01:30", "10-31 02:30"]),
+    ],
+)
+def test_firings_in_utc(cron, zone, after, expected):
+    moment, found = clock.to_micros(datetime.fromisoformat(after)), []
+    for _ in expected:
+        moment = next_firing(cron, zone, moment)
+        found.append(f"{clock.from_micros(moment):%m-%d %H:%M}")
+    assert found == expected
+
+
+@pytest.fixture(autouse=True)
+def at_ten_past(advance):
+    advance(3600 - clock.now() / clock.SECOND % 3600 + 600)
+
+
+async def fired(app, grant):
+    """The statuses of the runs that a look at the schedules adds."""
+    before = len(await app.runs.list(grant))
+    await fire_due(app.runs)
+    added = (await app.runs.list(grant))[: -before or None]
+    for run in added:
+        await app.runs.cancel(grant, run.id)
+    return [run.status for run in added]
+
+
+async def test_a_firing_happens_once_among_processes(app, grant, settings, advance):
+    await app.feeds.put(grant, "news", HOURLY)
+    assert await fired(app, grant) == []
+    advance(3600)
+    async with open_app(settings) as other:
+        await asyncio.gather(fire_due(app.runs), fire_due(other.runs))
+        (run,) = await app.runs.list(grant)
+        await app.runs.cancel(grant, run.id)
+        assert await fired(other, grant) == []
+    assert run.started_by == "schedule"
+
+
+async def test_missed_firings_are_caught_up_once(app, grant, advance):
+    await app.feeds.put(grant, "news", HOURLY)
+    advance(50 * 3600)
+    assert await fired(app, grant) == ["queued"]
+    assert await fired(app, grant) == []
+    advance(3600)
+    await app.feeds.put(grant, "news", Definition(prompt="Edited meanwhile", schedule=HOURLY.schedule))
+    assert await fired(app, grant) == ["queued"]
+
+
+async def test_a_changed_or_removed_schedule_no_longer_fires(app, grant, advance):
+    await app.feeds.put(grant, "news", HOURLY)
+    assert await fired(app, grant) == []
+    await app.feeds.put(grant, "news", Definition(prompt="Anything", schedule="5 * * * *"))
+    advance(52 * 60)
+    assert await fired(app, grant) == []
+    await app.feeds.put(grant, "news", Definition(prompt="Anything"))
+    advance(3600)
+    assert await fired(app, grant) == []
+
+
+async def test_a_schedule_that_may_not_run_says_so_once(app, grant, advance):
+    owner = await app.access.grants.for_token(await app.access.tokens.create(grant, "laptop"))
+    await app.feeds.put(owner, "news", HOURLY)
+    await app.runs.gates.set_feed(grant, "news", closed=True)
+    for expected in (["gated"], []):
+        advance(3600)
+        assert await fired(app, grant) == expected
+    await app.runs.gates.set_feed(grant, "news", closed=False)
+    await app.access.tokens.revoke(grant, owner.token_id)
+    for expected in (["failed"], []):
+        advance(3600)
+        assert await fired(app, grant) == expected

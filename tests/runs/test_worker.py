@@ -1,0 +1,73 @@
+import asyncio
+
+from headwater.errors import Unavailable
+from headwater.feeds.definition import Definition
+from headwater.runs import worker
+from headwater.runs.context import Result
+from headwater.runs.presence import SILENCE_SECONDS, Presence
+from headwater.runs.worker import working
+from tests.support.runs import ended, until
+
+
+async def test_runs_are_executed_in_turn_and_resumed_by_the_next_worker(app, grant):
+    await app.feeds.put(grant, "buy", Definition(prompt="Things worth buying"))
+    events, go_on = [], asyncio.Event()
+
+    async def slow(run):
+        events.append(("start", run.id))
+        try:
+            await go_on.wait()
+        finally:
+            await asyncio.sleep(0.1)
+            events.append(("stop", run.id))
+        return Result("Fine.", "")
+
+    async def quick(run):
+        return Result("Answered.", "")
+
+    modes = {"agent": slow, "ask": quick}
+    async with working(app.runs, modes, app.sync, [], schedules=False):
+        first = await app.runs.start(grant, "buy")
+        await until(lambda: events)
+        assert (await ended(app, grant, await app.runs.start(grant, "buy", "ask"))).status == "done"
+        await app.runs.cancel(grant, first.id)
+        second = await app.runs.start(grant, "buy")
+        await until(lambda: len(events) == 3)
+    assert events == [("start", first.id), ("stop", first.id), ("start", second.id), ("stop", second.id)]
+    assert (await app.runs.get(grant, second.id)).status == "running"
+
+    go_on.set()
+    async with working(app.runs, modes, app.sync, [], schedules=False):
+        assert (await ended(app, grant, second)).status == "done"
+
+
+async def test_failures_end_no_loop(app, monkeypatch):
+    for name in ("RETRY_SECONDS", "CHORE_SECONDS", "FIRST_CHORE_SECONDS"):
+        monkeypatch.setattr(worker, name, 0.01)
+    polls, chores = [], []
+
+    async def poll_due():
+        polls.append(1)
+        raise Unavailable("The database is not available.")
+
+    async def broken():
+        raise ZeroDivisionError
+
+    async def sound():
+        chores.append(1)
+
+    monkeypatch.setattr(app.sync, "poll_due", poll_due)
+    async with working(app.runs, {}, app.sync, [broken, sound]):
+        await until(lambda: len(polls) > 2 and len(chores) > 2)
+        assert await until(app.runs.are_served)
+    assert not await app.runs.are_served()
+
+
+async def test_a_worker_elsewhere_is_dead_once_it_has_been_silent(app, settings, tmp_path, advance):
+    here, far = (Presence(app.db, home, serves=True) for home in (settings.home, tmp_path / "far"))
+    await far.beat()
+    assert await here.alive() == {here.id, far.id}
+    advance(SILENCE_SECONDS + 1)
+    assert await here.alive() == {here.id}
+    await here.leave()
+    await far.leave()
