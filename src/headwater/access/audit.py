@@ -15,6 +15,7 @@ from headwater.access.credentials import CREDENTIAL
 from headwater.access.grant import Grant
 from headwater.access.names import is_row_id
 from headwater.errors import Invalid
+from headwater.markup import storable
 from headwater.store.database import Database
 from headwater.store.tables.access import audit
 
@@ -31,7 +32,6 @@ _SECRET_TEXT = re.compile(
 )
 # Any part of an address but its host can hold a secret.
 _ADDRESS = re.compile(r"(://)(?:[^/\s]*@)?([^/?#\s]*)(\S*)")
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class AuditRow(Struct, frozen=True, rename="camel"):
@@ -58,7 +58,7 @@ def redact(value: Any, depth: int = 0) -> Any:
         }
     if isinstance(value, list | tuple):
         return [redact(member, depth + 1) for member in value[:_MAX_MEMBERS]]
-    text = _UNSTORABLE.sub("\ufffd", str(value)[: 8 * _MAX_TEXT])
+    text = storable(str(value)[: 8 * _MAX_TEXT])
     text = _ADDRESS.sub(lambda m: m[1] + m[2] + ("/…" if m[3] else ""), _SECRET_TEXT.sub(REDACTED, text))
     return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + "…"
 

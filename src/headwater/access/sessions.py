@@ -23,7 +23,7 @@ MAX_FAILURES_PER_NAME = 10
 MAX_FAILURES_PER_CLIENT = 50
 
 # A one-time link is this and the link's secret.
-LINK_PATH = "/-/link?token="
+LINK_PATH = "/-/sign-in/"
 
 
 class Sessions:
@@ -90,6 +90,11 @@ class Sessions:
 
     async def sign_out(self, session: str) -> None:
         await self._db.write(lambda c: c.execute(delete(sessions).where(sessions.c.hash == digest(session))))
+
+    async def sign_out_elsewhere(self, session: str) -> None:
+        user_id = (await self.grant_for(session)).user_id
+        others = delete(sessions).where(sessions.c.user_id == user_id, sessions.c.hash != digest(session))
+        await self._db.write(lambda connection: connection.execute(others))
 
     async def tidy(self) -> None:
         def remove(connection: Connection) -> None:

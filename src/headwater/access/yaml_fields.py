@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from headwater.errors import Invalid
+from headwater.markup import storable
 
 MAX_DOCUMENT_BYTES = 256 * 1024
 MAX_DEPTH = 20
@@ -28,8 +29,13 @@ class _Loader(yaml.SafeLoader):
     def scan_to_next_token(self: Any) -> None:
         """YAML allows a tab wherever it does not indent; PyYAML allows none."""
         yaml.SafeLoader.scan_to_next_token(self)  # type: ignore[no-untyped-call]
-        while self.peek() == "\t" and (self.flow_level or not self.allow_simple_key):
-            self.forward()
+        while self.peek() == "\t":
+            width = 1
+            while self.peek(width) in " \t":
+                width += 1
+            if self.allow_simple_key and not self.flow_level and self.peek(width) not in "#\r\n\0":
+                return
+            self.forward(width)
             yaml.SafeLoader.scan_to_next_token(self)  # type: ignore[no-untyped-call]
 
 
@@ -56,12 +62,14 @@ def read_fields(data: bytes | str) -> Fields:
             problem = "indent with spaces, not tabs"
         elif "cannot start any token" in problem:
             problem += "; put the value in quotes"
+        elif "alias" in problem or "tag" in problem:
+            problem = "a value that starts with *, & or ! needs quotes"
         raise Invalid(f"line {mark.line + 1 if mark else 1}: {problem}") from None
     except yaml.reader.ReaderError as error:
         raise Invalid(f"{error.reason} at position {error.position}; save the file as UTF-8") from None
     except RecursionError:
         raise Invalid(f"nested more than {MAX_DEPTH} levels deep") from None
-    except (ValueError, TypeError, LookupError, OverflowError):
+    except (ValueError, TypeError, LookupError, ArithmeticError):
         raise Invalid("a value does not fit its type; put it in quotes") from None
     return Fields(values, {key: typed[key] for key in typed if isinstance(values.get(key), int | float)})
 
@@ -88,5 +96,5 @@ def _check(root: yaml.Node) -> None:
                 pending += [(key, depth + 1), (value, depth + 1)]
         elif isinstance(node, yaml.SequenceNode):
             pending += [(value, depth + 1) for value in node.value]
-        elif any(c == "\0" or "\ud800" <= c <= "\udfff" for c in node.value):
+        elif storable(node.value) != node.value:
             raise Invalid(f"{line}: an escape that is not a character")

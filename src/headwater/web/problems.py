@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.errors import HeadwaterError
+from headwater.markup import storable
 
 PROBLEM_TYPE = "application/problem+json"
 
@@ -32,7 +33,7 @@ def render_problem(request: Request, error: HeadwaterError) -> Response:
         type="about:blank",
         title=HTTPStatus(error.status).phrase,
         status=error.status,
-        detail=error.message.encode(errors="replace").decode(),
+        detail=storable(error.message),
         field=error.field,
     )
     return Response(_encode(problem), error.status, error_headers(error), PROBLEM_TYPE)

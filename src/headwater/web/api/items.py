@@ -1,0 +1,97 @@
+"""Calls for the catalog: search, clips and the inbox."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from headwater import clock
+from headwater.access.grant import Grant
+from headwater.app import App
+from headwater.catalog.search import MAX_LIMIT, Found
+from headwater.errors import Invalid
+from headwater.timeline.entry import Entry, Kind, Origin
+from headwater.web.api.calls import Calls
+
+call = Calls("Catalog")
+
+
+class ItemQuery(Struct):
+    q: str | None = None
+    feed: str | None = None
+    origin: Origin | None = None
+    kind: Kind | None = None
+    limit: Annotated[int, Meta(ge=1, le=MAX_LIMIT)] = 20
+    cursor: str | None = None
+
+
+class Clip(Entry, frozen=True, kw_only=True):
+    id: str = ""
+    published_at: Annotated[datetime, Meta(tz=True)] | None = None  # type: ignore[assignment]
+    title: str = ""
+    url: str = ""
+    source_id: str = ""
+    item_id: str = ""
+
+
+class ItemList(Struct):
+    items: list[Entry]
+
+
+@call("GET", "items", "catalog:read")
+async def search_items(app: App, grant: Grant, query: ItemQuery) -> Found:
+    """The best hits for `q` or, without it, the newest items."""
+    return await app.catalog.search(
+        grant,
+        await app.sources.policies(grant.project_id),
+        query.q,
+        feed=query.feed,
+        origin=query.origin,
+        kind=query.kind,
+        limit=query.limit,
+        cursor=query.cursor,
+    )
+
+
+@call("GET", "items/{id}", "catalog:read")
+async def get_item(app: App, grant: Grant, id: str) -> Entry:
+    """One item in full."""
+    return await app.catalog.get(grant, await app.sources.policies(grant.project_id), id)
+
+
+@call("POST", "clip", "catalog:write")
+async def clip(app: App, grant: Grant, body: Clip) -> Entry:
+    """Keeps an entry, sent as a page gave it. Given only `sourceId` and `itemId`, it is fetched first."""
+    id = body.id or body.item_id
+    if body.url:
+        entry = Entry(
+            **{name: getattr(body, name) for name in Entry.__struct_fields__}
+            | {
+                "id": id or body.url,
+                "source": body.source_id,
+                "published_at": body.published_at or clock.from_micros(clock.now()),
+            }
+        )
+    elif id and body.source_id:
+        entry = await app.sources.item(grant, body.source_id, id)
+    else:
+        raise Invalid("url: send the entry as a page gave it, or its sourceId and itemId.", field="url")
+    return await app.catalog.clip(grant, entry)
+
+
+@call("DELETE", "clip/{id}", "catalog:write")
+async def unclip(app: App, grant: Grant, id: str) -> None:
+    """Takes back the caller's clip of an item."""
+    await app.catalog.unclip(grant, id)
+
+
+@call("GET", "inbox", "catalog:read")
+async def read_inbox(app: App, grant: Grant) -> ItemList:
+    """The latest 200 items that runs posted and nobody dismissed."""
+    return ItemList(await app.catalog.inbox.list(grant, await app.sources.policies(grant.project_id)))
+
+
+@call("DELETE", "inbox/{id}", "catalog:write")
+async def dismiss(app: App, grant: Grant, id: str) -> None:
+    """Takes an item out of the inbox. It stays in the catalog."""
+    await app.catalog.inbox.dismiss(grant, id)

@@ -1,0 +1,66 @@
+"""JSON bodies and query strings as typed values, or an error that names the field."""
+
+import codecs
+from typing import Any, TypeVar
+
+import msgspec
+from starlette.requests import Request
+
+from headwater.access.documents import invalid_field
+from headwater.errors import Invalid
+
+T = TypeVar("T")
+
+MAX_NESTING = 32
+
+
+async def read_json(request: Request, kind: type[T]) -> T:
+    """An empty body is `{}`, and a null field has its default."""
+    data = (await request.body()).removeprefix(codecs.BOM_UTF8).strip()
+    try:
+        value = msgspec.json.decode(data or b"{}")
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError as error:
+        raise Invalid(f"The body is not valid JSON: {error}") from None
+    return _convert(_cleaned(value, "", 1), kind, strict=True)
+
+
+def read_query(request: Request, kind: type[T]) -> T:
+    """An empty parameter has its default."""
+    return _convert({name: text for name, text in request.query_params.items() if text}, kind, strict=False)
+
+
+def _convert(value: Any, kind: type[T], *, strict: bool) -> T:
+    if not isinstance(value, dict):
+        raise Invalid("The body must be a JSON object.")
+    # An entry calls its source `source`, and a call `sourceId`. Either is understood.
+    if "source" in value and "sourceId" in getattr(kind, "__struct_encode_fields__", ()):
+        value.setdefault("sourceId", value.pop("source"))
+    try:
+        return msgspec.convert(value, kind, strict=strict)
+    except msgspec.ValidationError as error:
+        raise invalid_field(error) from None
+
+
+def _cleaned(value: Any, field: str, depth: int) -> Any:
+    if isinstance(value, str):
+        if "\0" in value:
+            raise Invalid(f"{field[:80]}: holds a NUL character.", field=field[:80])
+    elif isinstance(value, dict | list):
+        if depth > MAX_NESTING:
+            raise _too_deep()
+        if isinstance(value, list):
+            for index, member in enumerate(value):
+                value[index] = _cleaned(member, field, depth + 1)
+            return value
+        return {
+            _cleaned(name, field or "body", depth): _cleaned(member, field or name, depth + 1)
+            for name, member in value.items()
+            if member is not None
+        }
+    return value
+
+
+def _too_deep() -> Invalid:
+    return Invalid(f"The body is nested more than {MAX_NESTING} levels deep.")
