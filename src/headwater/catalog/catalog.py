@@ -15,11 +15,11 @@ from headwater.catalog import of_feeds, pointers, rows
 from headwater.catalog.chunks import Chunks
 from headwater.catalog.inbox import Inbox
 from headwater.catalog.indexer import Indexer
-from headwater.catalog.safe import FULL_TEXT, MAX_BODY_LENGTH, MODEL_SUMMARY, SUMMARY_MODEL, storable
+from headwater.catalog.safe import FULL_TEXT, MAX_BODY_LENGTH, MODEL_SUMMARY, SUMMARY_MODEL
 from headwater.catalog.search import Found, Search, find
 from headwater.catalog.selection import Selection
 from headwater.errors import Forbidden, Invalid, TooLarge
-from headwater.markup import plain_text, teaser, web_url
+from headwater.markup import plain_text, storable, teaser, web_url
 from headwater.store.database import Database
 from headwater.timeline.contract import Chunk, Fetch
 from headwater.timeline.entry import Entry, Kind
@@ -43,7 +43,7 @@ class Catalog:
     async def chunk(
         self, project_id: int, selection: Selection, fetch: Fetch, narrow: Filter | None = None
     ) -> Chunk:
-        """The next items of a selection. Items that surely fail `narrow` are skipped; policy is not applied."""
+        """The next items of a selection, less some that fail `narrow`. The caller applies policy."""
         return await self._chunks.read(project_id, selection, fetch, narrow)
 
     async def search(
@@ -57,6 +57,7 @@ class Catalog:
         stream_ids: Iterable[int] | None = None,
         origin: str | None = None,
         kind: str | None = None,
+        clipped: bool = False,
         limit: int = 20,
         cursor: str | None = None,
     ) -> Found:
@@ -69,6 +70,7 @@ class Catalog:
             stream_ids=None if stream_ids is None else tuple(sorted(stream_ids)),
             origin=origin or None,
             kind=kind or None,
+            clipped=clipped,
         )
         if search.query:
             await self._indexer.catch_up()
@@ -102,7 +104,7 @@ class Catalog:
     async def prompt_feeds(self, project_id: int) -> list[tuple[str, str]]:
         return await self._db.memo(of_feeds.prompt_feeds, project_id)
 
-    async def clip(self, grant: Grant, entry: Entry) -> Entry:
+    async def clip(self, grant: Grant, entry: Entry, policies: Policies = {}) -> Entry:
         """Keeps an entry that a client sent. If it is an item already, that item is kept as it is stored."""
         grant.require("catalog:write")
         if grant.run_id:
@@ -111,29 +113,20 @@ class Catalog:
         # A live entry's id can be a number too.
         shown_as = (existing.source, of_feeds.SOURCE, "") if existing else ()
         if existing and existing.url == entry.url and (entry.origin or entry.source in shown_as):
-            return await self.clip_item(grant, existing.id)
+            return await self.clip_item(grant, existing.id, policies)
         stored = await asyncio.to_thread(_checked_clip, entry)
 
         def store(connection: Connection) -> Entry:
             number = pointers.store_once(connection, grant.project_id, pointers.live_key(entry), stored)
-            pointers.add_clip(connection, grant.project_id, grant.user_id, number)
-            return rows.load_one(connection, grant.project_id, number)
+            return pointers.clip(connection, grant, policies, number)
 
         item = await self._db.write(store)
         self.index_soon()
-        # Anyone can send another's source and id, and must not get a hidden item's text for it.
-        return replace(stored, id=item.id, feed=item.feed, run=item.run) if item.url != stored.url else item
+        return item
 
-    async def clip_item(self, grant: Grant, item_id: str) -> Entry:
+    async def clip_item(self, grant: Grant, item_id: str, policies: Policies = {}) -> Entry:
         grant.require("catalog:write")
-
-        def store(connection: Connection) -> Entry:
-            rows.lock_catalog(connection)
-            item = rows.load_one(connection, grant.project_id, item_id)
-            pointers.add_clip(connection, grant.project_id, grant.user_id, int(item.id))
-            return item
-
-        return await self._db.write(store)
+        return await self._db.write(pointers.clip, grant, policies, rows.number_of(item_id))
 
     async def unclip(self, grant: Grant, item_id: str) -> None:
         grant.require("catalog:write")

@@ -24,9 +24,10 @@ from msgspec.structs import force_setattr
 from sqlalchemy import Connection
 
 from headwater import clock
-from headwater.catalog.safe import safe_entry, storable
+from headwater.catalog.safe import safe_entry
 from headwater.catalog.selection import Clips, OfStreams, Picks, Selection
 from headwater.errors import Invalid
+from headwater.markup import storable
 from headwater.store.database import Database
 from headwater.timeline.contract import Chunk, Fetch
 from headwater.timeline.entry import Entry

@@ -10,8 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from headwater.catalog.safe import storable
-from headwater.markup import sanitize, web_url
+from headwater.markup import sanitize, storable, web_url
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _BARE_URL = re.compile(r"https?://[^\s<>]+")

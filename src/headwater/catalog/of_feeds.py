@@ -53,11 +53,15 @@ def feed_items(
         if selector == "all":
             return true(), own
         if selector == "clips":
-            ways.append(items.c.id.in_(select(clips.c.item_id).where(clips.c.project_id == project_id)))
+            ways.append(clipped_items(project_id))
         else:
             other = select(feeds.c.id).where(in_project, feeds.c.slug == selector.removeprefix("feed:"))
             ways.append(items.c.id.in_(select(picks.c.item_id).where(picks.c.feed_id.in_(other))))
     return or_(*ways), own
+
+
+def clipped_items(project_id: int) -> ColumnElement[bool]:
+    return items.c.id.in_(select(clips.c.item_id).where(clips.c.project_id == project_id))
 
 
 def as_picked(connection: Connection, entries: list[Entry], which: ColumnElement[bool]) -> list[Entry]:

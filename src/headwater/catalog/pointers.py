@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, delete, insert, literal_column, select
 
+from headwater.access.grant import Grant
 from headwater.catalog import rows
 from headwater.catalog.safe import ENTRY_ID, disowned, safe_entry
 from headwater.errors import NotFound
 from headwater.store.tables.catalog import clips, items, picks
 from headwater.store.tables.feeds import feeds
 from headwater.timeline.entry import Entry
+from headwater.timeline.policy import Policies
 
 # Spelt out, so that the planner can match the partial index.
 _NOT_SYNCED: ColumnElement[bool] = items.c.origin != literal_column("'synced'")
@@ -75,9 +77,18 @@ def unpick(connection: Connection, project_id: int, feed_id: int, number: int) -
     )
 
 
-def add_clip(connection: Connection, project_id: int, user_id: int | None, number: int) -> None:
-    if not connection.scalar(select(clips.c.id).where(clips.c.item_id == number, clips.c.user_id == user_id)):
-        connection.execute(insert(clips).values(project_id=project_id, user_id=user_id, item_id=number))
+def clip(connection: Connection, grant: Grant, policies: Policies, number: int) -> Entry:
+    rows.lock_catalog(connection)
+    item = rows.load_one(connection, grant.project_id, number)
+    if not rows.allowed(policies, item):
+        raise NotFound("The content policy of its source hides this entry.")
+    if not connection.scalar(
+        select(clips.c.id).where(clips.c.item_id == number, clips.c.user_id == grant.user_id)
+    ):
+        connection.execute(
+            insert(clips).values(project_id=grant.project_id, user_id=grant.user_id, item_id=number)
+        )
+    return item
 
 
 def unclip(connection: Connection, project_id: int, user_id: int | None, number: int) -> None:

@@ -1,13 +1,12 @@
 """A foreign entry, made safe to store and to show."""
 
-import re
 from datetime import UTC
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from headwater.markup import sanitize, web_url
+from headwater.markup import sanitize, storable, web_url
 from headwater.timeline.entry import Entry
 
 MAX_BODY_LENGTH = 1_000_000
@@ -18,13 +17,6 @@ SUMMARY_MODEL = "summaryModel"
 FULL_TEXT = "fullText"
 ENTRY_ID = "entryId"
 _RESERVED = frozenset({MODEL_SUMMARY, SUMMARY_MODEL, FULL_TEXT, ENTRY_ID})
-
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-
-
-def storable(text: str) -> str:
-    """Without NUL and lone surrogates, which neither PostgreSQL nor JSON can hold."""
-    return _UNSTORABLE.sub("", text)
 
 
 def disowned(entry: Entry) -> Entry:

@@ -18,9 +18,9 @@ from sqlalchemy import ColumnElement, Connection, false, or_, select, text, true
 
 from headwater.catalog import of_feeds, rows
 from headwater.catalog.highlights import Highlight, highlight
-from headwater.catalog.safe import storable
 from headwater.catalog.terms import IN_TITLE, OFTEN, TWICE, terms_of
 from headwater.errors import Invalid
+from headwater.markup import storable
 from headwater.store.tables.catalog import items
 from headwater.timeline.entry import Entry, Kind, Origin
 from headwater.timeline.policy import Policies
@@ -44,6 +44,7 @@ class Search(Struct, frozen=True, kw_only=True):
     stream_ids: tuple[int, ...] | None = None
     origin: str | None = None
     kind: str | None = None
+    clipped: bool = False
 
     def __post_init__(self) -> None:
         if len(self.query) > MAX_QUERY_LENGTH:
@@ -94,6 +95,8 @@ def _conditions(
     # With a query, the sum keeps SQLite from walking the whole project instead of the hits.
     conditions = [(items.c.project_id + 0 if search.query else items.c.project_id) == search.project_id]
     conditions += [items.c[name] == value for name in ("origin", "kind") if (value := getattr(search, name))]
+    if search.clipped:
+        conditions.append(of_feeds.clipped_items(search.project_id))
     ways, which_picks = [], None
     if search.feed is not None:
         feed = storable(search.feed) if isinstance(search.feed, str) else search.feed

@@ -9,7 +9,8 @@ from sqlalchemy import Connection, bindparam, delete, select
 
 from headwater import clock
 from headwater.catalog import rows
-from headwater.catalog.safe import MODEL_SUMMARY, SUMMARY_MODEL, disowned, storable
+from headwater.catalog.safe import MODEL_SUMMARY, SUMMARY_MODEL, disowned
+from headwater.markup import storable
 from headwater.store.tables.catalog import items
 from headwater.timeline.entry import Entry
 

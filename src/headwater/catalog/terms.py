@@ -27,7 +27,10 @@ _OFTEN_FROM = 4
 _CACHED_WORDS = 60_000
 
 # In scripts that are written without spaces, or with endings attached, each character is a word.
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+    "\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
+)
 # The vowel signs of Indic scripts are not letters to `\w`.
 _WORD = re.compile(rf"[{UNSPACED}]|[a-z](?:\+\+|#)(?!\w)|(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _FOLD = str.maketrans(

@@ -132,5 +132,5 @@ async def try_out(source: Source, selector: str | None) -> str:
     if isinstance(source.protocol, SyncedProtocol):
         snapshot = await source.protocol.poll(selector, {})
         count = len(snapshot.present or snapshot.entries or ())
-        return f"It answers, with {count} {'entry' if count == 1 else 'entries'}. {snapshot.warning or ''}".strip()
+        return f"It answers. Entries: {count}. {snapshot.warning or ''}".strip()
     return "The document is valid."

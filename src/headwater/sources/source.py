@@ -7,6 +7,7 @@ import logging
 import traceback
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from msgspec.structs import replace
@@ -71,7 +72,7 @@ class _Kept(Generic[T]):
 
 class Source:
     def __init__(
-        self, project_id: int, checked: Checked, may_send_reader: bool, access: Access, http: Http
+        self, project_id: int, checked: Checked, may_send_reader: bool, access: Access, http: Http, home: Path
     ) -> None:
         document, fields = checked.document, checked.fields
         self.id = document.id
@@ -96,6 +97,7 @@ class Source:
             credential=self.credential,
             private_hosts=checked.private_hosts,
             options=checked.options,
+            home=home,
         )
         try:
             self.protocol = checked.protocol(config)

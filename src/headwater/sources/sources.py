@@ -14,8 +14,8 @@ from headwater.access.grant import Grant
 from headwater.access.grants import require_level
 from headwater.access.names import checked_name
 from headwater.catalog.catalog import Catalog
-from headwater.catalog.safe import storable
 from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
+from headwater.markup import storable
 from headwater.net.client import Http
 from headwater.protocols import registry
 from headwater.protocols.base import LiveProtocol
@@ -50,7 +50,7 @@ class Sources:
     def __init__(
         self, settings: Settings, db: Database, access: Access, http: Http, catalog: Catalog
     ) -> None:
-        self.settings = settings
+        self._home = settings.home
         self._access = access
         self._http = http
         self._catalog = catalog
@@ -185,7 +185,7 @@ class Sources:
             raise Invalid(warning, field="readerIdentity")
         if checked.base_url.endswith(".example") and checked.base_url in checked.protocol.template:
             raise Invalid("baseUrl: this is the template's example; give the real address.", field="baseUrl")
-        Source(grant.project_id, checked, False, self._access, self._http)
+        Source(grant.project_id, checked, False, self._access, self._http, self._home)
         for other in await self._access.documents.list("source", level):
             if (other.id, other.level) == (id, level) and other.location != checked.document.location:
                 raise Conflict(
@@ -231,7 +231,7 @@ class Sources:
         try:
             source = before.sources.get(document.id) if unchanged else None
             source = source or Source(
-                project_id, check_document(document), may_send_reader, self._access, self._http
+                project_id, check_document(document), may_send_reader, self._access, self._http, self._home
             )
         except HeadwaterError as error:
             built.broken[document.id] = descriptions.of_document(document, error.message)
@@ -262,7 +262,7 @@ def _checked_text(text: str, name: str) -> str:
 def _checked_signal(signal: Signal) -> Signal:
     _checked_text(signal.item_id, "itemId")
     note = storable(signal.note or "").strip() or None
-    if len(note or "") > MAX_NOTE_LENGTH:
+    if len((note or "").encode("utf-16-le")) // 2 > MAX_NOTE_LENGTH:
         raise Invalid(f"note: at most {MAX_NOTE_LENGTH:,} characters.", field="note")
     if signal.signal == "REPORT":
         if signal.reason is None:

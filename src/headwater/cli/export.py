@@ -1,0 +1,44 @@
+"""`headwater export`: take subscriptions and items out."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from headwater.cli.support import Project, as_operator, asynchronous, group
+
+commands = typer.Typer()
+export = group("Export subscriptions or items.")
+commands.add_typer(export, name="export")
+
+
+@export.command()
+@asynchronous
+async def opml(project: Project = "default") -> None:
+    """Print the subscriptions as OPML."""
+    from headwater.feeds.subscriptions import export_opml
+
+    async with as_operator(project) as (app, grant):
+        typer.echo(await export_opml(app.feeds, grant), nl=False)
+
+
+@export.command()
+@asynchronous
+async def items(
+    folder: Annotated[Path, typer.Argument(help="Created if it does not exist.")],
+    query: Annotated[str | None, typer.Option(help="Only the hits of this search.")] = None,
+    feed: Annotated[str | None, typer.Option(help="Only this feed's items.")] = None,
+    origin: Annotated[str | None, typer.Option(help="synced, clipped or minted.")] = None,
+    kind: Annotated[str | None, typer.Option(help="Only this kind, such as digest or pdf.")] = None,
+    clips: Annotated[bool, typer.Option("--clips", help="Only what someone clipped.")] = False,
+    project: Project = "default",
+) -> None:
+    """Write items to a folder, as Markdown with front matter."""
+    from headwater.catalog.export import export_items
+
+    async with as_operator(project) as (app, grant):
+        policies = await app.sources.policies(grant.project_id)
+        count = await export_items(
+            app.catalog, grant, policies, folder, query, feed=feed, origin=origin, kind=kind, clipped=clips
+        )
+    typer.echo(f"Wrote {count} {'item' if count == 1 else 'items'} to {folder}.")
