@@ -1,0 +1,80 @@
+"""What was typed into a form, and how a form that failed gets it back."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from starlette.datastructures import FormData, QueryParams, UploadFile
+
+from headwater.errors import Invalid
+
+Number = TypeVar("Number", int, float)
+
+
+class Typed:
+    """The fields of a form or a query string."""
+
+    def __init__(self, fields: FormData | QueryParams) -> None:
+        self._fields = fields
+        if any("\0" in value for _, value in fields.multi_items() if isinstance(value, str)):
+            raise Invalid("A field holds a NUL character.")
+
+    def all(self, name: str) -> list[str]:
+        # Browsers send every line break as CRLF.
+        return [value.replace("\r\n", "\n") for value in self._fields.getlist(name) if isinstance(value, str)]
+
+    def text(self, name: str) -> str:
+        return next(iter(self.all(name)), "")
+
+    def has(self, name: str) -> bool:
+        return name in self._fields
+
+    def number(self, name: str, kind: type[Number]) -> Number | None:
+        """None if the field is empty."""
+        if not (text := self.text(name).strip()):
+            return None
+        try:
+            if abs(number := kind(text)) < 2**63:
+                return number
+        except ValueError:
+            pass
+        raise Invalid(f"{name}: {text[:40]!r} is not a number that can be used here.", field=name)
+
+    async def file(self, name: str) -> bytes:
+        upload = self._fields.get(name)
+        if not (isinstance(upload, UploadFile) and upload.filename):
+            raise Invalid("Choose a file first.", field=name)
+        return await upload.read()
+
+
+@dataclass
+class Failure:
+    action: str
+    typed: Typed
+    message: str
+    field: str | None
+    # Its form is on the page and shows the message. Otherwise the frame does.
+    placed: bool = False
+
+
+class Form:
+    """One form of a page, known by the address it posts to."""
+
+    def __init__(self, failure: Failure | None, action: str) -> None:
+        self.action = action
+        self.failure = failure if failure and failure.action == action.partition("?")[0] else None
+        if self.failure:
+            self.failure.placed = True
+
+    def id(self, name: str) -> str:
+        return f"{self.action.partition('?')[0].rpartition('/')[2]}-{name}"
+
+    def value(self, name: str, default: object) -> object:
+        if self.failure and self.failure.typed.has(name):
+            return self.failure.typed.text(name)
+        return "" if default is None else default
+
+    def checked(self, name: str, value: str, default: bool) -> bool:
+        return value in self.failure.typed.all(name) if self.failure else default
+
+    def blames(self, name: str) -> bool:
+        return bool(self.failure and (self.failure.field or "").removeprefix("filter.") == name)

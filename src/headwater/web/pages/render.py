@@ -1,0 +1,111 @@
+"""From a template to a response: the frame, the sidebar and the headers that every page has."""
+
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from headwater.access.grant import Grant
+from headwater.app import App
+from headwater.markup import web_url
+from headwater.web.pages import assets, words
+from headwater.web.pages.forms import Form
+
+# Audio is the one thing that may come from elsewhere, and no player loads before it is clicked.
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "manifest-src 'self'; media-src http: https:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {"Content-Security-Policy": _POLICY, "X-DNS-Prefetch-Control": "off"}
+
+# An address names one of these by its key, so no link can put words of its own on a page.
+_DONE = {
+    "saved": "Saved.",
+    "removed": "Removed.",
+    "followed": "Added to this feed.",
+    "password": "Your password is changed, and your other sessions have ended.",
+    "elsewhere": "Your other sessions have ended.",
+    "connected": "The model is connected. Now write a feed as a sentence.",
+    "corrected": "Noted. Later verdicts learn from it.",
+    "moved": "The picks now follow the new threshold.",
+    "clipped": "Clipped.",
+    "refreshed": "Checked again.",
+}
+
+templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    auto_reload=False,
+)
+templates.globals |= {"assets": assets.ADDRESSES, "as_moment": words.as_moment}
+templates.filters |= {
+    "relative": words.relative,
+    "counted": words.counted,
+    "web_url": web_url,
+    "bars": words.bars,
+    "terms": lambda terms: terms if isinstance(terms, str) else ", ".join(terms or ()),
+    "json": lambda value: msgspec.json.format(msgspec.json.encode(value)).decode(),
+}
+
+
+def link(path: str, **query: object) -> str:
+    """`path`, with those parameters that have a value."""
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+templates.globals["link"] = link
+
+
+def redirect(path: str, **query: object) -> Response:
+    return RedirectResponse(link(path, **query), 303)
+
+
+def is_part(request: Request) -> bool:
+    """Whether the script is asking, and so needs no frame."""
+    return "part" in request.query_params
+
+
+def render(request: Request, template: str, /, *, layout: str = "alone.html", **values: Any) -> Response:
+    failure = request.scope.get("failure")
+    body = templates.get_template(template).render(
+        values,
+        layout="part.html" if is_part(request) else layout,
+        path=request.scope["path"],
+        failure=failure,
+        at=partial(Form, failure),
+    )
+    # The reply to a form can show a new credential.
+    headers = {**_HEADERS, "Cache-Control": "no-store"} if request.method == "POST" else _HEADERS
+    return HTMLResponse(body, headers=headers)
+
+
+async def page(request: Request, app: App, grant: Grant, template: str, /, **values: Any) -> Response:
+    """A page in the frame. If it has a `feed`, the sidebar marks it."""
+    if not is_part(request):
+        feeds = await app.feeds.list(grant) if grant.allows("feeds:read") else []
+        links = _feed_links(
+            tuple((f.slug, f.title, bool(f.mode)) for f in feeds), grant.allows("feeds:write")
+        )
+        if feed := values.get("feed"):
+            links = links.replace(f'href="/{feed.slug}"', f'href="/{feed.slug}" aria-current="page"')
+        values |= {
+            "feed_links": Markup(links),
+            "waiting": await app.catalog.inbox.count(grant) if grant.allows("catalog:read") else 0,
+            "done": _DONE.get(request.query_params.get("done", "")),
+        }
+    return render(request, template, layout="frame.html", grant=grant, **values)
+
+
+@lru_cache(maxsize=32)
+def _feed_links(feeds: tuple[tuple[str, str, bool], ...], may_write: bool) -> str:
+    ordered = sorted(feeds, key=lambda feed: (feed[0] != "all", feed[1].casefold()))
+    return templates.get_template("feed_links.html").render(feeds=ordered, may_write=may_write)

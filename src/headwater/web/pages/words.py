@@ -1,0 +1,33 @@
+"""Times and numbers as a reader takes them in."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from headwater import clock
+
+_UNITS = ((3600, 60, "min"), (86400, 3600, "h"), (14 * 86400, 86400, "d"))
+
+
+def as_moment(moment: datetime | int) -> datetime:
+    return clock.from_micros(moment) if isinstance(moment, int) else moment
+
+
+def relative(moment: datetime) -> str:
+    """`5 min ago`, `in 3 h`, or a date when it is more than two weeks away."""
+    seconds = (clock.now() - clock.to_micros(moment)) // clock.SECOND
+    if abs(seconds) < 60:
+        return "just now" if seconds >= -1 else "within a minute"
+    for below, size, unit in _UNITS:
+        if abs(seconds) < below:
+            return f"{seconds // size} {unit} ago" if seconds > 0 else f"in {round(-seconds / size)} {unit}"
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def bars(counts: Sequence[int]) -> str:
+    """An SVG path of one bar for each count, 4 units apart and at most 24 high."""
+    most = max(*counts, 3)
+    return "".join(f"M{4 * n} 24v-{2 + 22 * count // most}h3V24z" for n, count in enumerate(counts) if count)
