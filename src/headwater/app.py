@@ -92,7 +92,7 @@ class App:
     def sift(self) -> Sift:
         from headwater.runs.sift.sift import Sift
 
-        return Sift(self.feeds, self.pager, self.verdicts, self.catalog, self.models)
+        return Sift(self.settings, self.feeds, self.pager, self.verdicts, self.models)
 
     @cached_property
     def tools(self) -> Dispatcher:
@@ -131,9 +131,7 @@ class App:
             "preview": self.sift.preview,
             "agent": agent.run,
             "ask": agent.ask,
-            "digest": Digest(
-                self.settings, self.http, self.access, self.pager, self.catalog, self.models
-            ).run,
+            "digest": Digest(self.http, self.access, self.pager, self.catalog, self.models).run,
         }
         chores = [self.catalog.tidy, self.sync.tidy, self.verdicts.tidy, self.access.tidy]
         async with working(self.runs, modes, self.sync, chores, schedules=schedules):

@@ -17,8 +17,17 @@ _CLEANER = nh3.Cleaner(
 )
 _RELATIVE = re.compile(r"""(<[^<>]*?\s(?:href|src)\s*=\s*["'])(?!https?://)([^"'<>]*)""", re.I)
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1\s*>|\Z)", re.I | re.S)
-_BREAK = re.compile(r"</?(?:p|br|div|li|tr|td|th|h[1-6]|blockquote|pre|figure|figcaption)\b[^<>]*>", re.I)
+_BREAK = re.compile(
+    r"</?(?:p|br|hr|div|[uod]l|li|d[td]|t[rdh]|h[1-6]|blockquote|pre|figure|figcaption|section|article)\b[^<>]*>",
+    re.I,
+)
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Without NUL and lone surrogates, which neither PostgreSQL nor JSON can hold."""
+    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("", text)
 
 
 def sanitize(markup: str, base: str | None = None) -> str:

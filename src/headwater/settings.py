@@ -24,6 +24,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     page_deadline: Seconds = 5
     calls_per_minute: Count = 60_000
     run_deadline: Seconds = 4 * 3600
+    sift_limit: Count = 2000
     runs_per_day: Count = 1000
     tokens_per_day: Count = 20_000_000
     keep_runs_days: Count = 90

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwater.errors import Invalid
+from headwater.markup import storable
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
 
@@ -115,8 +116,8 @@ def _text(field: str, text: str | None, limit: int) -> str | None:
     text = (text or "").strip()
     if len(text) > limit:
         raise _refuse(field, f"longer than the limit of {limit:,} characters.")
-    if "\0" in text:
-        raise _refuse(field, "holds a NUL character.")
+    if text != storable(text):
+        raise _refuse(field, "holds a NUL character or invalid Unicode.")
     return text or None
 
 
@@ -137,7 +138,7 @@ def _check_schedule(schedule: str) -> None:
     except (ValueError, KeyError, TypeError):
         raise _refuse(
             "schedule",
-            f"{schedule!r} is not a cron schedule that fires. Use five fields: '0 7 * * *' is 07:00 each day.",
+            f"{schedule!r} is not a cron schedule that fires. For 07:00 each day, write '0 7 * * *'.",
         ) from None
 
 

@@ -17,6 +17,7 @@ from headwater.feeds.definition import Definition, Feed
 from headwater.feeds.slugs import check_slug
 from headwater.feeds.streams import Named, Setting
 from headwater.protocols.base import LiveProtocol
+from headwater.sources.polls import mark_saved
 from headwater.sources.sources import Sources
 from headwater.sources.sync import Sync
 from headwater.store.database import Database, lock, upsert
@@ -68,7 +69,7 @@ class Feeds:
     async def put(
         self, grant: Grant, slug: str, definition: Definition, *, create: bool = False, fetch: bool = True
     ) -> Feed:
-        """Saves a feed. With `create` a taken slug is refused; with `fetch` new addresses are read at once."""
+        """Saves a feed. `create` refuses a taken slug, and `fetch` reads new addresses at once."""
         grant.require("feeds:write")
         check_slug(slug)
         definition = definition.checked()
@@ -117,7 +118,7 @@ class Feeds:
         return source.protocol.check_selector(stream.selector)
 
     async def save(self, grant: Grant, change: Change, *, fetch: bool = True) -> Mapping[str, Feed]:
-        """Applies `change` in one transaction, and returns the project's feeds. Its streams are admitted ones."""
+        """Applies `change`, whose streams were admitted, in one transaction. Returns the project's feeds."""
         grant.require("feeds:write")
         setting = await self.setting(grant.project_id)
         owner = self._access.grants.owner_of(grant)
@@ -198,6 +199,7 @@ def _save(
         if ids := [setting.synced[stream].id for stream in definition.streams if stream in setting.synced]:
             connection.execute(insert(feed_streams), [{"feed_id": feed_id, "stream_id": id} for id in ids])
             used |= dict.fromkeys(ids)
+    mark_saved(connection, tuple(used))
     return _of_project(connection, project_id), tuple(used)
 
 

@@ -25,7 +25,7 @@ MAX_STORED_CHUNK = 1000
 # Lets requests that began a moment after the page use all of their time.
 _GRACE = clock.SECOND // 4
 _PAGES_AHEAD = 2
-_SETTLED = {"UNKNOWN_SOURCE", "DISABLED", "INVALID_SELECTOR", "MISSING_FACET"}
+_SETTLED = {"UNKNOWN_SOURCE", "DISABLED", "INVALID_SELECTOR", "MISSING_FACET", "STUCK"}
 
 
 class Filling:
@@ -80,7 +80,7 @@ class Filling:
             for key, flight in waiting.items():
                 if flight.started <= overdue:
                     del self._flights[key]
-                    message = f"No answer within {patience / clock.SECOND:g} s. Its entries will follow, marked late."
+                    message = f"No answer within {patience / clock.SECOND:g} s. Its entries will follow."
                     self._fail(key, SourceError(message, "TIMEOUT"))
             if any(key in self._flights for key in waiting):
                 # The page is out of time, but the stream is not: better a short page than a late entry.
@@ -93,7 +93,7 @@ class Filling:
                 self.notes.append(self._plan.note(key, "STUCK", message))
 
     async def read_ahead(self) -> None:
-        """Starts the requests that the next pages will need. This uses up the scroll, so write its cursor first."""
+        """Starts the requests that the next pages need. It moves the scroll, so write the cursor first."""
         size = self._size * _PAGES_AHEAD
         ahead = Filling(self._grant, self._plan, self._filters, self.merge.scroll, size, -1, self._chunks)
         for key in (*self._plan.stored, *self.merge.silent, *self.merge.settled):

@@ -1,6 +1,7 @@
 """Pages of the timeline: from a request and a grant to entries, cursors and notes."""
 
 import asyncio
+import dataclasses
 import math
 from hashlib import blake2b
 
@@ -110,6 +111,12 @@ class Pager:
         if plan.synced_ids:
             wait = deadline if filling.is_new(SYNCED_LANE) else 0
             troubled = await self._sync.ready(grant.project_id, plan.synced_ids, wait)
+            if wait and (synced := await self._sync.known(grant.project_id)) is not plan.setting.synced:
+                # A first sync brings its stream's title.
+                setting = dataclasses.replace(plan.setting, synced=synced)
+                plan = dataclasses.replace(
+                    plan, streams=[setting.name(grant, one.stream) for one in plan.streams]
+                )
             notes += (plan.note(plan.synced_numbers[str(id)], *why) for id, why in troubled.items())
         await filling.fill(self._catalog, int(deadline * clock.SECOND))
 

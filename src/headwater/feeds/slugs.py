@@ -8,10 +8,10 @@ from headwater.errors import Invalid
 
 MAX_SLUG_LENGTH = 64
 
-RESERVED = frozenset(
-    ("api", "auth", "enroll", "graphiql", "graphql", "jobs", "mcp", "metrics", "ode")
-    + ("references", "resources", "runs", "settings", "up")
-)
+RESERVED = frozenset({
+    "api", "auth", "enroll", "graphiql", "graphql", "jobs", "mcp", "metrics", "ode",
+    "references", "resources", "runs", "settings", "up",
+})  # fmt: skip
 
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]*")
 

@@ -1,7 +1,8 @@
 """What a protocol implements. Built-ins and plugins register alike, under `headwater.protocols`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -34,6 +35,8 @@ class SourceConfig(Struct, frozen=True, kw_only=True):
     credential: Callable[[], Awaitable[str | None]]
     # What the operator allowed. Pass it to every request.
     private_hosts: frozenset[str] = frozenset()
+    # Headwater's own folder, which no source may read.
+    home: Path | None = None
     # An instance of the protocol's `Options`.
     options: Any = NoOptions()
 
@@ -80,23 +83,3 @@ class LiveProtocol(Protocol):
 
     async def send_signal(self, signal: Signal, reader: str | None) -> SignalOutcome:
         return "UNSUPPORTED"
-
-
-class Snapshot(Struct, frozen=True, kw_only=True):
-    """What a synced stream holds now."""
-
-    # None if nothing changed since `state` was last handed in.
-    entries: list[Entry] | None
-    title: str | None = None
-    # Handed back at the next poll.
-    state: Mapping[str, Any] = {}
-
-
-class SyncedProtocol(Protocol):
-    """A protocol that cannot page, so its entries are copied into the catalog and read from there."""
-
-    # Selectors that can hold a secret are shown only to `feeds:write`.
-    secret_selectors: ClassVar[bool] = False
-
-    @abstractmethod
-    async def poll(self, selector: str, state: Mapping[str, Any]) -> Snapshot: ...

@@ -73,7 +73,7 @@ class Chunks:
     def fetch(
         self, source: Source, filter: Filter, question: Question, cursor: str | None, since: int, *, new: bool
     ) -> Flight:
-        """Starts a request, or joins one. A `new` scroll takes its pins from the answer, so it can join any."""
+        """Starts a request, or joins one. A `new` scroll is pinned by the answer, so it can join any."""
         flight = self._flights.get((question, cursor))
         if not flight or not (new or flight.started >= since or since in flight.scrolls):
             scrolls: set[int] = set()

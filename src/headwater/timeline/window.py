@@ -39,7 +39,7 @@ class Window(Struct, array_like=True):
     streams: list[list[int]] = []
 
     def hide(self, story: bytes, stream: int) -> int | None:
-        """If this is a duplicate, counts it against its survivor and says how far back that is (1 is last)."""
+        """Counts a duplicate against its survivor, and says how far back that is (1 is the last)."""
         if story and story in self.stories:
             for index, known in enumerate(self.stories):
                 if known == story and stream not in self.streams[index]:

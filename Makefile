@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run test lint format eval bench lock
+
+run: .venv/installed
+	$(BIN)/headwater serve $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+eval: .venv/installed
+	$(BIN)/python -m evaluation $(ARGS)
+
+bench: .venv/installed-dev .cache/peers/installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Pins everything that pyproject.toml brings in.
+lock:
+	rm -rf .cache/lock
+	$(PYTHON) -m venv .cache/lock
+	.cache/lock/bin/python -m pip install --quiet --editable '.[dev]'
+	.cache/lock/bin/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Headwater needs Python 3.11 or newer.")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[dev]'
+	@touch $@ .venv/installed
+
+# The newest `reader` needs Python 3.12; an older Python gets an older release.
+PEER_PYTHON ?= $(PYTHON)
+.cache/peers/installed:
+	$(PEER_PYTHON) -m venv .cache/peers
+	.cache/peers/bin/python -m pip install --quiet --disable-pip-version-check reader
+	@touch $@
