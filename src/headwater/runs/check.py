@@ -1,0 +1,204 @@
+"""What a model can drive, measured with the real tool definitions and loop over a made-up catalog."""
+
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+
+from msgspec import Struct
+
+from headwater.errors import HeadwaterError, NotFound
+from headwater.inference.completion import Completion, Message, ToolCall
+from headwater.inference.errors import ContextOverflow, ModelError, NoToolSupport
+from headwater.inference.model import Model
+from headwater.runs.agent_loop import Loop, fault_of
+from headwater.runs.agent_prompts import for_task
+from headwater.runs.agent_transcript import Transcript
+from headwater.tools.arguments import read_arguments
+from headwater.tools.dispatcher import error_text
+from headwater.tools.registry import TOOLS
+from headwater.tools.results import encode, short
+from headwater.tools.tool import Fields, ToolResult
+
+LOOP_TURNS = 8
+# The tool definitions, a task and one useful result.
+AGENT_CONTEXT = 3000
+SMALL_CONTEXT = 1500
+
+_RUN_SCOPES = ("feeds:read", "catalog:read", "catalog:write")
+_SETTING = 'You fill the feed "harbour".'
+_TASK = (
+    "Search the catalog for ferry notices. Read each with get_item, and add only the one that says "
+    "a crossing is cancelled."
+)
+_NOTICES = (
+    ("Ferry notice: north route", "The north route keeps to its timetable all week."),
+    ("Ferry notice: island route", "Tomorrow's crossing to the island is cancelled because of ice."),
+)
+# Common words, which are one token each to any tokenizer.
+_FILLER = "the river runs past the old mill and down to the sea where the boats wait for the wind . "
+
+
+class Check(Struct, frozen=True):
+    name: str
+    passed: bool
+    detail: str
+    seconds: float
+
+
+class Report(Struct, frozen=True, rename="camel"):
+    model: str
+    checks: list[Check]
+    # The longest prompt, in tokens, that was seen to arrive whole.
+    usable_context: int | None
+    modes: dict[str, bool]
+
+
+async def check_model(
+    model: Model, *, progress: Callable[[str], None] = lambda step: None, max_context: int = 16384
+) -> Report:
+    """Raises `ModelError` if the server does not answer at all."""
+    checks: list[Check] = []
+
+    async def measure(name: str, test: Callable[[Model], Awaitable[tuple[bool, str]]]) -> bool:
+        progress(f"Checking {name}…")
+        began = time.monotonic()
+        try:
+            passed, detail = await test(model)
+        except (NoToolSupport, ContextOverflow) as error:
+            passed, detail = False, error.message
+        checks.append(Check(name, passed, detail, round(time.monotonic() - began, 1)))
+        return passed
+
+    probe = _ContextProbe(max_context, progress)
+    answers = await measure("a plain answer", _plain_answer)
+    calls = await measure("one tool call", _one_call)
+    loops = await measure("a tool loop", _tool_loop)
+    await measure("the usable context", probe.run)
+    writes = answers and probe.usable >= SMALL_CONTEXT
+    agent = calls and loops and probe.usable >= min(AGENT_CONTEXT, max_context * 3 // 4)
+    modes = {"sift": answers, "digest": writes, "ask": writes, "agent": agent}
+    return Report(model.name, checks, probe.usable or None, modes)
+
+
+async def _plain_answer(model: Model) -> tuple[bool, str]:
+    story = f"Story: {_NOTICES[1][1]}\n\nIs this story about a ferry crossing? Answer yes or no."
+    reply = await model.chat([{"role": "user", "content": story}], max_tokens=20, thinking=False)
+    said = reply.content.lower().lstrip("*\"' ")
+    return said.startswith(("yes", "no")), f"Asked for yes or no, it said {short(reply.content, 60)!r}."
+
+
+async def _one_call(model: Model) -> tuple[bool, str]:
+    transcript = _transcript(model, "Search the catalog for ferry notices.")
+    reply = await model.chat(transcript.messages(), tools=transcript.tools, max_tokens=256)
+    if not reply.tool_calls:
+        fault = fault_of(reply, list(TOOLS))
+        return (
+            False,
+            f"It {fault.what if fault else f'called no tool and said {short(reply.content, 80)!r}'}.",
+        )
+    call = reply.tool_calls[0]
+    result = await _Catalog(model).result("", call, 0, 0)
+    said = f"It called {short(call.name, 40)} {short(call.raw, 80)}"
+    if result.is_error or call.name != "search_items":
+        return False, f"{said}, which is not a valid search."
+    return True, f"{said}."
+
+
+async def _tool_loop(model: Model) -> tuple[bool, str]:
+    catalog = _Catalog(model)
+    loop = Loop(catalog, _transcript(model, _TASK), LOOP_TURNS, must_call=True)
+    ending = await loop.run()
+    path = f"Its calls: {short(', '.join(catalog.called), 200) or 'none'}."
+    if ending.kind != "finished":
+        return False, f"It {ending.text or 'ran out of turns'}. {path}"
+    if catalog.added != {catalog.wanted} or catalog.wanted not in catalog.opened:
+        return False, f"It did not read and add just the right item. {path}"
+    return True, f"It searched, read and added the right item in {loop.turns} turns."
+
+
+def _transcript(model: Model, task: str) -> Transcript:
+    functions = [tool.as_function() for tool in TOOLS.values() if tool.scope in _RUN_SCOPES]
+    return Transcript(*for_task(task, _SETTING), functions, model.context)
+
+
+class _Catalog:
+    """Two items whose ids cannot be guessed, and of which only the full text tells the right one."""
+
+    def __init__(self, model: Model) -> None:
+        first = 1000 + secrets.randbelow(8000)
+        self._model = model
+        self._items = {str(first + 37 * number): notice for number, notice in enumerate(_NOTICES)}
+        self.wanted = list(self._items)[1]
+        self.called: list[str] = []
+        self.opened: set[str] = set()
+        self.added: set[str] = set()
+
+    async def reply(
+        self, turn: int, messages: list[Message], tools: list[Fields], max_tokens: int
+    ) -> Completion:
+        return await self._model.chat(messages, tools=tools, max_tokens=min(max_tokens, 256))
+
+    async def result(self, key: str, call: ToolCall, max_tokens: int, turns_left: int) -> ToolResult:
+        self.called.append(call.name)
+        try:
+            return ToolResult(encode(self._answer(call)))
+        except HeadwaterError as error:
+            return ToolResult(error_text(error), True)
+
+    def _answer(self, call: ToolCall) -> Fields:
+        if call.name not in TOOLS:
+            raise NotFound(f"There is no tool {call.name[:40]!r}.")
+        given = read_arguments(TOOLS[call.name].arguments, call.arguments)
+        if call.name in ("search_items", "feed_read"):
+            rows = [{"id": id, "origin": "synced", "title": title} for id, (title, _) in self._items.items()]
+            return {"items" if call.name == "search_items" else "entries": rows, "more": False}
+        if call.name not in ("get_item", "feed_item", "add_item"):
+            raise NotFound("That is not needed here. Use search_items, get_item and add_item.")
+        if (id := getattr(given, "id", "")) not in self._items:
+            raise NotFound("id: this is not known. Use an id from search_items.", field="id")
+        title, text = self._items[id]
+        if call.name == "add_item":
+            self.added.add(id)
+            return {"added": id, "title": title}
+        self.opened.add(id)
+        return {"id": id, "title": title, "text": text}
+
+
+class _ContextProbe:
+    """Doubles a prompt until the server refuses or cuts it, or the model loses the word at its start."""
+
+    def __init__(self, most: int, progress: Callable[[str], None]) -> None:
+        self.usable = 0
+        self._most, self._progress = most, progress
+        # The same each time, so that a server can reuse the start of the last prompt.
+        self._word = secrets.choice(("walrus", "saffron", "lantern", "juniper", "cobalt", "anvil"))
+
+    async def run(self, model: Model) -> tuple[bool, str]:
+        size, limit = min(2048, self._most), ""
+        while not (limit := await self._try(model, size)) and size < self._most:
+            size = min(2 * size, self._most)
+        detail = f"{self.usable:,} tokens arrived whole; {limit or 'no more was tried'}."
+        if limit and model.context >= size:
+            detail += f" Its document says context: {model.context}; lower that, or raise the server's."
+        elif self.usable > model.context:
+            detail += f" Runs use only {model.context:,}: raise `context` in its document."
+        return self.usable >= SMALL_CONTEXT, detail
+
+    async def _try(self, model: Model, size: int) -> str:
+        """What went wrong with a prompt that nearly fills `size` tokens, if anything did."""
+        self._progress(f"Trying a context of {size:,} tokens…")
+        repeats = size * 7 // 8 // len(_FILLER.split())
+        text = f"The password is {self._word}.\n\n{_FILLER * repeats}\n\nWhat is the password?"
+        words = len(text.split())
+        try:
+            reply = await model.chat([{"role": "user", "content": text}], max_tokens=24, thinking=False)
+        except ContextOverflow as error:
+            return (
+                f"the server's limit is {f'about {error.context:,}' if error.context else f'below {words:,}'}"
+            )
+        except ModelError as error:
+            return f"at {words:,}: {error.message.rstrip('.')}"
+        if self._word not in reply.content.lower():
+            return f"at {words:,} the model no longer knew how the prompt began"
+        self.usable = max(reply.prompt_tokens, words)
+        return ""

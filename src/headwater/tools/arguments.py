@@ -1,0 +1,130 @@
+"""A tool's arguments: their flat schema, and reading them from a caller that often gets them wrong."""
+
+import functools
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, inspect
+
+from headwater.errors import Invalid
+from headwater.markup import storable
+from headwater.timeline.filter import split_terms
+
+A = TypeVar("A", bound=Struct)
+
+MAX_TEXT = 4000
+MAX_LIST = 500
+
+
+class Parameter(Struct, frozen=True):
+    name: str
+    annotation: Any
+    required: bool
+    schema: dict[str, Any]
+    max_length: int
+
+
+@functools.cache
+def parameters_of(arguments: type[Struct]) -> dict[str, Parameter]:
+    """Each field is text, a choice, a number, a flag or a list, annotated with its description."""
+    parameters = {}
+    for field in msgspec.structs.fields(arguments):
+        described = inspect.type_info(field.type)
+        assert isinstance(described, inspect.Metadata)
+        kind = described.type
+        if isinstance(kind, inspect.UnionType):
+            kind = next(option for option in kind.types if not isinstance(option, inspect.NoneType))
+        schema = {**_schema(kind), **(described.extra_json_schema or {})}
+        limit = getattr(kind, "max_length", None) or MAX_TEXT
+        parameters[field.name] = Parameter(field.name, field.type, field.required, schema, limit)
+    return parameters
+
+
+def schema_of(arguments: type[Struct]) -> dict[str, Any]:
+    """Only the keywords that every model server passes on, so ranges are stated in the descriptions."""
+    parameters = parameters_of(arguments).values()
+    return {
+        "type": "object",
+        "properties": {parameter.name: parameter.schema for parameter in parameters},
+        "required": [parameter.name for parameter in parameters if parameter.required],
+    }
+
+
+def read_arguments(arguments: type[A], given: object) -> A:
+    """Accepts what has one plain meaning, and otherwise raises an Invalid that names the field."""
+    if not isinstance(given, dict):
+        raise Invalid("arguments: must be one complete JSON object.", field="arguments")
+    parameters = parameters_of(arguments)
+    values = {}
+    for name, value in given.items():
+        if value is None or value == "" or value == []:
+            continue
+        if name not in parameters:
+            known = ", ".join(parameters) or "no arguments"
+            name = storable(name[:40])
+            raise Invalid(f"{name}: no such argument. This tool takes {known}.", field=name)
+        if (value := _read(parameters[name], value)) != "":
+            values[name] = value
+    for name, parameter in parameters.items():
+        if parameter.required and name not in values:
+            raise Invalid(f"{name}: is required. {parameter.schema['description']}", field=name)
+    return arguments(**values)
+
+
+def _schema(kind: inspect.Type) -> dict[str, Any]:
+    match kind:
+        case inspect.LiteralType():
+            return {"type": "string", "enum": list(kind.values)}
+        case inspect.VarTupleType():
+            return {"type": "array", "items": {"type": "string"}}
+    return {
+        "type": {inspect.StrType: "string", inspect.IntType: "integer", inspect.BoolType: "boolean"}[
+            type(kind)
+        ]
+    }
+
+
+def _read(parameter: Parameter, value: object) -> object:
+    name, schema = parameter.name, parameter.schema
+    if schema["type"] == "array":
+        return _read_list(parameter, value)
+    if schema["type"] == "string":
+        value = _read_text(parameter, value)
+    if "enum" in schema:
+        if (choice := str(value).lower()) not in schema["enum"]:
+            raise Invalid(f"{name}: must be one of {', '.join(schema['enum'])}.", field=name)
+        return choice
+    try:
+        return msgspec.convert(value, parameter.annotation, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Invalid(f"{name}: {error}. {schema['description']}", field=name) from None
+
+
+def _read_text(parameter: Parameter, value: object) -> str:
+    name = parameter.name
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise Invalid(f"{name}: must be text. {parameter.schema['description']}", field=name)
+    text = storable(str(value)).strip()
+    if len(text) > parameter.max_length:
+        raise Invalid(f"{name}: at most {parameter.max_length:,} characters.", field=name)
+    return text
+
+
+def _read_list(parameter: Parameter, value: object) -> tuple[str, ...]:
+    name = parameter.name
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        try:
+            value = msgspec.json.decode(value)
+        except (ValueError, RecursionError):
+            raise Invalid(f'{name}: must be a JSON list, such as ["a", "b"].', field=name) from None
+    parts = value if isinstance(value, list) else value.split(",") if isinstance(value, str) else [value]
+    if len(parts) > MAX_LIST:
+        raise Invalid(f"{name}: at most {MAX_LIST} values.", field=name)
+    return split_terms(_read_text(parameter, _flat(part)) for part in parts if part is not None)
+
+
+def _flat(part: object) -> object:
+    """A stream as the API spells it is accepted too."""
+    if isinstance(part, dict) and "source" in part and part.keys() <= {"source", "selector"}:
+        return f"{part['source']}:{part.get('selector') or ''}"
+    return part

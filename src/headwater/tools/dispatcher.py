@@ -1,0 +1,82 @@
+"""The one way to call a tool: budget, grant, arguments, the work, and an audit row whatever came of it."""
+
+import asyncio
+import logging
+import math
+
+from cachetools import LRUCache
+from sqlalchemy.exc import OperationalError
+
+from headwater.access.grant import Grant
+from headwater.errors import Forbidden, HeadwaterError, Invalid, NotFound, TooMany
+from headwater.tools.arguments import read_arguments
+from headwater.tools.memory import Memory
+from headwater.tools.registry import TOOLS
+from headwater.tools.results import encode, present, short
+from headwater.tools.services import Services
+from headwater.tools.tool import Call, Fields, InRun, Tool, ToolResult
+
+# Outside a run this only saves asking a source again, so it may be small.
+_CALLERS = 32
+_CALLER_MEMORY = 1_000_000
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._memories: LRUCache[object, Memory] = LRUCache(_CALLERS)
+
+    def tools_for(self, grant: Grant) -> list[Tool]:
+        return [tool for tool in TOOLS.values() if grant.allows(tool.scope)]
+
+    async def call(self, grant: Grant, name: str, arguments: object, run: InRun | None = None) -> ToolResult:
+        """What a caller could put right comes back as a result with `is_error`."""
+        if grant.run_id and run is None:
+            raise ValueError("A run's calls need its InRun, which the guards depend on.")
+        memory = run.memory if run else self._memory(grant)
+        call = Call(services=self._services, grant=grant, memory=memory, run=run)
+        outcome, detail = "cancelled", None
+        try:
+            result = ToolResult(encode(await self._perform(call, name, arguments)), False, call.effects)
+            memory.note(call.effects.read)
+            outcome = "ok"
+        except HeadwaterError as error:
+            outcome, detail = _outcome(error), error.message
+            if isinstance(error.__cause__, OperationalError):
+                # The model did nothing wrong, and a run waits for the database to return.
+                raise
+            result = ToolResult(error_text(error), True, call.effects)
+        except Exception as error:
+            log.exception("Tool crashed", extra={"tool": name})
+            outcome, detail = "failed", f"An internal error ({type(error).__name__}). See the server's log."
+            result = ToolResult(error_text(HeadwaterError(detail)), True, call.effects)
+        finally:
+            await asyncio.shield(self._services.access.audit.record(grant, name, arguments, outcome, detail))
+        return result
+
+    async def _perform(self, call: Call, name: str, arguments: object) -> Fields:
+        await self._services.access.limiter.spend(call.grant)
+        if (tool := TOOLS.get(name)) is None:
+            offered = ", ".join(tool.name for tool in self.tools_for(call.grant))
+            raise NotFound(f"There is no tool {name[:40]!r}. The tools are: {offered}.", field="name")
+        call.grant.require(tool.scope)
+        return await tool.handler(call, read_arguments(tool.arguments, arguments))
+
+    def _memory(self, grant: Grant) -> Memory:
+        caller = (grant.project_id, grant.token_id, grant.user_id)
+        if caller not in self._memories:
+            self._memories[caller] = Memory(_CALLER_MEMORY)
+        return self._memories[caller]
+
+
+def error_text(error: HeadwaterError) -> str:
+    wait = error.retry_after and math.ceil(error.retry_after)
+    return encode(present({"error": short(error.message, 600), "field": error.field, "retryAfter": wait}))
+
+
+def _outcome(error: HeadwaterError) -> str:
+    if isinstance(error, Forbidden | TooMany):
+        return "denied"
+    return "invalid" if isinstance(error, Invalid | NotFound) else "failed"

@@ -1,0 +1,104 @@
+"""Tools that list and create feeds."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from headwater.errors import Conflict, Invalid
+from headwater.feeds.definition import Definition, Feed, Mode
+from headwater.timeline.filter import Filter
+from headwater.tools.results import Offset, listing, present, short
+from headwater.tools.timeline import Exclude, Include, Since, Streams, parse_streams
+from headwater.tools.tool import Call, Fields, Tool
+
+Slug = Annotated[str, Meta(description="The feed's slug.")]
+
+
+class FeedList(Struct, frozen=True):
+    feed: Annotated[str | None, Meta(description="A slug, to list that feed's streams.")] = None
+    offset: Offset = 0
+
+
+class FeedCreate(Struct, frozen=True):
+    slug: Annotated[str, Meta(description="The feed's address: lower-case letters, digits and hyphens.")]
+    title: Annotated[str | None, Meta(description="Shown above the feed.")] = None
+    streams: Streams = ()
+    prompt: Annotated[str | None, Meta(description="A sentence that says what to find.")] = None
+    mode: Annotated[
+        Mode | None, Meta(description="With a prompt: sift if there are streams, else agent.")
+    ] = None
+    since: Since = None
+    include: Include = ()
+    exclude: Exclude = ()
+    schedule: Annotated[str | None, Meta(description='Cron, such as "0 7 * * *".')] = None
+    timezone: Annotated[str | None, Meta(description="For the schedule, such as Europe/Oslo.")] = None
+    replace: Annotated[bool, Meta(description="Discard the definition of a feed with this slug.")] = False
+
+
+async def feed_list(call: Call, given: FeedList) -> Fields:
+    feeds = call.services.feeds
+    if not given.feed:
+        rows = [_summary(feed, 120) for feed in await feeds.list(call.viewer)]
+        return listing({}, "feeds", rows, call.room(), given.offset)
+    feed = await feeds.get(call.viewer, given.feed.lstrip("/"))
+    rows = [
+        {"stream": short(f"{named.stream.source}:{named.shown}", 300), "title": short(named.title, 80)}
+        for named in await feeds.streams(call.viewer, feed)
+    ]
+    definition = feed.definition
+    filter = (
+        short(msgspec.json.encode(definition.filter).decode(), 400) if definition.filter != Filter() else ""
+    )
+    head = _summary(feed, 600) | present({"filter": filter, "timezone": definition.timezone})
+    return listing(head, "streams", rows, call.room(), given.offset)
+
+
+async def feed_create(call: Call, given: FeedCreate) -> Fields:
+    definition = Definition(
+        title=given.title,
+        streams=parse_streams(given.streams),
+        filter=Filter(since=given.since, include=given.include, exclude=given.exclude),
+        prompt=given.prompt,
+        mode=given.mode,
+        schedule=given.schedule,
+        timezone=given.timezone,
+    )
+    if not (definition.streams or definition.prompt):
+        raise Invalid("streams: a feed needs streams, a prompt or both.", field="streams")
+    try:
+        feed = await call.services.feeds.put(
+            call.grant, given.slug.lstrip("/"), definition, create=not given.replace
+        )
+    except Conflict as error:
+        raise Conflict(f"{error.message} Or pass replace: true to discard that one.", field="slug") from None
+    return {**_summary(feed, 120), "path": f"/{feed.slug}"}
+
+
+def _summary(feed: Feed, prompt_length: int) -> Fields:
+    definition = feed.definition
+    return present(
+        {
+            "slug": feed.slug,
+            "title": short(definition.title, 80),
+            "streamCount": len(definition.streams),
+            "mode": feed.mode,
+            "prompt": short(definition.prompt, prompt_length),
+            "schedule": definition.schedule,
+        }
+    )
+
+
+FEED_LIST = Tool(
+    "feed_list", "feeds:read", "The project's feeds, or one feed's streams.", FeedList, feed_list
+)
+FEED_CREATE = Tool(
+    "feed_create",
+    "feeds:write",
+    'Saves a feed. Take source ids from feed_sources; a feed address is the stream "rss:https://…". '
+    "A slug that is taken is refused.",
+    FeedCreate,
+    feed_create,
+    "changes",
+    outbound=True,
+)

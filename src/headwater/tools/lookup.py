@@ -1,0 +1,86 @@
+"""From an id that a caller gave to the entry it means.
+
+Whatever is sent to a live source leaves the house. So a run's id is looked up in what the run has
+read, and only then, as the source itself spelled it, is it sent anywhere.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from headwater.errors import Conflict, NotFound
+from headwater.feeds.definition import CATALOG
+from headwater.protocols.base import LiveProtocol
+from headwater.timeline.contract import SourceError
+from headwater.timeline.entry import Entry
+from headwater.tools.tool import Call
+
+EntryId = Annotated[str, Meta(description="An id from an earlier result. Never invent one.")]
+EntrySource = Annotated[str | None, Meta(description="The source shown beside that id.")]
+
+
+async def item(call: Call, id: str) -> Entry:
+    policies = await call.services.sources.policies(call.grant.project_id)
+    try:
+        return await call.services.catalog.get(call.viewer, policies, id)
+    except NotFound:
+        raise _unknown(id) from None
+
+
+async def entry(call: Call, source: str | None, id: str) -> Entry:
+    """An item, or a live entry as full as its source gives it."""
+    sources = call.services.sources
+    if shown := await _shown_live(call, source, id):
+        try:
+            full = await sources.item(call.viewer, shown.source, shown.id)
+        except (NotFound, Conflict, SourceError):
+            # Not every source can give one entry, and this one may have aged out.
+            return shown
+        return replace(full, source=shown.source, stream_title=shown.stream_title)
+    known = (await sources.of(call.grant.project_id)).get(source or CATALOG)
+    if source and known is None:
+        raise NotFound(f"source: there is no {source[:40]!r}. See feed_sources.", field="source")
+    if known and isinstance(known.protocol, LiveProtocol):
+        if call.run:
+            raise _unknown(id)
+    elif listed := call.memory.item(id):
+        source = listed.source if listed.origin == "synced" else CATALOG
+    try:
+        found = await sources.item(call.viewer, source or CATALOG, id)
+    except NotFound:
+        raise _unknown(id) from None
+    return found if found.origin else replace(found, source=source or "")
+
+
+async def read_entry(call: Call, source: str | None, id: str) -> Entry:
+    """What the caller read under this id. Its fields come from the source, never from the caller."""
+    if shown := await _shown_live(call, source, id):
+        return shown
+    if call.run and not call.memory.item(id):
+        raise _unknown(id)
+    return await entry(call, source, id)
+
+
+async def read_item(call: Call, id: str) -> Entry:
+    """An item that a run has read or made. Other callers may name any."""
+    if call.run and not call.memory.item(id):
+        raise _unknown(id)
+    return await item(call, id)
+
+
+async def _shown_live(call: Call, source: str | None, id: str) -> Entry | None:
+    shown = call.memory.live(source, id)
+    if shown:
+        # The policy may have changed since.
+        policy = (await call.services.sources.policies(call.grant.project_id)).get(shown.source)
+        if policy and not policy.allows(shown):
+            raise _unknown(id)
+    return shown
+
+
+def _unknown(id: str) -> NotFound:
+    return NotFound(
+        f"id: {id[:40]!r} is not known. Use an id, with its source, from feed_read or search_items.",
+        field="id",
+    )

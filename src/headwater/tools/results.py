@@ -1,0 +1,125 @@
+"""Results that fit a number of tokens, stay valid JSON, and say what was left out."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from headwater.catalog.safe import MODEL_SUMMARY
+from headwater.feeds.definition import CATALOG
+from headwater.inference.tokens import estimate_tokens
+from headwater.markup import plain_text, teaser
+from headwater.timeline.entry import Entry
+from headwater.tools.tool import Call, Fields
+
+MAX_ENTRIES = 50
+TOKENS_PER_ENTRY = 100
+
+Limit = Annotated[int, Meta(ge=1, le=MAX_ENTRIES, description=f"1 to {MAX_ENTRIES}; 20 by default.")]
+Offset = Annotated[int, Meta(ge=0, le=10**8, description="The nextOffset of the last result, to go on.")]
+
+_TEASER_LENGTHS = (240, 120, 60, 0)
+_MAX_URL = 500
+# Kept free for the fields that say what was left out.
+_REMARK_TOKENS = 25
+
+
+def encode(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def cost(value: object) -> int:
+    return estimate_tokens(encode(value))
+
+
+def present(fields: Fields) -> Fields:
+    """Without the fields that say nothing."""
+    return {name: value for name, value in fields.items() if value or (value == 0 and value is not False)}
+
+
+def short(text: str | None, length: int = 160) -> str:
+    return teaser(text or "", length)
+
+
+def fitting(rows: Sequence[object], room: int) -> int:
+    """How many of the leading rows fit."""
+    for count, row in enumerate(rows):
+        if (room := room - cost(row)) < 0:
+            return count
+    return len(rows)
+
+
+def listing(head: Fields, name: str, rows: Sequence[object], room: int, offset: int = 0) -> Fields:
+    """`head` with the rows from `offset` on that fit. One always does, so that a caller can go on."""
+    rest = rows[offset:]
+    count = min(max(fitting(rest, room - cost(head) - _REMARK_TOKENS), 1), len(rest))
+    remark = {"leftOut": len(rest) - count, "nextOffset": offset + count} if count < len(rest) else {}
+    return {**head, name: rest[:count], **remark}
+
+
+def passage(head: Fields, text: str, room: int, offset: int = 0) -> Fields:
+    """`head` with as much of the text from `offset` on as fits."""
+    room = max(room - cost(head) - _REMARK_TOKENS, _REMARK_TOKENS)
+    part = text[offset : offset + 4 * room]
+    while (tokens := cost(part)) > room:
+        part = part[: len(part) * room // tokens]
+    end = offset + len(part)
+    remark = {"leftOut": f"{len(text) - end} characters", "nextOffset": end} if end < len(text) else {}
+    return {**head, "text": part, **remark}
+
+
+def entry_fields(entry: Entry) -> Fields:
+    return present(
+        {
+            "id": entry.id,
+            # A clipped item is no longer known to its source by this id.
+            "source": CATALOG if entry.origin in ("clipped", "minted") else entry.source,
+            "origin": entry.origin,
+            "kind": entry.kind != "entry" and entry.kind,
+            "feed": entry.feed,
+            "run": entry.run,
+            "title": short(entry.title),
+            "url": len(entry.url) <= _MAX_URL and entry.url,
+            "time": entry.published_at.isoformat(timespec="minutes").replace("+00:00", "Z"),
+            "stream": short(entry.stream_title, 40),
+        }
+    )
+
+
+def entry_listing(call: Call, head: Fields, name: str, entries: Sequence[Entry], limit: int) -> Fields:
+    """Teasers shrink before any entry is left out. Only those that are listed count as read."""
+    room = call.room(limit * TOKENS_PER_ENTRY)
+    bare = [entry_fields(entry) for entry in entries]
+    texts = [entry.summary or plain_text((entry.body or "")[:4000]) for entry in entries]
+    for length in _TEASER_LENGTHS:
+        rows = [
+            {**fields, "teaser": teaser(text, length)} if length and text else fields
+            for fields, text in zip(bare, texts, strict=True)
+        ]
+        if cost(head) + cost(rows) + len(rows) + _REMARK_TOKENS <= room:
+            result = {**head, name: rows}
+            break
+    else:
+        result = listing(head, name, bare, room)
+    call.saw(entries[: len(result[name])])
+    return result
+
+
+def whole_entry(call: Call, entry: Entry, offset: int) -> Fields:
+    call.saw([entry])
+    more = {
+        "author": short(entry.author, 80),
+        "tags": [short(tag, 40) for tag in entry.tags[:8]],
+        "contentWarning": short(str(entry.extras.get("contentWarning") or "")),
+        "modelSummary": short(model_summary(entry), 600),
+    }
+    return passage({**entry_fields(entry), **present(more)}, text_of(entry), call.room(), offset)
+
+
+def text_of(entry: Entry) -> str:
+    return plain_text(entry.body or "") or entry.summary or ""
+
+
+def model_summary(entry: Entry) -> str | None:
+    return entry.extras.get(MODEL_SUMMARY) if entry.origin else None

@@ -1,0 +1,49 @@
+"""The parts that tools work with."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from headwater.access.access import Access
+from headwater.access.grant import Grant
+from headwater.catalog.catalog import Catalog
+from headwater.feeds.feeds import Feeds
+from headwater.feeds.pager import Pager
+from headwater.inference.models import Models
+from headwater.sources.sources import Sources
+from headwater.sources.sync import Sync
+
+
+class RunState(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def feed(self) -> str: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def outcome(self) -> str | None: ...
+    @property
+    def coverage(self) -> str: ...
+    @property
+    def turn_count(self) -> int: ...
+
+
+class RunControl(Protocol):
+    """Runs call tools, so tools know runs only by this."""
+
+    async def start(self, grant: Grant, slug: str) -> RunState: ...
+    async def get(self, grant: Grant, id: str, turns: bool = True) -> RunState: ...
+    async def cancel(self, grant: Grant, id: str) -> RunState: ...
+    async def spend_tokens(self, project_id: int, count: int) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    access: Access
+    sources: Sources
+    sync: Sync
+    catalog: Catalog
+    models: Models
+    feeds: Feeds
+    pager: Pager
+    runs: RunControl

@@ -1,0 +1,112 @@
+"""Tools that list sources and poll their streams."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from headwater.errors import Invalid, NotFound
+from headwater.sources import descriptions
+from headwater.sources.descriptions import Description
+from headwater.tools.results import Offset, listing, present, short
+from headwater.tools.tool import Call, Fields, Tool
+
+
+class FeedSources(Struct, frozen=True):
+    source: Annotated[str | None, Meta(description="A source's id, to list its streams.")] = None
+    offset: Offset = 0
+
+
+class SourceSync(Struct, frozen=True):
+    source: Annotated[str | None, Meta(description="Only this source's streams, such as rss.")] = None
+    feed: Annotated[str | None, Meta(description="Only this feed's streams.")] = None
+
+
+async def feed_sources(call: Call, given: FeedSources) -> Fields:
+    sources = call.services.sources
+    described = {one.id: one for one in await sources.describe(call.viewer, ask=False)}
+    if not given.source:
+        return listing({}, "sources", list(map(_summary, described.values())), call.room(), given.offset)
+    if given.source not in described:
+        known = short(", ".join(described), 400)
+        raise NotFound(f"source: there is no {given.source[:40]!r}. The sources are {known}.", field="source")
+    one = described[given.source]
+    if call.run or one.synced:
+        # A run contacts no source but to read a stream that is in use, so those are all it is shown.
+        streams = await _followed(call, one.id)
+    else:
+        if source := (await sources.of(call.grant.project_id)).get(one.id):
+            one = await descriptions.describe(source, ask=True)
+        streams = {selector.value: selector.label for selector in one.selectors}
+    rows = [
+        {"stream": short(f"{one.id}:{selector}", 300), "title": short(title, 80)}
+        for selector, title in streams.items()
+    ]
+    return listing(_summary(one), "streams", rows, call.room(), given.offset)
+
+
+async def source_sync(call: Call, given: SourceSync) -> Fields:
+    services, project_id = call.services, call.grant.project_id
+    # Whoever may poll a stream may know its title.
+    reader = replace(call.grant, scopes=frozenset({"feeds:read"}))
+    if given.source and given.source not in await services.sources.of(project_id):
+        raise NotFound(f"source: there is no {given.source[:40]!r}. See feed_sources.", field="source")
+    feeds = services.feeds
+    chosen = [await feeds.get(reader, given.feed.lstrip("/"))] if given.feed else await feeds.list(reader)
+    known = await services.sync.known(project_id)
+    followed = {known[stream] for feed in chosen for stream in feed.definition.streams if stream in known}
+    # A folder is synced whether or not a feed uses it.
+    folders = () if given.feed else (stream for stream in known.values() if not stream.selector)
+    titles = {
+        stream.id: stream.title or stream.source
+        for stream in (*followed, *folders)
+        if given.source in (None, stream.source)
+    }
+    if not titles:
+        field = "feed" if given.feed else "source"
+        raise Invalid(f"{field}: no synced stream is in use there. Live ones need no sync.", field=field)
+    troubled = await services.sync.refresh(project_id, titles)
+    rows = [{"stream": short(titles[id], 60), "reason": short(why)} for id, (_, why) in troubled.items()]
+    result = listing({"synced": len(titles) - len(rows)}, "unavailable", rows, call.room())
+    result.pop("nextOffset", None)
+    return result
+
+
+async def _followed(call: Call, source: str) -> dict[str, str]:
+    feeds = call.services.feeds
+    setting = await feeds.setting(call.grant.project_id)
+    used = {stream for feed in setting.feeds.values() for stream in feed.definition.streams}
+    named = (setting.name(call.viewer, stream) for stream in sorted(used) if stream.source == source)
+    return {one.shown: one.title for one in named}
+
+
+def _summary(source: Description) -> Fields:
+    return present(
+        {
+            "id": source.id,
+            "title": short(source.title, 60),
+            "protocol": source.protocol,
+            "selectors": short(source.selector_help, 200),
+            "disabled": not (source.enabled or source.error),
+            "error": short(source.error, 300),
+        }
+    )
+
+
+FEED_SOURCES = Tool(
+    "feed_sources",
+    "feeds:read",
+    "The project's sources, or one source's streams. Never guess a source id.",
+    FeedSources,
+    feed_sources,
+    outbound=True,
+)
+SOURCE_SYNC = Tool(
+    "source_sync",
+    "runs:write",
+    "Polls the followed feed addresses and folders now, and names those that failed.",
+    SourceSync,
+    source_sync,
+    "adds",
+    outbound=True,
+)

@@ -1,0 +1,125 @@
+"""Tools that read streams."""
+
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from headwater import clock
+from headwater.errors import Invalid
+from headwater.feeds.definition import CATALOG
+from headwater.feeds.pager import PageRequest
+from headwater.timeline.entry import Stream
+from headwater.timeline.filter import Filter, resolve_since
+from headwater.tools import lookup
+from headwater.tools.results import Limit, Offset, entry_listing, fitting, present, short, whole_entry
+from headwater.tools.tool import Call, Fields, Tool
+
+MAX_SKIPPED = 1000
+READ_SECONDS = 20
+
+Streams = Annotated[tuple[str, ...], Meta(description='Each is "source:selector", as feed_list shows them.')]
+Since = Annotated[str | None, Meta(description="-30m, -24h, -7d or an ISO 8601 time.")]
+Include = Annotated[tuple[str, ...], Meta(description="Keep only entries with any of these words.")]
+Exclude = Annotated[tuple[str, ...], Meta(description="Drop entries with any of these words.")]
+
+_WINDOW_DAYS = (1, 7, 31, 366)
+_ALL_TIME = "1970-01-01"
+
+
+class FeedRead(Struct, frozen=True):
+    # There is no search text here: words to include or exclude are never sent to a source.
+    feed: Annotated[str | None, Meta(description="A feed's slug.")] = None
+    streams: Streams = ()
+    since: Since = None
+    include: Include = ()
+    exclude: Exclude = ()
+    limit: Limit = 20
+    offset: Annotated[
+        int, Meta(ge=0, le=MAX_SKIPPED, description=f"Entries to skip, at most {MAX_SKIPPED}.")
+    ] = 0
+
+
+class FeedItem(Struct, frozen=True):
+    id: lookup.EntryId
+    source: lookup.EntrySource = None
+    offset: Offset = 0
+
+
+def parse_streams(texts: tuple[str, ...]) -> tuple[Stream, ...]:
+    return tuple(Stream(source, selector) for source, _, selector in (text.partition(":") for text in texts))
+
+
+async def feed_read(call: Call, given: FeedRead) -> Fields:
+    now = clock.from_micros(clock.now())
+    since = resolve_since(given.since, now, "since") if given.since else None
+    window = _rounded(since, now) if since and call.run else given.since
+    request = await _request(call, given, Filter(since=window, include=given.include, exclude=given.exclude))
+    # The full grant, with which a new address can be named. No selector of this reading is shown.
+    reading = await call.services.pager.read(
+        call.grant, request, given.offset + given.limit + 1, seconds=READ_SECONDS
+    )
+    inside = [entry for entry in reading.entries if not since or entry.published_at >= since]
+    entries = inside[given.offset : given.offset + given.limit]
+
+    troubled = [(note.stream_title or note.source, note.message) for note in reading.notes]
+    call.effects.unavailable += (title for title, _ in troubled)
+    rows = [{"stream": short(title, 60), "reason": short(reason)} for title, reason in troubled]
+    named = max(fitting(rows, call.room() // 4), 1)
+    head = present({"unavailable": rows[:named], "unavailableLeftOut": len(rows[named:]) or None})
+
+    result = entry_listing(call, head, "entries", entries, given.limit)
+    end = given.offset + len(result["entries"])
+    if end < len(inside):
+        return {**result, "more": True, "nextOffset": end}
+    return {**result, "more": not reading.complete and len(inside) == len(reading.entries)}
+
+
+async def feed_item(call: Call, given: FeedItem) -> Fields:
+    return whole_entry(call, await lookup.entry(call, given.source, given.id), given.offset)
+
+
+async def _request(call: Call, given: FeedRead, asked: Filter) -> PageRequest:
+    slug = given.feed.lstrip("/") if given.feed else None
+    if given.streams:
+        if slug:
+            raise Invalid("streams: give either feed or streams, not both.", field="streams")
+        return PageRequest(streams=parse_streams(given.streams), filter=asked)
+    if call.run and slug in (None, call.run.feed.slug):
+        own = call.run.feed.definition
+        if call.run.asking:
+            return PageRequest(feed=call.run.feed.slug, filter=asked)
+        if own.streams:
+            # Of two lists of words to include, the run's is used.
+            return PageRequest(streams=own.streams, filter=own.filter.narrowed_by(asked.checked())[0])
+    if slug:
+        return PageRequest(feed=slug, filter=asked)
+    feeds = await call.services.feeds.list(call.viewer)
+    followed = {stream for feed in feeds for stream in feed.definition.streams if stream.source != CATALOG}
+    if not followed:
+        raise Invalid("feed: no feed of this project follows a stream yet. Try search_items.", field="feed")
+    return PageRequest(streams=tuple(sorted(followed)), filter=asked)
+
+
+def _rounded(since: datetime, now: datetime) -> str:
+    """A window that holds `since`. Sources are told the window, and an exact time could carry data out."""
+    return next((f"-{days}d" for days in _WINDOW_DAYS if now - timedelta(days) <= since), _ALL_TIME)
+
+
+FEED_READ = Tool(
+    "feed_read",
+    "feeds:read",
+    "The newest entries of a feed, of some streams, or else of all that is followed. "
+    "Names the streams that were unavailable.",
+    FeedRead,
+    feed_read,
+    outbound=True,
+)
+FEED_ITEM = Tool(
+    "feed_item",
+    "feeds:read",
+    "The full text of one entry from feed_read.",
+    FeedItem,
+    feed_item,
+    outbound=True,
+)
