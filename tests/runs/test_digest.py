@@ -10,9 +10,10 @@ from aiohttp import web
 from lxml import html
 
 from headwater import clock
+from headwater.errors import Forbidden, NotFound
 from headwater.feeds.definition import Definition
 from headwater.feeds.pager import PageRequest
-from headwater.runs.digest import Digest, webhook
+from headwater.runs.digest import Digest, text, webhook
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
 from tests.support.model import hangs, refuses, says, scripted_model
@@ -88,7 +89,7 @@ async def test_a_long_window_is_summarised_whole_in_parts_that_fit(
 
 
 async def inbox(app, grant):
-    return [item.id for item in (await app.catalog.inbox.list(grant, {})).items]
+    return [item.id for item in await app.catalog.inbox.list(grant, {})]
 
 
 async def test_parts_shrink_when_the_server_has_less_room_than_declared(source, model, save, digest):
@@ -98,6 +99,17 @@ async def test_parts_shrink_when_the_server_has_less_room_than_declared(source, 
     await save("a")
     run, item = await digest()
     assert (run.status, len(links(item))) == ("done", 30)
+
+
+async def test_a_digest_too_long_for_an_item_drops_its_oldest_links_and_says_so(
+    source, model, save, digest, monkeypatch
+):
+    monkeypatch.setattr(text, "MAX_MINTED_LENGTH", 4000)
+    source.fill("a", 100, newest=ago(minutes=1))
+    await save("a")
+    _, item = await digest()
+    assert linked(item) == sorted(f"a-{n}" for n in range(40))
+    assert "Part 3 of 3" in item.body and "too long to list" in item.body
 
 
 async def test_each_entry_is_covered_once_however_long_the_gap(source, model, save, digest, advance):
@@ -230,9 +242,9 @@ async def test_the_webhook_gets_the_digest_and_its_failure_loses_nothing(
 
 async def test_an_installation_webhook_serves_only_the_default_project(app, grant, receiver):
     await app.access.projects.create(grant, "other")
-    with pytest.raises(Exception, match="shared: true"):
+    with pytest.raises(Forbidden, match="shared: true"):
         await webhook.find_webhook(app.access, await app.access.grants.operator("other"), "chat")
-    with pytest.raises(Exception, match=r"webhooks/nope\.yaml"):
+    with pytest.raises(NotFound, match=r"webhooks/nope\.yaml"):
         await webhook.find_webhook(app.access, grant, "nope")
 
 

@@ -6,15 +6,14 @@ from datetime import datetime
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
+from headwater.catalog.catalog import MAX_MINTED_LENGTH
 from headwater.feeds.definition import Feed
 from headwater.markup import web_url
 from headwater.runs.digest.summaries import Part
 from headwater.runs.digest.window import Story, Window
 from headwater.timeline.contract import Note
 
-# In characters. Past it, the remaining parts keep their summaries and count their entries.
-MAX_LINKS_LENGTH = 400_000
-
+_CUT = "\n\nAll entries were summarised, but this digest is too long to list the oldest of them."
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|]|^[#=+-]|(?<=^\d)[.)]")
 
 
@@ -54,17 +53,23 @@ def markdown_of(feed: Feed, window: Window, overview: str, parts: Sequence[Part]
             "These streams could not be read in full. A later digest covers what they had.",
             "\n".join(map(_trouble, window.unavailable)),
         ]
-    length = 0
-    for number, part in enumerate(parts, 1):
+    return _fitted("\n\n".join(blocks), parts)
+
+
+def _fitted(head: str, parts: Sequence[Part]) -> str:
+    """Adds the parts. If an item cannot hold it all, the oldest links go first, and then the oldest parts."""
+    summaries = [f"## Part {n} of {len(parts)}\n\n{_escape(part.summary)}" for n, part in enumerate(parts, 1)]
+    if len(parts) == 1:
+        summaries = ["## Entries"]
+    limit = MAX_MINTED_LENGTH - len(_CUT)
+    room = limit - len(head) - sum(len(summary) + 4 for summary in summaries)
+    blocks = [head]
+    for summary, part in zip(summaries, parts, strict=True):
         links = "\n".join(map(_bullet, part.stories))
-        length += len(links)
-        if length > MAX_LINKS_LENGTH:
-            links = f"{_counted(len(part.stories), 'entry', 'entries')}, not listed for lack of room."
-        heading = (
-            [f"## Part {number} of {len(parts)}", _escape(part.summary)] if len(parts) > 1 else ["## Entries"]
-        )
-        blocks += [*heading, links]
-    return "\n\n".join(blocks)
+        room -= len(links)
+        blocks += [summary, links] if room >= 0 else [summary]
+    text = "\n\n".join(blocks)
+    return text if room >= 0 else text[:limit] + _CUT
 
 
 def _trouble(note: Note) -> str:

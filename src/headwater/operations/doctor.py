@@ -1,0 +1,186 @@
+"""Finding what is wrong with an installation. It asks only the servers that someone has configured."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from typing import Literal, NamedTuple
+
+from sqlalchemy import exc
+
+from headwater.access.documents import Document, convert
+from headwater.access.grant import Grant
+from headwater.access.keyring import KEY_FILE
+from headwater.app import App, open_app
+from headwater.errors import Conflict, HeadwaterError, Unavailable
+from headwater.feeds.definition import Feed
+from headwater.inference.endpoint import Endpoint, ModelDocument, Refusal
+from headwater.runs.digest.webhook import find_webhook
+from headwater.settings import Settings
+from headwater.store.database import SQLITE_FILE
+
+MIN_FREE_BYTES = 200 * 2**20
+
+_RESTORE = "Keep a copy of it, then run `headwater restore --force FILE` with your latest backup."
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "problem"]
+    subject: str
+    message: str
+
+
+async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    yield (home := await _check("home", partial(_home, settings)))
+    if not settings.home.is_dir():
+        return
+    try:
+        async with open_app(settings) as app:
+            yield (database := await _check("database", partial(_database, app)))
+            if database.level == "ok":
+                async for finding in _installation(app):
+                    yield finding
+    except exc.DatabaseError as error:
+        yield Finding("problem", "database", f"It is damaged ({type(error.orig).__name__}). {_RESTORE}")
+    except HeadwaterError as error:
+        cure = ""
+        if isinstance(error, Unavailable) and settings.database_url:
+            cure = ". Start PostgreSQL, or correct HEADWATER_DATABASE_URL."
+        elif isinstance(error, Unavailable) and home.level == "ok":
+            cure = f". Make {SQLITE_FILE} readable and writable for this user."
+        yield Finding("problem", "database", error.message + cure)
+
+
+async def _installation(app: App) -> AsyncIterator[Finding]:
+    await app.access.grants.operator()
+    yield await _check("key", partial(_key, app))
+    if await app.runs.are_served():
+        yield Finding("ok", "server", "It is running.")
+    else:
+        yield Finding("note", "server", "None is running, so no schedule fires. Start `headwater serve`.")
+    models = {model.id: model for model in reversed(await app.access.documents.list("model", None))}
+    for id, document in sorted(models.items()):
+        yield await _check(f"model {id}", partial(_model, app, document))
+    if not models:
+        yield Finding("note", "models", "There is none. Prompt feeds need one: see `headwater model add`.")
+    projects = await app.access.projects.list()
+    for project in projects:
+        try:
+            async for finding in _project(app, await app.access.grants.operator(project.name)):
+                prefix = f"{project.name}: " if len(projects) > 1 else ""
+                yield finding._replace(subject=prefix + finding.subject)
+        except HeadwaterError as error:
+            yield Finding("problem", f"project {project.name}", error.message)
+
+
+async def _project(app: App, grant: Grant) -> AsyncIterator[Finding]:
+    sources = [s for s in await app.sources.describe(grant, ask=False) if s.location != "built-in"]
+    for source in sources:
+        for warning in source.warnings:
+            yield Finding("note", f"source {source.id}", warning)
+        if source.error:
+            yield Finding("problem", f"source {source.id}", source.error)
+    usable = [source.id for source in sources if source.enabled and not source.error]
+    for check in await asyncio.gather(*(app.sources.check(grant, id) for id in usable)):
+        yield Finding("ok" if check.ok else "problem", f"source {check.id}", check.message)
+    for stream in await app.sync.health(grant, activity=False):
+        if stream.error and stream.next_try:
+            level: Literal["note", "problem"] = "note" if stream.kind == "DELAYED" else "problem"
+            yield Finding(level, f"stream {stream.title} ({stream.alias})", stream.error)
+    for feed in await app.feeds.list(grant):
+        async for finding in _feed(app, grant, feed):
+            yield finding
+    gates, budget = await app.runs.gates.closed(grant), await app.runs.budget(grant)
+    for option, name in [*(("--kind", k) for k in gates.kinds), *(("--feed", f) for f in gates.feeds)]:
+        yield Finding(
+            "note", f"gate {name}", f"It is closed. Open it: `headwater run gate open {option} {name}`."
+        )
+    for require in (budget.require_run, budget.require_tokens):
+        try:
+            require()
+        except HeadwaterError as error:
+            yield Finding("problem", "budget", error.message)
+
+
+async def _feed(app: App, grant: Grant, feed: Feed) -> AsyncIterator[Finding]:
+    needs: list[Callable[[], Awaitable[object]]] = [
+        partial(app.sources.get, grant.project_id, source)
+        for source in dict.fromkeys(stream.source for stream in feed.definition.streams)
+    ]
+    if feed.mode:
+        needs.append(partial(app.models.for_role, "agent" if feed.mode == "agent" else "fast"))
+        needs.append(partial(app.access.grants.for_owner, grant.project_id, feed.owner))
+    if feed.definition.webhook:
+        needs.append(partial(find_webhook, app.access, grant, feed.definition.webhook))
+    for need in needs:
+        try:
+            await need()
+        except HeadwaterError as error:
+            yield Finding("problem", f"feed {feed.slug}", error.message)
+    for run in await app.runs.list(grant, feed.slug, 1, kinds=[feed.mode]) if feed.mode else ():
+        if run.status == "failed":
+            again = f"Try again with `headwater run start {feed.slug}`."
+            yield Finding("note", f"feed {feed.slug}", f"Its last run failed. {run.outcome} {again}")
+
+
+async def _check(subject: str, check: Callable[[], Awaitable[str]]) -> Finding:
+    try:
+        return Finding("ok", subject, await check())
+    except HeadwaterError as error:
+        return Finding("problem", subject, error.message)
+
+
+async def _home(settings: Settings) -> str:
+    home = settings.home
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=home, buffering=0) as file:
+            file.write(b"test")
+    except OSError as error:
+        raise Conflict(
+            f"Cannot write in {home}: {error.strerror}. Correct that, or name another with HEADWATER_HOME."
+        ) from None
+    free = shutil.disk_usage(home).free
+    if free < MIN_FREE_BYTES:
+        raise Conflict(f"Only {free // 2**20} MB are free in {home}. Make room, or set keepDays on a source.")
+    return f"{home}, with {free / 2**30:.1f} GB free."
+
+
+async def _database(app: App) -> str:
+    if not app.db.is_sqlite:
+        version = await app.db.read(lambda c: c.exec_driver_sql("SHOW server_version").scalar())
+        return f"PostgreSQL {version}."
+    verdict = await app.db.read(lambda c: c.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+    if verdict != "ok":
+        raise Conflict(f"{SQLITE_FILE} is damaged. {_RESTORE}")
+    return "SQLite, and its file is sound."
+
+
+async def _key(app: App) -> str:
+    app.access.keyring.check()
+    await app.access.secrets.check_key()
+    path = app.settings.home / KEY_FILE
+    if os.name == "posix" and path.exists() and path.stat().st_mode & 0o044:
+        raise Conflict(f"Other users may read {path}. Run `chmod 600` on it.")
+    return f"{app.access.keyring.origin} opens every stored secret."
+
+
+async def _model(app: App, document: Document) -> str:
+    given = convert(document, ModelDocument)
+    endpoint = Endpoint(document.id, given, app.http, partial(app.access.secrets.resolve, level=None))
+    try:
+        offered = await endpoint.offered()
+    except Refusal as refusal:
+        if refusal.http_status not in (404, 405):
+            raise
+        return "It answers, but lists no models. Try it with `headwater model check`."
+    # llama.cpp serves its one model under any name.
+    missing = {name for name in given.roles.values() if not {name, f"{name}:latest"} & offered.keys()}
+    if missing and not any(name.endswith(".gguf") for name in offered):
+        raise Conflict(
+            f"The server does not list {', '.join(sorted(missing))}. "
+            f"Load it there, or correct `roles` in {document.label}."
+        )
+    return "It answers."
