@@ -34,4 +34,5 @@ def _is_utf8(data: bytes) -> bool:
         data.decode()
     except UnicodeDecodeError:
         return False
-    return True
+    # ISO-2022-JP is made of ASCII bytes and this escape.
+    return b"\x1b$B" not in data

@@ -12,10 +12,10 @@ from typing import Any
 from lxml import etree
 
 from headwater.errors import Invalid
-from headwater.markup import plain_text, teaser, web_url
+from headwater.markup import plain_text, storable, teaser, web_url
 from headwater.protocols.decoding import decode
 from headwater.protocols.rss.dates import parse_date
-from headwater.protocols.rss.text import clean, paragraphs, storable
+from headwater.protocols.rss.text import clean, paragraphs
 from headwater.timeline.entry import Entry, Kind
 
 MAX_TEXT = 1_000_000

@@ -1,10 +1,9 @@
 """The article on a web page, without what surrounds it."""
 
 from headwater.errors import Unavailable
-from headwater.markup import sanitize
+from headwater.markup import sanitize, storable
 from headwater.net.client import Reply
 from headwater.protocols.decoding import decode
-from headwater.protocols.rss.text import storable
 
 
 def extract(page: Reply) -> str:

@@ -58,6 +58,8 @@ def parse_date(text: str, day_first: bool = False) -> datetime | None:
             text = f"{year}-{_MONTHS[month.lower()]:02}-{day}T{time}{offset}"
         if text.isdecimal() and len(text) in (9, 10, 13):
             return datetime.fromtimestamp(int(text[:10]), UTC)
+        if text.isdecimal() and len(text) == 14:
+            text = f"{text[:8]}T{text[8:]}"
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:

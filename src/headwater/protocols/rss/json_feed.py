@@ -4,8 +4,9 @@ import json
 from typing import Any
 
 from headwater.errors import Invalid, TooLarge
+from headwater.markup import storable
 from headwater.protocols.rss.drafts import Channel, Draft, check_count, enclosure
-from headwater.protocols.rss.text import loose_text, paragraphs, storable
+from headwater.protocols.rss.text import loose_text, paragraphs
 from headwater.protocols.rss.xml import MAX_TAGS, NotRecognised
 
 

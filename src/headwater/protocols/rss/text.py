@@ -7,7 +7,6 @@ from html.entities import html5
 from headwater.markup import plain_text
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _REFERENCE = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|([A-Za-z]\w{1,31}));")
 _INLINE = "a|abbr|b|big|cite|code|del|div|em|font|h[1-6]|i|ins|kbd|mark|p|q|s|small|span|strong|sub|sup|tt|u"
 _TAG = re.compile(rf"<(/?)({_INLINE}|br|img|script|style)(\s[^<>]*|/)?>", re.I)
@@ -17,11 +16,6 @@ def clean(text: str) -> str:
     """On one line, without control characters."""
     text = " ".join(text.split())
     return text if text.isprintable() else _UNPRINTABLE.sub(_meant, text)
-
-
-def storable(text: str) -> str:
-    """Without what databases and JSON refuse."""
-    return _UNSTORABLE.sub("", text)
 
 
 def unescape(text: str) -> str:

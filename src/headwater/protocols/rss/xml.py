@@ -12,6 +12,7 @@ Element = etree._Element
 
 # libxml2 enforces it.
 MAX_DEPTH = 256
+_TOO_DEEP = f"Its elements are nested more than {MAX_DEPTH} deep, the limit."
 # A tree costs memory by the tag, whatever the size of the file.
 MAX_TAGS = 1_000_000
 
@@ -25,26 +26,29 @@ _ENTITY = re.compile(r"""<!ENTITY\s+(?:([\w.-]+)\s+(["'])(?:[^"'&%<]|&#(?!38;|x2
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CDATA = r"<!\[CDATA\[.*?(?:\]\]>|\Z)"
 _STRAY = re.compile(_CDATA + r"|(?:&#\w{1,9};)+|&(?:([\w.-]{1,32});)?|<(?![A-Za-z_/!?])|\]\]>", re.S)
+_TAG = re.compile(_CDATA + r"|<!--.*?(?:-->|\Z)|<(/?)([A-Za-z_][\w:.-]*+)[^<>]*+>", re.S)
 # Elements that hold text or HTML, in which a tag left open must not swallow the entries after it.
 _PROSE = re.compile(
     _CDATA + r"|<(title|description|summary|content|content:encoded|author|dc:creator)(\s[^<>]*)?(?<!/)>"
-    r"(.*?)(</\1\s*>|\Z)",
-    re.S,
+    r"(.*?)(</\1\s*>|(?=</(?:item|entry)>)|\Z)",
+    re.S | re.I,
 )
+
+
+class NotRecognised(Invalid):
+    """Not a damaged document, but another kind."""
 
 
 def read_xml(text: str, what: str) -> Element:
     """The root element. `what` names the expected kind of document in errors."""
     start = _START.search(text)
-    if _PAGE.search(text, 0, start.start() if start else len(text)):
-        raise IsPage(f"This is a web page, not {what}.")
     root = _ROOT.search(text)
+    if _PAGE.search(text, 0, root.start() if root else len(text)):
+        raise NotRecognised(f"This is a web page, not {what}.")
     if not start or not root:
-        if _PAGE.search(text):
-            raise IsPage(f"This is a web page, not {what}.")
         raise NotRecognised(f"This is not {what}.")
     entities = {found[1] for found in _ENTITY.finditer(text, 0, root.start())}
-    if None in entities or ("<!ENTITY" in text[root.start() :] and "<!DOCTYPE" in text[: root.start()]):
+    if None in entities:
         raise Invalid("It declares XML entities that are nested or external, which is not allowed.")
     if len(text) > MAX_TAGS and text.count("<") > MAX_TAGS:
         raise TooLarge(f"It has more than {MAX_TAGS:,} tags, the limit.")
@@ -59,18 +63,10 @@ def read_xml(text: str, what: str) -> Element:
     text = _STRAY.sub(lambda found: _mend(found, entities), text)
     tree = _parse(text, recover=False)
     if tree is None:
-        tree = _parse(_PROSE.sub(_quote, text), recover=True)
+        tree = _parse(_balanced(_PROSE.sub(_quote, text)), recover=True)
     if tree is None:
         raise Invalid("Its XML is damaged beyond repair.")
     return tree
-
-
-class NotRecognised(Invalid):
-    pass
-
-
-class IsPage(NotRecognised):
-    pass
 
 
 def _parse(text: str, *, recover: bool) -> Element | None:
@@ -88,7 +84,7 @@ def _parse(text: str, *, recover: bool) -> Element | None:
         tree = None
     for error in parser.error_log:
         if "depth" in error.message:
-            raise TooLarge(f"Its elements are nested more than {MAX_DEPTH} deep, the limit.")
+            raise TooLarge(_TOO_DEEP)
         if "amplification" in error.message or error.type_name == "ERR_RESOURCE_LIMIT":
             raise TooLarge("Its XML entities or one of its texts grow past the limit.")
     return tree
@@ -101,7 +97,12 @@ def _mend(found: re.Match[str], declared: set[str]) -> str:
     if stray.startswith("&#"):
         # Emoji are often written as two references, one for each half of a surrogate pair.
         stray = re.sub(r"&#([xX][dD][89a-fA-F][0-9a-fA-F]{2}|5[5-7]\d{3});", _half, stray)
-        stray = html.unescape(stray).encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
+        stray = (
+            html.unescape(stray)
+            .replace("\ufffd", "")
+            .encode("utf-16", "surrogatepass")
+            .decode("utf-16", "ignore")
+        )
     elif name:
         stray = html5.get(name + ";", stray)
     return html.escape(_FORBIDDEN.sub("", stray))
@@ -116,3 +117,25 @@ def _quote(found: re.Match[str]) -> str:
     if not end or "<" not in inside or "<![CDATA[" in inside or (name == "author" and "<name" in inside):
         return found[0]
     return f"<{name}{attributes.replace('xhtml', 'html')}><![CDATA[{inside}]]>{end}"
+
+
+def _balanced(text: str) -> str:
+    """libxml2's recovery takes any end tag for the awaited one, and then drops the rest of the document."""
+    opened: list[str] = []
+
+    def balance(found: re.Match[str]) -> str:
+        tag, is_end, name = found[0], found[1], found[2]
+        if not name or tag.endswith("/>"):
+            return tag
+        if not is_end:
+            opened.append(name)
+            if len(opened) > MAX_DEPTH:
+                raise TooLarge(_TOO_DEEP)
+            return tag
+        depth = next((n for n in reversed(range(len(opened))) if opened[n].lower() == name.lower()), None)
+        ends = ""
+        while depth is not None and len(opened) > depth:
+            ends += f"</{opened.pop()}>"
+        return ends
+
+    return _TAG.sub(balance, text)

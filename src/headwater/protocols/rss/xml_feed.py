@@ -21,7 +21,6 @@ _PREFIXES = {
     "purl.org/dc/terms": "dc:",
     "search.yahoo.com/mrss": "media:",
     "www.itunes.com/dtds/podcast-1.0.dtd": "itunes:",
-    "rssnamespace.org/feedburner/ext/1.0": "feedburner:",
 }
 _BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _LANG = "{http://www.w3.org/XML/1998/namespace}lang"
@@ -117,8 +116,6 @@ def _fill_in(child: Element, names: _Names, draft: Draft) -> None:
             draft.summary = draft.summary or (text if "</" in text else paragraphs(text))
         case "itunes:author":
             draft.author = draft.author or loose_text(text)
-        case "feedburner:origlink":
-            draft.link = text or draft.link
         case "media:thumbnail" | "itunes:image":
             draft.image = draft.image or child.get("url") or child.get("href") or ""
         case "media:rating":
@@ -171,6 +168,8 @@ def _title(title: Element, is_atom: bool) -> str:
     text = title.text or ""
     if "html" in kind and "xhtml" not in kind:
         return clean(plain_text(text))
+    if kind == "text":
+        return clean(text)
     return unescape(clean(text)) if is_atom else loose_text(text)
 
 
