@@ -1,8 +1,5 @@
 """The ASGI application: every route, in the order in which they are tried."""
 
-import importlib
-import logging
-
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.routing import BaseRoute, Match, Route, Router
@@ -10,27 +7,21 @@ from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from headwater.app import App
+from headwater.web import api, mcp, monitoring, ode, pages, syndication
 from headwater.web.middleware import Envelope
 from headwater.web.routing import error_response, status_error
 
 
 def all_routes(app: App) -> list[BaseRoute]:
-    # TEMPORARY while the route modules are being written.
-    found: list[BaseRoute] = []
-    for module, name in (
-        ("api", "routes"),
-        ("mcp", "routes"),
-        ("ode", "routes"),
-        ("monitoring", "routes"),
-        ("pages", "routes"),
-        ("syndication", "routes"),
-        ("pages", "slug_routes"),
-    ):
-        try:
-            found += getattr(importlib.import_module(f"headwater.web.{module}"), name)(app)
-        except (ImportError, AttributeError) as error:
-            logging.getLogger(__name__).warning("web.%s is not mounted: %r", module, error)
-    return found
+    return [
+        *api.routes(app),
+        *mcp.routes(app),
+        *ode.routes(app),
+        *monitoring.routes(app),
+        *pages.routes(app),
+        *syndication.routes(app),
+        *pages.slug_routes(app),
+    ]
 
 
 def create_app(app: App, lifespan: Lifespan[App] | None = None) -> ASGIApp:

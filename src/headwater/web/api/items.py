@@ -76,7 +76,7 @@ async def clip(app: App, grant: Grant, body: Clip) -> Entry:
         entry = await app.sources.item(grant, body.source_id, id)
     else:
         raise Invalid("url: send the entry as a page gave it, or its sourceId and itemId.", field="url")
-    return await app.catalog.clip(grant, entry)
+    return await app.catalog.clip(grant, entry, await app.sources.policies(grant.project_id))
 
 
 @call("DELETE", "clip/{id}", "catalog:write")

@@ -37,7 +37,7 @@ def _calls(api: Json) -> Iterator[str]:
 
 
 def _objects(api: Json) -> Iterator[str]:
-    yield "\n## Objects\n\nA field in **bold** is always there. A `?` means that it can be null."
+    yield "\n## Objects\n\n**Bold** is required, and `?` allows null. Times are ISO 8601 strings in UTC."
     for name, schema in sorted(api["components"]["schemas"].items()):
         fields = (_field(key, each, key in schema["required"]) for key, each in schema["properties"].items())
         yield f"\n### {name}\n\n{' · '.join(fields)}"
@@ -68,7 +68,7 @@ def _type(schema: Json) -> str:
         return f"list of {_type(schema.get('items') or {})}"
     if "minimum" in schema and "maximum" in schema:
         return f"{schema['minimum']} to {schema['maximum']}"
-    return "time" if schema.get("format") == "date-time" else str(schema.get("type", "any"))
+    return str(schema.get("type", "any"))
 
 
 if __name__ == "__main__":
