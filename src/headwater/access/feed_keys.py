@@ -72,7 +72,7 @@ class FeedKeys:
     async def revoke(self, grant: Grant, id: int) -> None:
         grant.require("feeds:read")
         removal = delete(feed_keys).where(managed_by(grant, feed_keys), feed_keys.c.id == id)
-        if not (is_row_id(id) and await self._db.write(lambda c: c.execute(removal).rowcount)):
+        if not (is_row_id(id) and await self._db.write(lambda c: c.execute(removal).rowcount > 0)):
             raise NotFound("There is no such feed key.", field="id")
 
     async def grant_for(self, key: str) -> tuple[Grant, int]:

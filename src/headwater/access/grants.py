@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from headwater import clock
 from headwater.access.credentials import digest
 from headwater.access.grant import ALL_SCOPES, Grant, Scope
+from headwater.access.names import checked_name
 from headwater.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from headwater.store.database import Database, upsert
 from headwater.store.tables.access import members, projects, tokens, users
@@ -40,7 +41,7 @@ class Grants:
         self._db = db
 
     async def operator(self, project: str = DEFAULT_PROJECT) -> Grant:
-        name = project.strip().lower()
+        name = checked_name(project, "project", "project").lower()
         grant = await self._db.memo(_operator, name)
         if grant is None:
             await self._db.write(_create_defaults)

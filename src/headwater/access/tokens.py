@@ -96,5 +96,5 @@ class Tokens:
 
     async def revoke(self, grant: Grant, id: int) -> None:
         removal = delete(tokens).where(managed_by(grant, tokens), tokens.c.id == id)
-        if not (is_row_id(id) and await self._db.write(lambda c: c.execute(removal).rowcount)):
+        if not (is_row_id(id) and await self._db.write(lambda c: c.execute(removal).rowcount > 0)):
             raise NotFound("There is no such token.", field="id")

@@ -21,14 +21,14 @@ class Fields(NamedTuple):
 class _Loader(yaml.SafeLoader):
     def fetch_flow_mapping_start(self) -> None:
         """`{{secret:name}}` and `{noop}value` are text, also without quotes."""
-        if not self.flow_level and self.prefix(6).startswith(("{{", "{noop}")):  # type: ignore[no-untyped-call]
-            self.fetch_plain()  # type: ignore[no-untyped-call]
+        if not self.flow_level and self.prefix(6).startswith(("{{", "{noop}")):
+            self.fetch_plain()
         else:
-            super().fetch_flow_mapping_start()  # type: ignore[no-untyped-call]
+            super().fetch_flow_mapping_start()
 
-    def scan_to_next_token(self: Any) -> None:
+    def scan_to_next_token(self) -> None:
         """YAML allows a tab wherever it does not indent; PyYAML allows none."""
-        yaml.SafeLoader.scan_to_next_token(self)  # type: ignore[no-untyped-call]
+        super().scan_to_next_token()
         while self.peek() == "\t":
             width = 1
             while self.peek(width) in " \t":
@@ -36,10 +36,10 @@ class _Loader(yaml.SafeLoader):
             if self.allow_simple_key and not self.flow_level and self.peek(width) not in "#\r\n\0":
                 return
             self.forward(width)
-            yaml.SafeLoader.scan_to_next_token(self)  # type: ignore[no-untyped-call]
+            super().scan_to_next_token()
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def read_fields(data: bytes | str) -> Fields:
@@ -53,7 +53,7 @@ def read_fields(data: bytes | str) -> Fields:
             raise Invalid("expected lines of the form `field: value`")
         _check(root)
         typed = {key.value: node.value for key, node in root.value if isinstance(node, yaml.ScalarNode)}
-        values = {str(key): value for key, value in loader.construct_document(root).items()}  # type: ignore[no-untyped-call]
+        values = {str(key): value for key, value in loader.construct_document(root).items()}
     except yaml.MarkedYAMLError as error:
         # Where a quote or a colon is missing, the line to fix is where the scanner began.
         began = error.context_mark if isinstance(error, yaml.scanner.ScannerError) else None

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from headwater import clock
 from headwater.access.grant import Grant
@@ -64,13 +65,11 @@ async def clip(app: App, grant: Grant, body: Clip) -> Entry:
     """Keeps an entry, sent as a page gave it. Given only `sourceId` and `itemId`, it is fetched first."""
     id = body.id or body.item_id
     if body.url:
-        entry = Entry(
-            **{name: getattr(body, name) for name in Entry.__struct_fields__}
-            | {
-                "id": id or body.url,
-                "source": body.source_id,
-                "published_at": body.published_at or clock.from_micros(clock.now()),
-            }
+        entry = replace(
+            Entry(**{name: getattr(body, name) for name in Entry.__struct_fields__}),
+            id=id or body.url,
+            source=body.source_id,
+            published_at=body.published_at or clock.from_micros(clock.now()),
         )
     elif id and body.source_id:
         entry = await app.sources.item(grant, body.source_id, id)
