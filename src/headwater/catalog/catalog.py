@@ -104,7 +104,7 @@ class Catalog:
     async def prompt_feeds(self, project_id: int) -> list[tuple[str, str]]:
         return await self._db.memo(of_feeds.prompt_feeds, project_id)
 
-    async def clip(self, grant: Grant, entry: Entry, policies: Policies = {}) -> Entry:
+    async def clip(self, grant: Grant, entry: Entry, policies: Policies | None = None) -> Entry:
         """Keeps an entry that a client sent. If it is an item already, that item is kept as it is stored."""
         grant.require("catalog:write")
         if grant.run_id:
@@ -118,15 +118,15 @@ class Catalog:
 
         def store(connection: Connection) -> Entry:
             number = pointers.store_once(connection, grant.project_id, pointers.live_key(entry), stored)
-            return pointers.clip(connection, grant, policies, number)
+            return pointers.clip(connection, grant, policies or {}, number)
 
         item = await self._db.write(store)
         self.index_soon()
         return item
 
-    async def clip_item(self, grant: Grant, item_id: str, policies: Policies = {}) -> Entry:
+    async def clip_item(self, grant: Grant, item_id: str, policies: Policies | None = None) -> Entry:
         grant.require("catalog:write")
-        return await self._db.write(pointers.clip, grant, policies, rows.number_of(item_id))
+        return await self._db.write(pointers.clip, grant, policies or {}, rows.number_of(item_id))
 
     async def unclip(self, grant: Grant, item_id: str) -> None:
         grant.require("catalog:write")

@@ -25,6 +25,12 @@ class _Converter(MarkdownConverter):
         # Before a link, `!` would make it an image.
         return re.sub(r"!\Z", r"\\!", super().escape(text, parent_tags))  # type: ignore[misc]
 
+    def convert_pre(self, el: Any, text: str, parent_tags: Any) -> str:
+        # Longer than any run of backticks in the code, which would otherwise end the block.
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        code = text.strip("\n")
+        return f"\n\n{fence}\n{code}\n{fence}\n\n"
+
 
 _CONVERTER = _Converter(heading_style="atx", bullets="-", escape_misc=True)
 

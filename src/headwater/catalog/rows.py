@@ -6,19 +6,21 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, and_, delete, exists, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, select, update
 
 from headwater import clock
 from headwater.catalog.safe import safe_entry
 from headwater.errors import NotFound
 from headwater.store.database import lock
 from headwater.store.tables.catalog import clips, inbox, item_entries, item_texts, items, picks
+from headwater.store.tables.streams import streams
 from headwater.timeline.entry import Entry
 from headwater.timeline.policy import Policies
 
 T = TypeVar("T")
 
 _ROWS_PER_STATEMENT = 500
+_STREAM_TITLE = func.coalesce(streams.c.title, streams.c.own_title)
 
 decode = msgspec.json.Decoder(Entry).decode
 
@@ -113,16 +115,32 @@ def load(connection: Connection, project_id: int, numbers: Collection[int]) -> d
     found = {}
     for batch in batches(list(numbers)):
         query = (
-            select(items.c.id, items.c.project_id, item_entries.c.stale_since, item_entries.c.entry)
+            select(
+                items.c.id,
+                items.c.project_id,
+                item_entries.c.stale_since,
+                item_entries.c.entry,
+                _STREAM_TITLE,
+            )
             .join_from(items, item_entries)
+            .outerjoin(streams)
             .where(items.c.id.in_(batch))
         )
-        for number, project, stale_since, stored in connection.execute(query).all():
+        for number, project, stale_since, stored, stream_title in connection.execute(query).all():
             # Compared here, because in the query it tempts SQLite to scan the project.
             if project == project_id:
-                entry = replace(decode(stored), id=str(number), selector="")
+                entry = decode(stored)
+                entry = replace(
+                    entry, id=str(number), selector="", stream_title=stream_title or entry.stream_title
+                )
                 found[number] = entry if stale_since is None else safe_entry(entry)
     return found
+
+
+def stream_titles(connection: Connection, project_id: int) -> dict[str, str | None]:
+    """By a stream's id, as the selector of its stored entries spells it."""
+    query = select(streams.c.id, _STREAM_TITLE).where(streams.c.project_id == project_id)
+    return {str(id): title for id, title in connection.execute(query)}
 
 
 def number_of(item_id: str | int) -> int:

@@ -121,7 +121,7 @@ def _places(
         query = select(at, number).where(*conditions, tiers[tier]).order_by(at.desc(), number.desc())
         if after:
             query = query.where(tuple_(at, number) < after)
-        places = [(tier, *row) for row in connection.execute(query.limit(count)).tuples().all()]
+        places = [(tier, *row) for row in connection.execute(query.limit(count)).all()]
         if places:
             yield places
         if len(places) < count:
