@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Struct
 
 from headwater.catalog.minted import render
-from headwater.errors import Invalid
-from headwater.inference.completion import Message, ToolCall
+from headwater.errors import Invalid, NotFound, Unavailable
+from headwater.inference.completion import Message
 from headwater.inference.errors import ContextOverflow, ModelError, NoToolSupport
 from headwater.inference.models import Models
 from headwater.inference.tokens import estimate_tokens
@@ -72,9 +72,11 @@ class Agent:
         if asked.entry_id:
             name, arguments = "feed_item", {"source": asked.source, "id": asked.entry_id}
         room = max((model.context - estimate_tokens(asked.question)) // 3, MIN_RESULT_TOKENS)
-        material = await driver.result("first", ToolCall("first", name, arguments, ""), room, 0)
+        material = await driver.first(name, arguments, room)
         if material.is_error:
-            raise Invalid(f"There is nothing to answer from. {msgspec.json.decode(material.text)['error']}")
+            gone = NotFound("That entry is no longer there.")
+            error = msgspec.json.decode(material.text)
+            raise gone if error.get("field") == "id" else Unavailable(error["error"])
         opening = prompts.question(asked.question, material.text, clicked=bool(asked.entry_id))
 
         system = prompts.for_question(run.feed, run.started_at, asked.question, tools=True)

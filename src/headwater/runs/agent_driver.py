@@ -63,7 +63,15 @@ class RunDriver:
             raise ContextOverflow(stored.overflow, stored.context)
         raise NoToolSupport(stored.no_tools or "")
 
-    async def result(self, key: str, call: ToolCall, max_tokens: int, turns_left: int) -> ToolResult:
+    async def first(self, name: str, arguments: Fields, max_tokens: int) -> ToolResult:
+        """A call that code makes before the model has said anything, so its arguments are no model's."""
+        return await self.result(
+            "first", ToolCall("first", name, arguments, ""), max_tokens, 0, by_model=False
+        )
+
+    async def result(
+        self, key: str, call: ToolCall, max_tokens: int, turns_left: int, *, by_model: bool = True
+    ) -> ToolResult:
         key = f"call {key}"
 
         async def chat(model: Model, messages: list[Message], max_tokens: int) -> Completion:
@@ -74,7 +82,12 @@ class RunDriver:
         async def perform() -> ToolResult:
             run = self._run
             inside = InRun(
-                feed=run.feed, asking=run.kind == "ask", memory=self.memory, max_tokens=max_tokens, chat=chat
+                feed=run.feed,
+                asking=run.kind == "ask",
+                by_model=by_model,
+                memory=self.memory,
+                max_tokens=max_tokens,
+                chat=chat,
             )
             given = call.raw if call.arguments is None else call.arguments
             return await self._tools.call(await run.grant(), call.name, given, inside)

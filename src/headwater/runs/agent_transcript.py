@@ -14,6 +14,8 @@ from headwater.tools.tool import RESULT_TOKENS, Fields
 MAX_REPLY_TOKENS = 4096
 MIN_RESULT_TOKENS = 150
 _RECALLED_CALLS = 12
+# What a chat template puts around the messages and tools.
+_TEMPLATE_TOKENS = 100
 _DROPPED = encode({"dropped": "This result was removed to make room."})
 
 
@@ -47,7 +49,7 @@ class Transcript:
         self._system, self._opening = system, opening
         self._exchanges: list[Exchange] = []
         self._recalled: list[str] = []
-        self._fixed = cost(tools) + cost(system) + cost(opening)
+        self._fixed = cost(tools) + cost(system) + cost(opening) + _TEMPLATE_TOKENS
 
     @property
     def reply_tokens(self) -> int:

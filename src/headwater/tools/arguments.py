@@ -1,6 +1,7 @@
 """A tool's arguments: their flat schema, and reading them from a caller that often gets them wrong."""
 
 import functools
+import re
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,6 +15,10 @@ A = TypeVar("A", bound=Struct)
 
 MAX_TEXT = 4000
 MAX_LIST = 500
+
+_NOTHING: tuple[object, ...] = (None, "", [], {}, "null")
+# An address may hold commas, so after one a comma separates only with a space behind it.
+_LISTED = re.compile(r"[^,]*://(?:[^,]|,(?=\S))*|[^,]+")
 
 
 class Parameter(Struct, frozen=True):
@@ -57,7 +62,7 @@ def read_arguments(arguments: type[A], given: object) -> A:
     parameters = parameters_of(arguments)
     values = {}
     for name, value in given.items():
-        if value is None or value == "" or value == []:
+        if value in _NOTHING:
             continue
         if name not in parameters:
             known = ", ".join(parameters) or "no arguments"
@@ -114,10 +119,13 @@ def _read_list(parameter: Parameter, value: object) -> tuple[str, ...]:
     name = parameter.name
     if isinstance(value, str) and value.lstrip().startswith("["):
         try:
-            value = msgspec.json.decode(value)
+            # Some models quote as Python does.
+            value = msgspec.json.decode(value if '"' in value else value.replace("'", '"'))
         except (ValueError, RecursionError):
             raise Invalid(f'{name}: must be a JSON list, such as ["a", "b"].', field=name) from None
-    parts = value if isinstance(value, list) else value.split(",") if isinstance(value, str) else [value]
+    elif isinstance(value, str):
+        value = _LISTED.findall(_read_text(parameter, value))
+    parts = value if isinstance(value, list) else [value]
     if len(parts) > MAX_LIST:
         raise Invalid(f"{name}: at most {MAX_LIST} values.", field=name)
     return split_terms(_read_text(parameter, _flat(part)) for part in parts if part is not None)

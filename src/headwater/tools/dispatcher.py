@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import re
 
 from cachetools import LRUCache
 from sqlalchemy.exc import OperationalError
@@ -19,6 +20,8 @@ from headwater.tools.tool import Call, Fields, InRun, Tool, ToolResult
 # Outside a run this only saves asking a source again, so it may be small.
 _CALLERS = 32
 _CALLER_MEMORY = 1_000_000
+# Within JSON text, and without a fragment or the punctuation after it.
+_URL = re.compile(r"""https?://[^\s"\\<>#]*[^\s"\\<>#.,;:!?)']""")
 
 log = logging.getLogger(__name__)
 
@@ -27,19 +30,20 @@ class Dispatcher:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._memories: LRUCache[object, Memory] = LRUCache(_CALLERS)
+        self._aliases: tuple[object, dict[str, str]] = (None, {})
 
     def tools_for(self, grant: Grant) -> list[Tool]:
         return [tool for tool in TOOLS.values() if grant.allows(tool.scope)]
 
     async def call(self, grant: Grant, name: str, arguments: object, run: InRun | None = None) -> ToolResult:
         """What a caller could put right comes back as a result with `is_error`."""
-        if grant.run_id and run is None:
-            raise ValueError("A run's calls need its InRun, which the guards depend on.")
+        assert (grant.run_id is None) == (run is None), "the guards on a run depend on its InRun"
         memory = run.memory if run else self._memory(grant)
         call = Call(services=self._services, grant=grant, memory=memory, run=run)
         outcome, detail = "cancelled", None
         try:
-            result = ToolResult(encode(await self._perform(call, name, arguments)), False, call.effects)
+            text = encode(await self._perform(call, name, arguments))
+            result = ToolResult(await self._without_addresses(grant, text), False, call.effects)
             memory.note(call.effects.read)
             outcome = "ok"
         except HeadwaterError as error:
@@ -63,6 +67,16 @@ class Dispatcher:
             raise NotFound(f"There is no tool {name[:40]!r}. The tools are: {offered}.", field="name")
         call.grant.require(tool.scope)
         return await tool.handler(call, read_arguments(tool.arguments, arguments))
+
+    async def _without_addresses(self, grant: Grant, text: str) -> str:
+        """A private feed may repeat its own address in an entry."""
+        if "://" not in text:
+            return text
+        known = await self._services.sync.known(grant.project_id)
+        if self._aliases[0] is not known:
+            self._aliases = (known, {one.selector: one.alias for one in known.values()})
+        aliases = self._aliases[1]
+        return _URL.sub(lambda url: aliases.get(url[0], url[0]), text)
 
     def _memory(self, grant: Grant) -> Memory:
         caller = (grant.project_id, grant.token_id, grant.user_id)

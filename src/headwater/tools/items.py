@@ -78,8 +78,7 @@ async def add_item(call: Call, given: AddItem) -> Fields:
         raise Invalid(f"feed: {feed.slug} has no prompt, so it shows only its streams.", field="feed")
     entry = await lookup.read_entry(call, given.source, given.id)
     if feed is None:
-        catalog = services.catalog
-        item = await (catalog.clip_item(grant, entry.id) if entry.origin else catalog.clip(grant, entry))
+        item = await services.catalog.clip(grant, entry, await services.sources.policies(grant.project_id))
         return {"added": item.id, "origin": item.origin, "to": "catalog:clips"}
     item_id = await services.catalog.pick(grant.project_id, feed.id, grant.run_id, entry)
     call.effects.picked.append(item_id)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from headwater.errors import Conflict, NotFound
 from headwater.feeds.definition import CATALOG
+from headwater.feeds.pager import PageRequest
 from headwater.protocols.base import LiveProtocol
 from headwater.timeline.contract import SourceError
 from headwater.timeline.entry import Entry
@@ -18,6 +19,8 @@ from headwater.tools.tool import Call
 
 EntryId = Annotated[str, Meta(description="An id from an earlier result. Never invent one.")]
 EntrySource = Annotated[str | None, Meta(description="The source shown beside that id.")]
+
+_CLICKED_WITHIN = 400
 
 
 async def item(call: Call, id: str) -> Entry:
@@ -42,13 +45,15 @@ async def entry(call: Call, source: str | None, id: str) -> Entry:
     if source and known is None:
         raise NotFound(f"source: there is no {source[:40]!r}. See feed_sources.", field="source")
     if known and isinstance(known.protocol, LiveProtocol):
-        if call.run:
+        if call.run and call.run.by_model:
             raise _unknown(id)
     elif listed := call.memory.item(id):
         source = listed.source if listed.origin == "synced" else CATALOG
     try:
         found = await sources.item(call.viewer, source or CATALOG, id)
     except NotFound:
+        if call.run and not call.run.by_model:
+            return await _on_page(call, call.run.feed.slug, source, id)
         raise _unknown(id) from None
     return found if found.origin else replace(found, source=source or "")
 
@@ -67,6 +72,15 @@ async def read_item(call: Call, id: str) -> Entry:
     if call.run and not call.memory.item(id):
         raise _unknown(id)
     return await item(call, id)
+
+
+async def _on_page(call: Call, slug: str, source: str | None, id: str) -> Entry:
+    """The entry that a person clicked, from a source that does not give single entries."""
+    reading = await call.services.pager.read(call.viewer, PageRequest(feed=slug), _CLICKED_WITHIN, seconds=10)
+    for entry in reading.entries:
+        if (entry.source, entry.id) == (source, id):
+            return entry
+    raise _unknown(id)
 
 
 async def _shown_live(call: Call, source: str | None, id: str) -> Entry | None:

@@ -51,6 +51,8 @@ class InRun:
     feed: Feed
     # A question is about the feed's page; the feed's own run is about its streams.
     asking: bool
+    # False when the arguments are a person's, such as the entry that they clicked.
+    by_model: bool
     memory: Memory
     max_tokens: int
     # Asks a model as one of the run's turns.

@@ -34,7 +34,8 @@ def routes(app: App) -> list[BaseRoute]:
         response: Response = await server.answer(request)
         return response
 
-    return [route("/mcp", mcp, ("POST",), needs="own")]
+    # GET and DELETE are answered with 405, as clients expect. Left out, they would reach `/{slug}`.
+    return [route("/mcp", mcp, ("POST", "GET", "DELETE"), needs="own")]
 
 
 def _check_origin(request: Request, public_url: str | None) -> None:

@@ -1,0 +1,71 @@
+import re
+
+import pytest
+
+from headwater.inference.errors import ModelError
+from headwater.runs.check import check_model
+from headwater.tools.registry import TOOLS
+from tests.support.model import calls, refuses, says, scripted_model
+from tests.support.tools import results
+
+
+def drives_a_loop(body):
+    match results(body):
+        case []:
+            return calls(("search_items", {"query": "ferry"}))
+        case [searched]:
+            return calls(*(("get_item", {"id": row["id"]}) for row in searched["items"]))
+        case [_, first, second]:
+            return calls(("add_item", {"id": (first if "cancelled" in first["text"] else second)["id"]}))
+    return "Done."
+
+
+def calls_once(body):
+    return calls(("add_item", {"id": "1"}) if results(body) else ("search_items", {"query": "ferry"}))
+
+
+def adds_everything(body):
+    answers = results(body)
+    return (
+        calls(*(("add_item", {"id": a["id"]}) for a in answers[1:]))
+        if len(answers) == 3
+        else drives_a_loop(body)
+    )
+
+
+def server(with_tools, context):
+    """Like Ollama, it silently keeps only the end of a prompt that is too long."""
+
+    def step(body):
+        if "tools" in body:
+            return with_tools
+        words = body["messages"][-1]["content"].split()[-context:]
+        password = re.match(r"The password is (\w+)", " ".join(words))
+        return says(password[1] if password else "Yes", usage={"prompt_tokens": len(words)})
+
+    return step
+
+
+@pytest.mark.parametrize(
+    ("with_tools", "context", "passed", "modes"),
+    [
+        (drives_a_loop, 8192, [True, True, True, True], {"sift", "digest", "ask", "agent"}),
+        (drives_a_loop, 2048, [True, True, True, True], {"sift", "digest", "ask"}),
+        (calls_once, 4096, [True, True, False, True], {"sift", "digest", "ask"}),
+        (adds_everything, 4096, [True, True, False, True], {"sift", "digest", "ask"}),
+        (refuses(400, "tiny does not support tools"), 512, [True, False, False, False], {"sift"}),
+    ],
+)
+async def test_the_check_says_what_a_model_can_drive(app, serve, with_tools, context, passed, modes):
+    model = await scripted_model(serve, app.settings, server(with_tools, context))
+    report = await check_model(await app.models.for_role("agent"))
+    assert [check.passed for check in report.checks] == passed
+    assert {mode for mode, able in report.modes.items() if able} == modes
+    assert 0.8 * context < (report.usable_context or context) <= context
+    assert TOOLS["feed_read"].as_function() in model.requests[1]["tools"]
+
+
+async def test_a_server_that_does_not_answer_is_an_error_and_no_verdict(app, serve):
+    await scripted_model(serve, app.settings, refuses(404, "model 'nope' not found"))
+    with pytest.raises(ModelError, match="not found"):
+        await check_model(await app.models.for_role("agent"))
