@@ -17,14 +17,14 @@ async def run_to_end(app, grant, slug, mode, kind=None, input=None):
     return await finish(app, grant, await app.runs.start(grant, slug, kind, input), mode)
 
 
-async def until(check, seconds=60):
+async def until(check, seconds=60, every=0.05):
     """Waits for `check`, which may be async, to give something true, and returns that."""
     async with asyncio.timeout(seconds):
         while True:
             found = check()
             if found := await found if inspect.isawaitable(found) else found:
                 return found
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(every)
 
 
 async def ended(app, grant, run):

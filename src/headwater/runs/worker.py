@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, Row, or_, select, update
+from sqlalchemy import Connection, or_, select, update
 
 from headwater.errors import HeadwaterError, Unavailable
 from headwater.runs.context import Mode
@@ -153,7 +153,7 @@ class Worker:
             self._runs.changed.set()
 
 
-def _unsettled(connection: Connection) -> Sequence[Row[Any]]:
+def _unsettled(connection: Connection) -> Sequence[Any]:
     query = select(runs.c.id, runs.c.feed_id, runs.c.kind, runs.c.status, runs.c.worker, runs.c.created_at)
     rows = connection.execute(query.where(or_(runs.c.status.in_(ACTIVE), runs.c.worker > "")))
     return sorted(rows, key=lambda row: row.created_at)
