@@ -56,6 +56,7 @@ async def test_a_clip_is_foreign_input(app, grant):
     for error, fields in [
         (Invalid, {"url": "javascript:x()"}),
         (Invalid, {"extras": nested}),
+        (Invalid, {"minute": -2025 * 525_949}),
         (TooLarge, {"body": "x" * 1_000_001}),
         (TooLarge, {"title": "x" * 100_001}),
     ]:

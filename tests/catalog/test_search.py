@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from headwater.app import open_app
 from headwater.catalog import indexer, synced
+from headwater.catalog.rows import lock_catalog
 from headwater.errors import Forbidden, Invalid, NotFound
 from headwater.feeds.definition import Definition
 from headwater.timeline.entry import Stream
@@ -200,3 +201,17 @@ async def test_words_at_the_end_of_a_long_text_are_found(app, grant, stream):
     body = " ".join(f"w{n}" for n in range(20_000))
     await store(app, grant, stream, entry("book", body=body))
     assert await search(app, grant, 'w19999 "w15000 w15001"') == ["book"]
+
+
+async def test_a_search_says_so_when_it_does_not_wait_for_a_large_backlog(app, grant, stream, monkeypatch):
+    monkeypatch.setattr(indexer, "CATCH_UP_ITEMS", 10)
+    other = await other_project(app, grant)
+    await store(app, grant, stream, *(entry(f"tea {n}") for n in range(30)))
+    # While this holds the catalog, nothing can be indexed.
+    with app.db.writing() as connection:
+        lock_catalog(connection)
+        assert (await app.catalog.search(grant, {}, "tea")).indexing
+        assert not (await app.catalog.search(other, {}, "tea")).indexing
+    await app.catalog.index()
+    found = await app.catalog.search(grant, {}, "tea", limit=50)
+    assert (len(found.items), found.indexing) == (30, False)

@@ -201,5 +201,6 @@ def test_setting_a_field_keeps_comments_and_keeps_text_text():
     text = "protocol: rss\n# Why.\n# keepDays: 90\nblockedHosts:\n  - a.example\ntitle: x\n"
     values = {"keepDays": "7", "blockedHosts": "b.example", "title": "a\npath: /", "language": "no"}
     assert with_fields(text, values) == (
-        "protocol: rss\n# Why.\nkeepDays: 7\nblockedHosts: b.example\ntitle: 'a\n\n  path: /'\nlanguage: 'no'\n"
+        "protocol: rss\n# Why.\nkeepDays: 7\nblockedHosts: b.example\n"
+        "title: 'a\n\n  path: /'\nlanguage: 'no'\n"
     )

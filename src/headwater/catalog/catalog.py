@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
@@ -13,13 +12,14 @@ from headwater import clock
 from headwater.access.grant import Grant
 from headwater.catalog import of_feeds, pointers, rows
 from headwater.catalog.chunks import Chunks
+from headwater.catalog.clipping import checked_clip
 from headwater.catalog.inbox import Inbox
 from headwater.catalog.indexer import Indexer
 from headwater.catalog.safe import FULL_TEXT, MAX_BODY_LENGTH, MODEL_SUMMARY, SUMMARY_MODEL
 from headwater.catalog.search import Found, Search, find
 from headwater.catalog.selection import Selection
 from headwater.errors import Forbidden, Invalid, TooLarge
-from headwater.markup import plain_text, storable, teaser, web_url
+from headwater.markup import plain_text, storable, teaser
 from headwater.store.database import Database
 from headwater.timeline.contract import Chunk, Fetch
 from headwater.timeline.entry import Entry, Kind
@@ -27,10 +27,8 @@ from headwater.timeline.filter import Filter
 from headwater.timeline.policy import Policies
 
 MAX_MINTED_TITLE_LENGTH = 500
-MAX_MINTED_LENGTH = 200_000
+MAX_MINTED_LENGTH = 1_000_000
 MAX_SUMMARY_LENGTH = 20_000
-# All of a clipped entry but its body, as JSON.
-MAX_CLIP_FIELD_BYTES = 100_000
 
 
 class Catalog:
@@ -72,9 +70,8 @@ class Catalog:
             kind=kind or None,
             clipped=clipped,
         )
-        if search.query:
-            await self._indexer.catch_up()
-        return await self._db.read(find, search, policies, limit, cursor)
+        indexing = bool(search.query) and not await self._indexer.catch_up(grant.project_id)
+        return replace(await self._db.read(find, search, policies, limit, cursor), indexing=indexing)
 
     async def get(self, grant: Grant, policies: Policies, id: str) -> Entry:
         grant.require("catalog:read")
@@ -104,7 +101,7 @@ class Catalog:
     async def prompt_feeds(self, project_id: int) -> list[tuple[str, str]]:
         return await self._db.memo(of_feeds.prompt_feeds, project_id)
 
-    async def clip(self, grant: Grant, entry: Entry, policies: Policies | None = None) -> Entry:
+    async def clip(self, grant: Grant, entry: Entry, policies: Policies) -> Entry:
         """Keeps an entry that a client sent. If it is an item already, that item is kept as it is stored."""
         grant.require("catalog:write")
         if grant.run_id:
@@ -114,19 +111,19 @@ class Catalog:
         shown_as = (existing.source, of_feeds.SOURCE, "") if existing else ()
         if existing and existing.url == entry.url and (entry.origin or entry.source in shown_as):
             return await self.clip_item(grant, existing.id, policies)
-        stored = await asyncio.to_thread(_checked_clip, entry)
+        stored = await asyncio.to_thread(checked_clip, entry)
 
         def store(connection: Connection) -> Entry:
             number = pointers.store_once(connection, grant.project_id, pointers.live_key(entry), stored)
-            return pointers.clip(connection, grant, policies or {}, number)
+            return pointers.clip(connection, grant, policies, number)
 
         item = await self._db.write(store)
         self.index_soon()
         return item
 
-    async def clip_item(self, grant: Grant, item_id: str, policies: Policies | None = None) -> Entry:
+    async def clip_item(self, grant: Grant, item_id: str, policies: Policies) -> Entry:
         grant.require("catalog:write")
-        return await self._db.write(pointers.clip, grant, policies or {}, rows.number_of(item_id))
+        return await self._db.write(pointers.clip, grant, policies, rows.number_of(item_id))
 
     async def unclip(self, grant: Grant, item_id: str) -> None:
         grant.require("catalog:write")
@@ -210,11 +207,15 @@ class Catalog:
     def index_soon(self) -> None:
         self._indexer.soon()
 
+    async def index(self) -> None:
+        """Returns when all that is stored by now can be found."""
+        await asyncio.wait([self._indexer.now()])
+
     async def tidy(self) -> None:
         """Deletes what has neither a stream nor a pointer, and indexes what a stopped process left."""
         while await self._db.write(pointers.delete_orphans):
             pass
-        await self._indexer.catch_up()
+        await self.index()
 
     async def close(self) -> None:
         await self._indexer.close()
@@ -232,22 +233,3 @@ class Catalog:
 
         await self._db.write(store)
         self.index_soon()
-
-
-def _checked_clip(entry: Entry) -> Entry:
-    if not web_url(entry.url):
-        raise Invalid("url: a clip needs an http or https address.", field="url")
-    if not entry.id:
-        raise Invalid("id: a clip needs the id of its entry.", field="id")
-    if len(entry.body or "") > MAX_BODY_LENGTH:
-        raise TooLarge(f"body: at most {MAX_BODY_LENGTH:,} characters.", field="body")
-    try:
-        # A client cannot show that the link is the source's own.
-        stored = pointers.as_clipped(replace(entry, control_url=None))
-        size = len(msgspec.json.encode(replace(stored, body=None)))
-        rows.decode(rows.encode(stored))
-    except (RecursionError, OverflowError, msgspec.ValidationError):
-        raise Invalid("extras: a value is too large or too deeply nested.", field="extras") from None
-    if size > MAX_CLIP_FIELD_BYTES:
-        raise TooLarge(f"Apart from its body, a clip can have at most {MAX_CLIP_FIELD_BYTES // 1000} KB.")
-    return stored

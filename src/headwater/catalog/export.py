@@ -67,6 +67,8 @@ async def export_items(
     catalog: Catalog, grant: Grant, policies: Policies, folder: Path, query: str | None = None, **filters: Any
 ) -> int:
     """Writes a file for each item that `Catalog.search` finds, and returns how many."""
+    if query:
+        await catalog.index()
     count, cursor = 0, None
     while True:
         found = await catalog.search(grant, policies, query, limit=MAX_LIMIT, cursor=cursor, **filters)

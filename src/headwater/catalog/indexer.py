@@ -9,15 +9,17 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from headwater.catalog import rows
-from headwater.catalog.safe import MODEL_SUMMARY, safe_entry
+from headwater.catalog.safe import MODEL_SUMMARY, decode, safe_entry
 from headwater.catalog.terms import index_terms
 from headwater.errors import Unavailable
 from headwater.store.database import Database
-from headwater.store.tables.catalog import item_entries
+from headwater.store.tables.catalog import item_entries, items
 from headwater.timeline.filter import filter_text
 
 log = logging.getLogger(__name__)
 
+# Batches grow while items are small, so that few large ones are ever in memory together.
+_FIRST_BATCH_ROWS = 25
 _BATCH_ROWS = 200
 _BATCH_CHARACTERS = 1_000_000
 # While items keep arriving, a first page is waiting for them and needs the processor more.
@@ -28,9 +30,6 @@ CATCH_UP_SECONDS = 10.0
 CATCH_UP_ITEMS = 20_000
 
 _STALE = item_entries.c.stale_since.is_not(None)
-_BACKLOG = select(func.count()).select_from(
-    select(item_entries.c.item_id).where(_STALE).limit(CATCH_UP_ITEMS + 1).subquery()
-)
 
 
 class _Prepared(NamedTuple):
@@ -55,13 +54,19 @@ class Indexer:
             self._task = asyncio.create_task(self._work())
         return self._task
 
-    async def catch_up(self) -> None:
-        """Waits for a small backlog, whichever process left it."""
-        if backlog := await self._db.read(lambda connection: connection.scalar(_BACKLOG)):
-            task = self.soon()
-            self._hurry.set()
-            if backlog <= CATCH_UP_ITEMS:
-                await asyncio.wait([task], timeout=CATCH_UP_SECONDS)
+    def now(self) -> asyncio.Task[None]:
+        task = self.soon()
+        self._hurry.set()
+        return task
+
+    async def catch_up(self, project_id: int) -> bool:
+        """Waits for a small backlog, whichever process left it. True if the project has none afterwards."""
+        if not await self._db.read(_is_behind, project_id):
+            return True
+        task = self.now()
+        if await self._db.read(_backlog) <= CATCH_UP_ITEMS:
+            await asyncio.wait([task], timeout=CATCH_UP_SECONDS)
+        return not await self._db.read(_is_behind, project_id)
 
     async def close(self) -> None:
         if self._task:
@@ -78,23 +83,37 @@ class Indexer:
         try:
             while self._asked:
                 self._asked = False
-                batch = await self._db.read(_prepare, 0)
+                batch = await self._db.read(_prepare)
                 while batch:
+                    count = min(2 * len(batch), _BATCH_ROWS)
                     _, batch = await asyncio.gather(
-                        self._db.write(_store, batch), self._db.read(_prepare, batch[-1].number)
+                        self._db.write(_store, batch), self._db.read(_prepare, batch[-1].number, count)
                     )
         except Unavailable as error:
             log.warning("Indexing stopped, and resumes with the next sync or search. %s", error.message)
 
 
-def _prepare(connection: Connection, after: int) -> list[_Prepared]:
+def _is_behind(connection: Connection, project_id: int) -> bool:
+    project = select(items.c.project_id).where(items.c.id == item_entries.c.item_id).scalar_subquery()
+    return (
+        connection.scalar(select(item_entries.c.item_id).where(_STALE, project == project_id).limit(1))
+        is not None
+    )
+
+
+def _backlog(connection: Connection) -> int:
+    stale = select(item_entries.c.item_id).where(_STALE).limit(CATCH_UP_ITEMS + 1)
+    return connection.scalar(select(func.count()).select_from(stale.subquery())) or 0
+
+
+def _prepare(connection: Connection, after: int = 0, count: int = _FIRST_BATCH_ROWS) -> list[_Prepared]:
     query = (
         select(item_entries).where(_STALE, item_entries.c.item_id > after).order_by(item_entries.c.item_id)
     )
     batch, size = [], 0
-    with connection.execute(query.limit(_BATCH_ROWS)) as stale:
+    with connection.execute(query.limit(count)) as stale:
         for number, stale_since, stored in stale:
-            entry = safe_entry(rows.decode(stored))
+            entry = safe_entry(decode(stored))
             text = filter_text(entry)
             searched = f"{text} {entry.author or ''} {entry.extras.get(MODEL_SUMMARY, '')}"
             terms = index_terms(entry.title.casefold(), searched)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, select, update
 
 from headwater import clock
-from headwater.catalog.safe import safe_entry
+from headwater.catalog.safe import decode, safe_entry
 from headwater.errors import NotFound
 from headwater.store.database import lock
 from headwater.store.tables.catalog import clips, inbox, item_entries, item_texts, items, picks
@@ -22,7 +22,6 @@ T = TypeVar("T")
 _ROWS_PER_STATEMENT = 500
 _STREAM_TITLE = func.coalesce(streams.c.title, streams.c.own_title)
 
-decode = msgspec.json.Decoder(Entry).decode
 
 # True of an item that nothing points to.
 UNKEPT: ColumnElement[bool] = and_(

@@ -18,6 +18,8 @@ FULL_TEXT = "fullText"
 ENTRY_ID = "entryId"
 _RESERVED = frozenset({MODEL_SUMMARY, SUMMARY_MODEL, FULL_TEXT, ENTRY_ID})
 
+decode = msgspec.json.Decoder(Entry).decode
+
 
 def disowned(entry: Entry) -> Entry:
     """Without any claim that only the catalog or the timeline may make, and fit to be stored."""
@@ -26,7 +28,7 @@ def disowned(entry: Entry) -> Entry:
         extras = {key: value for key, value in extras.items() if key not in _RESERVED}
     entry = replace(
         entry,
-        published_at=at if at.tzinfo else at.replace(tzinfo=UTC),
+        published_at=at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC),
         body=entry.body and entry.body[:MAX_BODY_LENGTH],
         extras=extras,
         origin=None,
@@ -36,8 +38,9 @@ def disowned(entry: Entry) -> Entry:
         also_in=(),
     )
     try:
-        if b"\\u0000" not in msgspec.json.encode(entry):
-            return entry
+        if b"\\u0000" not in (encoded := msgspec.json.encode(entry)):
+            # A Struct checks no types, and a stored row that does not decode would fail every page.
+            return decode(encoded)
     except UnicodeEncodeError:
         pass
     return msgspec.convert(_storable_value(msgspec.to_builtins(entry)), Entry)

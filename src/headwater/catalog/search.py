@@ -61,6 +61,8 @@ class Found(Struct, frozen=True, rename="camel"):
     next_cursor: str | None = None
     # By item id.
     highlights: dict[str, Highlight] = {}
+    # True while some of the project's items cannot be found yet.
+    indexing: bool = False
 
 
 def find(connection: Connection, search: Search, policies: Policies, limit: int, cursor: str | None) -> Found:

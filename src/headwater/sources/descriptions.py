@@ -92,6 +92,7 @@ async def describe(source: Source, ask: bool) -> Description:
                 known = replace(known, capabilities=await source.capabilities())
                 if known.capabilities and known.capabilities.selector_mode != "NONE":
                     known = replace(known, selectors=tuple(await source.selectors()))
+        source.cooldown.check()
     except SourceError as error:
         return replace(known, error=error.message)
     except TimeoutError:

@@ -2,5 +2,7 @@
 
 from prometheus_client import Counter
 
-FETCHES = Counter("headwater_fetch", "Requests for a chunk of a stream.", ("source", "outcome"))
+FETCHES = Counter(
+    "headwater_fetch", "Chunks fetched from a source, and requests to it that failed.", ("source", "outcome")
+)
 SIGNALS = Counter("headwater_signal", "Signals for a source.", ("source", "outcome"))

@@ -86,6 +86,7 @@ class Source:
         self.sends_reader = may_send_reader and fields.reader_identity == "pseudonym"
         self.cooldown = Cooldown()
         self._access = access
+        self._document_hash = hashlib.sha256(ascii((document.level, document.text)).encode()).digest()
         self._credential_hash = b""
         self._capabilities = _Kept(self._ask_capabilities)
         self._selectors = _Kept(self._ask_selectors)
@@ -129,7 +130,7 @@ class Source:
         if digest != self._credential_hash:
             self._credential_hash = digest
             self.cooldown.forget_refusals()
-        return self.project_id, self.id, self.checked.document.level, self.checked.document.text, digest
+        return self.project_id, self.id, self._document_hash, digest
 
     def reader(self, grant: Grant) -> str | None:
         """A pseudonym that no other source can match. A run has no person behind it, so it has none."""
@@ -179,12 +180,7 @@ class Source:
         sent = request.pushdown
         # A source can refuse a filter as well as a selector.
         stream = (request.selector, sent.text, sent.languages, sent.facets)
-        self.cooldown.check(stream)
-        try:
-            chunk = await self._call(stream, ask)
-        except SourceError as error:
-            metrics.FETCHES.labels(self.id, "timeout" if error.kind == "TIMEOUT" else "failed").inc()
-            raise
+        chunk = await self._call(stream, ask)
         metrics.FETCHES.labels(self.id, "success").inc()
         return chunk
 
@@ -245,6 +241,7 @@ class Source:
         else:
             self.cooldown.succeeded(what, source_answered=not may_be_local)
             return answer
+        metrics.FETCHES.labels(self.id, "timeout" if failure.kind == "TIMEOUT" else "failed").inc()
         raise self.cooldown.failed(what, failure, started, alone=alone)
 
     async def _redacted(self, message: str) -> str:

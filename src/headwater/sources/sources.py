@@ -213,7 +213,8 @@ class Sources:
         is_default = await self._access.projects.name_of(project_id) == "default"
         before = self._built.get(project_id, _Built([]))
         if refresh:
-            registry.rescan()
+            if before.broken or before.documents is not documents:
+                registry.rescan()
             for source in before.sources.values():
                 source.forget()
         elif before.documents is documents:
