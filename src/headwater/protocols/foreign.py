@@ -7,11 +7,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from headwater import clock
-from headwater.markup import web_url
+from headwater.markup import storable, web_url
 
 MAX_DEPTH = 16
 
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _INTEGER = re.compile(r"-?[0-9]{1,19}")
 _EARLIEST = clock.to_micros(datetime(1, 1, 2, tzinfo=UTC))
 _LATEST = clock.to_micros(datetime(9999, 12, 30, tzinfo=UTC))
@@ -57,7 +56,7 @@ class Json:
         """Trimmed text that is not blank. A whole number counts, since ids come as either."""
         if type(self.value) not in (str, int):
             return None
-        return _UNSTORABLE.sub("", str(self.value)).strip() or None
+        return storable(str(self.value)).strip() or None
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -93,7 +92,7 @@ class Json:
     def plain(self, depth: int = MAX_DEPTH) -> Any:
         """The value itself, less whatever a database or a JSON encoder would refuse."""
         if isinstance(self.value, str):
-            return _UNSTORABLE.sub("", self.value)
+            return storable(self.value)
         if self.is_object and depth:
             return {Json(key).plain(): Json(value).plain(depth - 1) for key, value in self.value.items()}
         if self.is_list and depth:

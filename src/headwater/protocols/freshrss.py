@@ -127,7 +127,7 @@ apiKey: "{{secret:freshrss-password}}"
         body = await self._call("stream/items/contents", [("i", f"{_ITEM}{n:016x}") for n in numbers])
         return {int(entry.id): entry for row in self.rows(body["items"]) if (entry := _entry(row))}
 
-    async def _call(self, path: str, form: list[tuple[str, str]] | None = None, **query: Any) -> Json:
+    async def _call(self, path: str, form: list[tuple[str, str]] | None = None, /, **query: Any) -> Json:
         refused = None
         for _ in range(2):
             token = await self._sign_in(refused)

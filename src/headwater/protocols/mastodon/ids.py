@@ -1,4 +1,4 @@
-"""Status ids. A timeline is in id order, not in the order of `created_at`, so the id's time is the entry's."""
+"""Status ids. A timeline is in id order, not in that of `created_at`, so the id's time is the entry's."""
 
 import re
 import string
