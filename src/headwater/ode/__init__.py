@@ -1,4 +1,4 @@
-"""Makes any Python program an Ode source: subclass `Source`, and serve `OdeApp(source)` with any ASGI server."""
+"""Makes any Python program an Ode source: subclass `Source`, and serve `OdeApp(source)` over ASGI."""
 
 from headwater.errors import Forbidden, Invalid
 from headwater.ode.server import OdeApp

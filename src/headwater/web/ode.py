@@ -10,19 +10,19 @@ from starlette.routing import BaseRoute
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.errors import NotFound, Unavailable
+from headwater.errors import Conflict, Invalid, NotFound, Unavailable
 from headwater.feeds.definition import MAX_PAGE_SIZE
 from headwater.feeds.pager import PageRequest
 from headwater.ode import Call, Capabilities, Chunk, Entry, ExtraField, Fetch, Selector, Source
 from headwater.ode.server import DEFAULT_PATH, Endpoint, Endpoints, error_reply
-from headwater.timeline.contract import SourceError
+from headwater.timeline.contract import Note
 from headwater.timeline.filter import Filter
 from headwater.web.auth import base_url
 from headwater.web.published import locate, outward, provenance, published
 from headwater.web.routing import Handler, route
 
 # Notes of a stream that may have entries which the page lacks.
-_SILENT = ("TIMEOUT", "FAILED", "REFUSED", "COOLDOWN", "DELAYED")
+_UNRESOLVED = ("TIMEOUT", "FAILED", "REFUSED", "COOLDOWN", "DELAYED")
 
 
 class _Caller(Struct, frozen=True):
@@ -61,7 +61,7 @@ class FeedsAsSource(Source):
         except NotFound:
             # In Ode a 404 would mean a wrong feed path.
             return Chunk([])
-        if silent := [note for note in page.notes if note.kind in _SILENT]:
+        if silent := await self._silent(call.caller.grant, page.notes):
             name = silent[0].stream_title or silent[0].source
             raise Unavailable(
                 f"{len(silent)} of the feed's streams did not answer. {name}: {silent[0].message}",
@@ -78,12 +78,24 @@ class FeedsAsSource(Source):
     async def item(self, entry_id: str, call: Call) -> Entry | None:
         if not (location := locate(entry_id)):
             return None
+        source, own_id = location
+        if source not in await self._app.sources.of(call.caller.grant.project_id):
+            return None
         try:
-            return _as_ode(await self._app.sources.item(call.caller.grant, *location), call.caller)
-        except SourceError as error:
-            if error.kind in ("UNKNOWN_SOURCE", "DISABLED"):
-                return None
-            raise
+            entry = await self._app.sources.item(call.caller.grant, source, own_id)
+        except (Invalid, NotFound):
+            return None
+        except Conflict as error:
+            raise Unavailable(error.message, retry_after=error.retry_after) from None
+        return replace(_as_ode(entry, call.caller), id=entry_id)
+
+    async def _silent(self, grant: Grant, notes: list[Note]) -> list[Note]:
+        """A synced stream whose last poll failed is behind, but it answers with all that is stored."""
+        if not (troubled := [note for note in notes if note.kind in _UNRESOLVED]):
+            return []
+        health = await self._app.sync.health(grant, activity=False)
+        stored = {(stream.source, stream.selector) for stream in health if stream.last_success}
+        return [note for note in troubled if (note.source, note.selector) not in stored]
 
 
 def _as_ode(entry: Entry, caller: _Caller) -> Entry:

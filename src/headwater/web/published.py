@@ -10,8 +10,6 @@ from headwater.timeline.entry import Entry
 
 MINTED_NOTICE = "Written by a model."
 
-_ITEM, _LIVE = "item-", "live-"
-
 
 def outward(grant: Grant) -> Grant:
     """What is published may be passed on, so it shows no address even to someone who may see them."""
@@ -20,29 +18,24 @@ def outward(grant: Grant) -> Grant:
 
 def published(entry: Entry, base: str) -> Entry:
     """With an id that is unique across sources, a link in any case, and minted text marked as such."""
-    body = entry.body
-    if entry.origin == "minted":
-        body = f"<p><em>{MINTED_NOTICE}</em></p>{body or ''}"
-    if entry.origin:
-        return replace(
-            entry, id=_ITEM + entry.id, url=web_url(entry.url) or f"{base}/-/items/{entry.id}", body=body
-        )
     # Encoded, since an id can hold slashes.
     name = urlsafe_b64encode(f"{entry.source}/{entry.id}".encode()).decode().rstrip("=")
-    return replace(entry, id=_LIVE + name)
+    minted = entry.origin == "minted"
+    return replace(
+        entry,
+        id=name,
+        url=web_url(entry.url) or f"{base}/-/items/{entry.id}",
+        body=f"<p><em>{MINTED_NOTICE}</em></p>{entry.body or ''}" if minted else entry.body,
+    )
 
 
 def locate(published_id: str) -> tuple[str, str] | None:
     """The source and its own id, for an id that `published` made."""
-    if published_id.startswith(_ITEM):
-        return "catalog", published_id.removeprefix(_ITEM)
     try:
-        source, _, entry_id = (
-            urlsafe_b64decode(published_id.removeprefix(_LIVE) + "==").decode().partition("/")
-        )
+        source, _, entry_id = urlsafe_b64decode(published_id + "==").decode().partition("/")
     except ValueError:
         return None
-    return (source, entry_id) if published_id.startswith(_LIVE) and entry_id else None
+    return (source, entry_id) if entry_id else None
 
 
 def provenance(entry: Entry) -> dict[str, str]:
