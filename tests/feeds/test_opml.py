@@ -27,7 +27,8 @@ def test_real_exports():
 
 def test_a_file_written_by_hand():
     text = opml(
-        '<outline text="Café & bar"><outline text="The "best" <news>" XMLURL=" feed://a.example/?a=1&copy=2 "/>'
+        '<outline text="Café & bar"><outline text="The "best" <news>"'
+        ' XMLURL=" feed://a.example/?a=1&copy=2 "/>'
         '<outline text="Again" xmlUrl="http://a.example/?a=1&amp;copy=2"/><outline text="A note"/></outline>'
         '<outline type="rss" url="b.example/feed" category="/Tech/Web, Daily"/>'
     )

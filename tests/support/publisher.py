@@ -30,7 +30,8 @@ def post(number, **changes):
 
 
 def rss(*items, title="Harbour Notes", site="https://news.example.org/"):
-    return f"<rss version='2.0'><channel><title>{title}</title><link>{site}</link>{''.join(items)}</channel></rss>"
+    about = f"<title>{title}</title><link>{site}</link>"
+    return f"<rss version='2.0'><channel>{about}{''.join(items)}</channel></rss>"
 
 
 class Publisher:

@@ -21,7 +21,7 @@ from headwater.timeline.contract import SourceError
 _RELEASED = {"claimed_by": None, "claimed_until": 0}
 _SET_POLL = update(tables.polls).where(tables.polls.c.stream_id == bindparam("stream"))
 _SET_STREAM = update(tables.streams).where(tables.streams.c.id == bindparam("stream"))
-_LONGEST_FREE_RETRY = 5 * clock.MINUTE
+_FREE_RETRY = clock.MINUTE
 
 
 class Outcome(Struct, frozen=True):
@@ -67,10 +67,10 @@ def _succeeded(connection: Connection, outcome: Outcome, snapshot: Snapshot, now
     else:
         interval = pacing.interval_for(store_feed(connection, claim, outcome.arrived, outcome.keep_days), now)
     state = json.dumps(snapshot.state)
-    values: dict[str, Any] = {} if state == claim.state else {"state": state}
     if snapshot.partial:
         return {"state": state}
-    return values | {
+    return ({} if state == claim.state else {"state": state}) | {
+        "host": claim.host,
         "due_at": now + interval,
         "recheck_at": recheck_at,
         "interval": interval,
@@ -84,18 +84,15 @@ def _succeeded(connection: Connection, outcome: Outcome, snapshot: Snapshot, now
 
 
 def _failed(connection: Connection, claim: polls.Claim, error: SourceError, now: int) -> dict[str, Any]:
-    wait, free = pacing.back_off(claim.failures + 1), isinstance(error, NotAsked)
+    values = {"note_kind": error.kind, "note": error.message, "turn_at": now, **_RELEASED}
+    if isinstance(error, NotAsked):
+        return values | {"due_at": now + _FREE_RETRY, "recheck_at": now, "failures": 1}
+    wait = pacing.back_off(claim.failures + 1)
     if error.retry_after:
         asked = int(error.retry_after * clock.SECOND)
         polls.hold(connection, claim.host, now + asked)
         wait = max(wait, asked)
-    return {
-        "due_at": now + (min(wait, _LONGEST_FREE_RETRY) if free else wait),
-        "recheck_at": now if free else None,
         # Whoever met the host's limit is first in line again, but only once.
-        "turn_at": claim.turn_at if error.retry_after and not claim.failures else now,
-        "failures": claim.failures + 1,
-        "note_kind": error.kind,
-        "note": error.message,
-        **_RELEASED,
-    }
+        if not claim.failures:
+            values["turn_at"] = claim.turn_at
+    return values | {"due_at": now + wait, "recheck_at": None, "failures": claim.failures + 1}

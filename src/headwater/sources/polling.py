@@ -28,7 +28,6 @@ _RENEW_SECONDS = 5
 # How long an outcome waits for others to share its transaction.
 _GATHER_SECONDS = 0.05
 _BATCH = 16
-_QUIET_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -43,16 +42,17 @@ class Poller:
         self._hosts: WeakValueDictionary[str, Host] = WeakValueDictionary()
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._claiming = asyncio.Lock()
+        self._has_claimed = False
         self._unwritten: list[tuple[Outcome, asyncio.Future[bool]]] = []
         self._wake = asyncio.Event()
         self._writer: asyncio.Task[None] | None = None
-        self._indexing: asyncio.TimerHandle | None = None
 
     async def begin(self, ids: Collection[int] | None, *, forced: bool = False) -> list[int]:
         """Starts on those of `ids`, or of all polled streams, that it can claim, and names them."""
         async with self._claiming:
             if ids is not None and not (ids := [id for id in ids if id not in self.running]):
                 return []
+            self._has_claimed = True
             claims = await self._db.write(polls.claim, self._name, ids, set(self.running), forced)
             for claim in claims:
                 host = self._hosts.get(claim.host) or self._hosts.setdefault(claim.host, Host())
@@ -66,14 +66,11 @@ class Poller:
             await asyncio.wait(tasks, timeout=max(seconds, 0))
 
     async def close(self) -> None:
-        unfinished = bool(self.running) or self._claiming.locked()
         tasks = [*self.running.values(), *filter(None, [self._writer])]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        if self._indexing:
-            self._indexing.cancel()
-        if unfinished:
+        if self._has_claimed:
             with suppress(Unavailable):
                 await self._db.write(polls.release, self._name)
 
@@ -88,7 +85,7 @@ class Poller:
                         await slot.aclose()
                     written = asyncio.get_running_loop().create_future()
                     self._unwritten.append((outcome, written))
-                    if len(self._unwritten) in (1, _BATCH, len(self.running)):
+                    if len(self._unwritten) == 1 or self._is_full():
                         self._wake.set()
                     if not (
                         await written and isinstance(outcome.result, Snapshot) and outcome.result.partial
@@ -113,6 +110,8 @@ class Poller:
             snapshot = await source.protocol.poll(
                 claim.moved_to or claim.selector, json.loads(claim.state), forced=forced
             )
+            if snapshot.moved_to:
+                claim = claim._replace(host=source.protocol.host(snapshot.moved_to))
             return Outcome(claim, snapshot, arrivals(snapshot.entries or ()), source.keep_days)
         except SourceError as error:
             if error.retry_after:
@@ -129,7 +128,7 @@ class Poller:
         while self.running:
             if not self._unwritten:
                 await self._pause(_RENEW_SECONDS)
-            if 0 < len(self._unwritten) < len(self.running) and not self._is_full():
+            if self._unwritten and not self._is_full():
                 await self._pause(_GATHER_SECONDS)
             batch, self._unwritten = self._unwritten, []
             if batch:
@@ -139,7 +138,7 @@ class Poller:
                     if not written.done():
                         written.set_result(stored)
                 if any(outcome.arrived for outcome, _ in batch):
-                    self._index_when_quiet()
+                    self._catalog.index_soon()
                 del batch
             if loop.time() > renewed + _RENEW_SECONDS:
                 renewed = loop.time()
@@ -147,7 +146,8 @@ class Poller:
                     await self._db.write(polls.renew, self._name)
 
     def _is_full(self) -> bool:
-        return sum(bool(outcome.arrived) for outcome, _ in self._unwritten) >= _BATCH
+        waiting = self._unwritten
+        return len(waiting) >= len(self.running) or sum(bool(one.arrived) for one, _ in waiting) >= _BATCH
 
     async def _pause(self, seconds: float) -> None:
         self._wake.clear()
@@ -159,23 +159,18 @@ class Poller:
         try:
             await self._db.write(record, outcomes)
         except Unavailable as error:
-            # Nothing was recorded, so these streams are still due.
             log.warning("Polls were not stored. %s", error.message)
+            failures = [Outcome(one.claim, SourceError(error.message)) for one in outcomes]
         except Exception as error:
             if len(outcomes) > 1:
                 return [(await self._write([outcome]))[0] for outcome in outcomes]
-            failure = _crashed(outcomes[0].claim, error)
-            if isinstance(outcomes[0].result, Snapshot):
-                await self._write([failure])
+            failures = [_crashed(outcomes[0].claim, error)]
         else:
             return [True] * len(outcomes)
+        # So that they back off. On a nearly full disk, a note may fit where entries did not.
+        if any(isinstance(one.result, Snapshot) for one in outcomes):
+            await self._write(failures)
         return [False] * len(outcomes)
-
-    def _index_when_quiet(self) -> None:
-        """Indexing would slow an import, and with it the first page."""
-        if self._indexing:
-            self._indexing.cancel()
-        self._indexing = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._catalog.index_soon)
 
 
 def _crashed(claim: Claim, error: Exception) -> Outcome:

@@ -43,7 +43,7 @@ def of_project(connection: Connection, project_id: int) -> dict[Stream, SyncedSt
 def add(
     connection: Connection, project_id: int, hosts: Mapping[Stream, str], titles: Mapping[Stream, str]
 ) -> None:
-    lock(connection, f"streams:{project_id}")
+    lock(connection, "polls")
     known = of_project(connection, project_id)
     new = [
         {

@@ -54,7 +54,7 @@ def test_titles(written, meant):
     ("written", "meant"),
     [
         (
-            "<title type='xhtml'><div xmlns='http://www.w3.org/1999/xhtml'>A <em>b</em> &lt;c&gt;</div></title>",
+            "<title type='xhtml'><div>A <em>b</em> &lt;c&gt;</div></title>",
             "A b <c>",
         ),
         (
@@ -251,7 +251,7 @@ LAUGHS = "".join(f"<!ENTITY a{n + 1} '{f'&a{n};' * 10}'>" for n in range(9))
             (rss("<a>" * 5000 + "</a>" * 5000), "more than 256 deep"),
             ('{"items":' + "[" * 100_000, "nested too deeply"),
             (rss("<item/>" * 20_001), "20,000 entries"),
-            (rss("<a/>" * 1_000_001), "1,000,000 tags"),
+            (rss("<a/>" * 500_001), "500,000 tags"),
         ]
     ],
 )

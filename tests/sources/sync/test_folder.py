@@ -20,7 +20,8 @@ def pdf(text):
     objects = [
         "<</Type/Catalog/Pages 2 0 R>>",
         "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        "<</Type/Page/Parent 2 0 R/Contents 4 0 R/Resources<</Font<</F1<</Subtype/Type1/BaseFont/Helvetica>>>>>>>>",
+        "<</Type/Page/Parent 2 0 R/Contents 4 0 R"
+        "/Resources<</Font<</F1<</Subtype/Type1/BaseFont/Helvetica>>>>>>>>",
         f"<</Length {len(content)}>>\nstream\n{content}\nendstream",
     ]
     document, table = "%PDF-1.4\n", "xref\n0 5\n0000000000 65535 f \n"

@@ -12,7 +12,8 @@ HTML = {"Content-Type": "text/html"}
 async def test_discovery(app, grant, site):
     site.routes = {
         "/": "<html><base href='/x/'><LINK REL='Alternate' type='application/json' href='/api'>"
-        "<link rel=alternate type='application/rss+xml' href='all'><link rel=feed type='text/xml' href='/gone'>",
+        "<link rel=alternate type='application/rss+xml' href='all'>"
+        "<link rel=feed type='text/xml' href='/gone'>",
         "/api": "{}",
         "/x/all": rss(title="All"),
         "/blog": "<html>Nothing declared",
@@ -45,7 +46,7 @@ async def test_full_text(app, grant, site, reader):
         f"<p>The harbour master counted {n} boats at dawn, and wrote each name in the log.</p>"
         for n in range(9)
     )
-    article = f"<article>{words}<p>See the <a href='/map'>map</a> of the moorings.<script>spy()</script></p></article>"
+    article = f"<article>{words}<p>See the <a href='/map'>map</a>.<script>spy()</script></p></article>"
     site.routes = {
         "/f": rss(*(post(n, link=f"{site.base}/{n}", description="Teaser") for n in (3, 2, 1))),
         "/3": {"body": f"<html><body><nav>Home | Shop</nav>{article}</body></html>", "headers": HTML},

@@ -3,7 +3,6 @@
 import re
 import zlib
 from typing import Any
-from urllib.parse import urldefrag
 
 from msgspec import Struct
 
@@ -17,7 +16,8 @@ from headwater.timeline.entry import Enclosure, Entry
 
 MAX_ENTRIES = 20_000
 MAX_TITLE = 1000
-MAX_TAGS = 30
+MAX_URL = 8000
+_MAX_CATEGORIES = 30
 _STAND_IN_TITLE = 120
 # Earlier dates are the zero values of publishers' software.
 _FIRST_YEAR = 1971
@@ -67,22 +67,21 @@ def enclosure(url: str, media_type: str | None, length: object) -> Enclosure:
     )
 
 
-def to_entries(channel: Channel, address: str) -> list[Entry]:
-    """In the document's order. `address` is where the feed came from, which no entry may give away."""
+def to_entries(channel: Channel, address: str, asked: str) -> list[Entry]:
+    """In the document's order. No entry may give away `address`, or `asked`, which redirected to it."""
     home = without_secrets(address)
-    site = web_url(channel.site, home) or ""
-    site = "" if reveals(site, address) else urldefrag(site).url
+    site = _url(channel.site, home) or ""
+    site = "" if reveals(site, address) or reveals(site, asked) else site.partition("#")[0]
     day_first = any(is_day_first(draft.published or draft.updated) for draft in channel.drafts)
     language = _language(channel.language)
-    own = (home, address)
     entries = []
     for draft in channel.drafts:
         base = draft.base or home
         url = _url(draft.link, base) or _url(draft.permalink, base)
-        if url and url.partition("#")[0] in own:
+        if url and (url.partition("#")[0] in (address, asked) or (draft.link[:1] == "#" and base == home)):
             url = None
         body = draft.content or draft.summary
-        summary = _opening(draft.summary) or _opening(draft.content)
+        summary = (draft.summary and _opening(draft.summary)) or _opening(draft.content)
         enclosures, image = _media(draft, base) if draft.enclosures or draft.image else ((), None)
         if not (url or draft.title or body or enclosures):
             continue
@@ -107,7 +106,7 @@ def to_entries(channel: Channel, address: str) -> list[Entry]:
                 author=(draft.author or channel.author)[:MAX_TITLE] or None,
                 language=_language(draft.language) if draft.language else language,
                 image_url=image,
-                tags=tuple(filter(None, dict.fromkeys(draft.tags)))[:MAX_TAGS] if draft.tags else (),
+                tags=tuple(filter(None, dict.fromkeys(draft.tags)))[:_MAX_CATEGORIES] if draft.tags else (),
                 enclosures=enclosures,
                 extras=extras,
             )
@@ -117,11 +116,11 @@ def to_entries(channel: Channel, address: str) -> list[Entry]:
 
 def _url(link: str, base: str) -> str | None:
     if link and not link.isprintable():
-        link = clean(re.sub(r"\s*[\r\n\t]\s*", "", link))
+        link = clean("".join(line.strip() for line in link.splitlines()))
     if link.startswith("www."):
         link = "http://" + link
     url = web_url(link, base)
-    return url and url.replace(" ", "%20").replace("&amp;", "&")
+    return url.replace(" ", "%20").replace("&amp;", "&") if url and len(url) <= MAX_URL else None
 
 
 def _media(draft: Draft, base: str) -> tuple[tuple[Enclosure, ...], str | None]:

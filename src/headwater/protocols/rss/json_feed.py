@@ -73,7 +73,7 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 
 
 def _names(value: Any) -> list[str]:
-    names = (_text(one if isinstance(one, dict) else {"name": one}, "name") for one in _listed(value))
+    names = (_text(one if isinstance(one, dict) else {"name": one}, "name") for one in _listed(value)[:100])
     return [loose_text(name) for name in names if name]
 
 

@@ -10,8 +10,13 @@ from headwater.protocols.rss.xml_feed import read_xml_feed
 from headwater.timeline.entry import Entry
 
 
-def parse_feed(data: bytes, address: str, content_type: str = "") -> tuple[str | None, list[Entry]]:
-    """Raises `Invalid` or `TooLarge` rather than return a part of a damaged feed."""
+def parse_feed(
+    data: bytes, address: str, content_type: str = "", asked: str = ""
+) -> tuple[str | None, list[Entry]]:
+    """Raises `Invalid` or `TooLarge` rather than return a part of a damaged feed.
+
+    `address` is where the data came from, and `asked` the address that redirected there.
+    """
     text = decode(data, content_type).lstrip("\ufeff\x00 \t\r\n")
     if not text:
         raise Invalid("The reply is empty.")
@@ -19,5 +24,5 @@ def parse_feed(data: bytes, address: str, content_type: str = "") -> tuple[str |
         channel = read_json_feed(text)
     else:
         channel = read_xml_feed(read_xml(text, "a feed"), without_secrets(address))
-    title = None if reveals(channel.title, address) else channel.title[:MAX_TITLE]
-    return title or None, to_entries(channel, address)
+    title = channel.title[:MAX_TITLE]
+    return None if reveals(title, address) else title or None, to_entries(channel, address, asked or address)

@@ -16,7 +16,7 @@ from headwater.protocols.synced import NotAsked, Snapshot, SyncedProtocol
 from headwater.timeline.contract import Capabilities, SourceError
 from headwater.timeline.entry import Entry
 
-MAX_FEED_BYTES = 32 * 1024 * 1024
+MAX_FEED_BYTES = 20 * 1024 * 1024
 MAX_PAGE_BYTES = 5 * 1024 * 1024
 # A server can answer 304 for ever, so validators are left out once they have gone unchecked this long.
 TRUST_VALIDATORS = 16 * clock.HOUR
@@ -66,7 +66,7 @@ protocol: rss
             return Snapshot(entries=None, state=state, moved_to=self._moved(selector, reply))
         digest = f"{len(reply.body)}:{zlib.crc32(reply.body)}"
         unchanged = reply.status == 200 and digest == state.get("digest")
-        title, entries = (None, None) if unchanged else await self._entries(reply)
+        title, entries = (None, None) if unchanged else await self._entries(reply, selector)
         validators = _validators(reply, now)
         # The same validators for other bytes: they are stuck, and would hide the next change too.
         stuck = validators == state.get("validators") and (state.get("stuck") or not unchanged)
@@ -129,7 +129,7 @@ protocol: rss
                 raise SourceError(f"{error.message} If this lasts, check the address.", kind) from None
             raise (NotAsked if error.cause == "private" else SourceError)(error.message, "REFUSED") from None
 
-    async def _entries(self, reply: Reply) -> tuple[str | None, list[Entry]]:
+    async def _entries(self, reply: Reply, asked: str = "") -> tuple[str | None, list[Entry]]:
         from headwater.protocols.rss.parsing import parse_feed
         from headwater.protocols.rss.xml import NotRecognised
 
@@ -138,7 +138,7 @@ protocol: rss
             raise _refusal(host, reply)
         try:
             return await asyncio.get_running_loop().run_in_executor(
-                _PARSER, parse_feed, reply.body, reply.url, reply.headers.get("Content-Type", "")
+                _PARSER, parse_feed, reply.body, reply.url, reply.headers.get("Content-Type", ""), asked
             )
         except NotRecognised as error:
             cure = "Check the address, or paste the site's address to find its feed."

@@ -6,6 +6,7 @@ from html.entities import html5
 
 from headwater.markup import plain_text
 
+_LONGEST_FIELD = 10_000
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
 _REFERENCE = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|([A-Za-z]\w{1,31}));")
 _INLINE = "a|abbr|b|big|cite|code|del|div|em|font|h[1-6]|i|ins|kbd|mark|p|q|s|small|span|strong|sub|sup|tt|u"
@@ -31,6 +32,7 @@ def unescape(text: str) -> str:
 
 def loose_text(text: str) -> str:
     """The words of a field that may or may not be HTML: "a <b>c</b>" loses its tags, "Vec<T>" stays."""
+    text = text[:_LONGEST_FIELD]
     if "<" in text:
         closed = {found[2].lower() for found in _TAG.finditer(text) if found[1]}
         if closed & {"script", "style"}:

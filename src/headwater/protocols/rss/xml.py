@@ -14,7 +14,9 @@ Element = etree._Element
 MAX_DEPTH = 256
 _TOO_DEEP = f"Its elements are nested more than {MAX_DEPTH} deep, the limit."
 # A tree costs memory by the tag, whatever the size of the file.
-MAX_TAGS = 1_000_000
+MAX_TAGS = 500_000
+_MAX_REPAIRS = 300_000
+_BEYOND_REPAIR = "Its XML is damaged beyond repair."
 
 _START = re.compile(
     r"<(?:\?xml\s|!DOCTYPE\s+(?:rss|feed|rdf|opml)|(?:\w+:)?(?:rss|feed|RDF|opml)[\s>])", re.I
@@ -25,7 +27,10 @@ _DECLARATION = re.compile(r"<\?xml\s[^<>]*>", re.I)
 _ENTITY = re.compile(r"""<!ENTITY\s+(?:([\w.-]+)\s+(["'])(?:[^"'&%<]|&#(?!38;|x26;)\w+;)*\2\s*>)?""")
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CDATA = r"<!\[CDATA\[.*?(?:\]\]>|\Z)"
-_STRAY = re.compile(_CDATA + r"|(?:&#\w{1,9};)+|&(?:([\w.-]{1,32});)?|<(?![A-Za-z_/!?])|\]\]>", re.S)
+_STRAY = re.compile(
+    _CDATA + r"|(?:&#\w{1,9};){1,64}|&(?!lt;|gt;|amp;|quot;)(?:([\w.-]{1,32});)?|<(?![A-Za-z_/!?])|\]\]>",
+    re.S,
+)
 _TAG = re.compile(_CDATA + r"|<!--.*?(?:-->|\Z)|<(/?)([A-Za-z_][\w:.-]*+)[^<>]*+>", re.S)
 # Elements that hold text or HTML, in which a tag left open must not swallow the entries after it.
 _PROSE = re.compile(
@@ -60,12 +65,14 @@ def read_xml(text: str, what: str) -> Element:
     if not ends:
         raise Invalid(f"It is cut off: the closing </{root[1]}> is missing.")
     text = _FORBIDDEN.sub("", text[: ends[-1]])
-    text = _STRAY.sub(lambda found: _mend(found, entities), text)
+    text, repairs = _STRAY.subn(lambda found: _mend(found, entities), text, _MAX_REPAIRS)
+    if repairs == _MAX_REPAIRS:
+        raise Invalid(_BEYOND_REPAIR)
     tree = _parse(text, recover=False)
     if tree is None:
         tree = _parse(_balanced(_PROSE.sub(_quote, text)), recover=True)
     if tree is None:
-        raise Invalid("Its XML is damaged beyond repair.")
+        raise Invalid(_BEYOND_REPAIR)
     return tree
 
 
@@ -132,10 +139,13 @@ def _balanced(text: str) -> str:
             if len(opened) > MAX_DEPTH:
                 raise TooLarge(_TOO_DEEP)
             return tag
-        depth = next((n for n in reversed(range(len(opened))) if opened[n].lower() == name.lower()), None)
         ends = ""
-        while depth is not None and len(opened) > depth:
-            ends += f"</{opened.pop()}>"
+        if opened and name.lower() == opened[-1].lower():
+            return f"</{opened.pop()}>"
+        if name in opened:
+            while (last := opened.pop()) != name:
+                ends += f"</{last}>"
+            ends += tag
         return ends
 
     return _TAG.sub(balance, text)

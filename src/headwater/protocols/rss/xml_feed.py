@@ -7,7 +7,7 @@ from lxml import etree
 
 from headwater.errors import Invalid
 from headwater.markup import plain_text, web_url
-from headwater.protocols.rss.drafts import Channel, Draft, check_count, enclosure
+from headwater.protocols.rss.drafts import MAX_TITLE, MAX_URL, Channel, Draft, check_count, enclosure
 from headwater.protocols.rss.text import clean, loose_text, paragraphs, unescape
 from headwater.protocols.rss.xml import Element, NotRecognised
 
@@ -25,6 +25,7 @@ _PREFIXES = {
 _BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _ABOUT = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}about"
+_PROSE = ("{*}title", "{*}description", "{*}summary", "{*}content", "{*}encoded")
 _NAMESPACE = re.compile(r"""\sxmlns(?::\w+)?="[^"]*"|(?<=<)\w+:|(?<=</)\w+:""")
 _MAIL_AND_NAME = re.compile(r"\S+@\S+ \((.+)\)")
 
@@ -48,7 +49,13 @@ def read_xml_feed(root: Element, home: str) -> Channel:
         raise NotRecognised("This is an OPML list of feeds, not a feed. Import it instead.")
     channel = next((child for child in root if names[child.tag] == "channel"), root)
     is_atom = names[root.tag] == "feed"
-    items = [one for one in root.iter("{*}item", "{*}entry") if names[one.tag] in ("item", "entry")]
+    items = [
+        one
+        for one in root.iter("{*}item", "{*}entry")
+        if names[one.tag] in ("item", "entry")
+        # An element left open puts the entries after it inside it, but one inside prose is only quoted.
+        and (one.getparent() is channel or next(one.iterancestors(*_PROSE), None) is None)
+    ]
     if channel is root and not is_atom and not items:
         raise Invalid("The feed has no channel.")
     check_count(len(items))
@@ -88,7 +95,7 @@ def _read(item: Element, names: _Names, is_atom: bool, base: str | None, home: s
                 if child.get(_BASE):
                     draft.body_base = _base(child, draft.base, home)
             case "author" | "dc:creator":
-                if (name := _person(child)) and name not in draft.author:
+                if len(draft.author) < MAX_TITLE and (name := _person(child)) not in draft.author:
                     draft.author = f"{draft.author}, {name}" if draft.author else name
             case "category" | "dc:subject":
                 if len(draft.tags) < 100:
@@ -158,7 +165,7 @@ def _link(link: Element, draft: Draft, home: str) -> None:
 
 
 def _base(element: Element, outer: str | None, home: str) -> str | None:
-    return web_url(element.get(_BASE), outer or home) or outer
+    return web_url(element.get(_BASE, "")[:MAX_URL], outer or home) or outer
 
 
 def _title(title: Element, is_atom: bool) -> str:
@@ -187,8 +194,8 @@ def _markup(element: Element, is_atom: bool) -> str:
 
 
 def _inner(element: Element) -> str:
-    children = (etree.tostring(child, encoding="unicode") for child in element)
-    return _NAMESPACE.sub("", html.escape(element.text or "", quote=False) + "".join(children)).strip()
+    whole = etree.tostring(element, encoding="unicode", with_tail=False)
+    return _NAMESPACE.sub("", whole[whole.index(">") + 1 : whole.rindex("<")]).strip()
 
 
 def _person(element: Element) -> str:
