@@ -3,13 +3,13 @@
 import asyncio
 import json
 import os
-import socket
+import re
 import statistics
 import sys
 import tempfile
 import time
 import uuid
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -131,7 +131,8 @@ async def started(*command, **options):
     try:
         yield process
     finally:
-        process.terminate()
+        with suppress(ProcessLookupError):
+            process.terminate()
         await process.wait()
 
 
@@ -168,21 +169,14 @@ async def server(bench):
             "HEADWATER_CALLS_PER_MINUTE": "10000000",
         }
         token = (await output(HEADWATER, "token", "create", "bench", env=environment)).strip()
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        running = Server(bench, environment, f"http://127.0.0.1:{port}", token)
         began = time.perf_counter()
         with (home / "log").open("w") as log:
-            async with started(
-                HEADWATER, "serve", "--port", str(port), env=environment, stderr=log
-            ) as process:
-                while running.startup is None:
-                    try:
-                        await running.raw("GET", "/up")
-                        running.startup = time.perf_counter() - began
-                    except aiohttp.ClientConnectionError:
-                        assert process.returncode is None, (home / "log").read_text()
-                        await asyncio.sleep(0.01)
+            async with started(HEADWATER, "serve", "--port", "0", env=environment, stderr=log) as process:
+                base = re.search(r"http://[\d.:]+", (await process.stdout.readline()).decode())
+                assert base, (home / "log").read_text()
+                running = Server(bench, environment, base[0], token)
+                await running.raw("GET", "/up")
+                running.startup = time.perf_counter() - began
                 running.process = psutil.Process(process.pid)
                 await running.settle()
                 yield running

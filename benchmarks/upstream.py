@@ -42,8 +42,10 @@ def feed(number):
         link, title = f"https://site{number}.example/posts/{index}", words(7)
         rare = RARE_WORD if chance.random() < 0.01 else ""
         body = escape(
-            f'<p>{words(50)} <a href="{link}/more">{words(3)}</a> {rare}</p><p><em>{words(5)}</em> {words(60)}</p>'
-            f'<img src="{link}.jpg" alt="{words(3)}"><ul><li>{words(15)}</li><li>{words(15)}</li></ul><p>{words(35)}</p>'
+            f'<p>{words(50)} <a href="{link}/more">{words(3)}</a> {rare}</p>'
+            f"<p><em>{words(5)}</em> {words(60)}</p>"
+            f'<img src="{link}.jpg" alt="{words(3)}">'
+            f"<ul><li>{words(15)}</li><li>{words(15)}</li></ul><p>{words(35)}</p>"
         )
         if number % 2:
             entries.append(

@@ -66,7 +66,7 @@ async def test_a_private_address_is_refused_before_connecting(http, echo, host):
 async def test_a_redirect_cannot_leave_the_allowed_host(http, echo):
     (allowed, _), (other, seen) = await echo(), await echo("127.0.0.2")
     for private_hosts in (LOOPBACK, {host_and_port(allowed)}):
-        with pytest.raises(NetError, match="127.0.0.2 is a private address.*allowPrivateHosts"):
+        with pytest.raises(NetError, match=r"127.0.0.2 is a private address.*allowPrivateHosts"):
             await http.request(
                 "GET", allowed, params={"to": other, "status": 302}, private_hosts=private_hosts
             )
