@@ -47,7 +47,8 @@ async def hangs(body):
 
 def question(body):
     """The story and the topic that sift asks about, or None for any other request."""
-    asked = re.match(r"Story: (.*)\n\nTopic: (.*)\n", body["messages"][-1]["content"], re.S)
+    last = body["messages"][-1]["content"] if body.get("messages") else ""
+    asked = re.match(r"Story: (.*)\n\nTopic: (.*)\n", str(last), re.S)
     return asked and asked.groups()
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection, Row, Select, delete, func, select, tuple_, update
 
 from headwater import clock
@@ -17,12 +18,13 @@ from headwater.access.grant import Grant
 from headwater.catalog.catalog import Catalog
 from headwater.errors import Invalid, NotFound
 from headwater.feeds.definition import Feed
-from headwater.markup import teaser
+from headwater.markup import plain_text, teaser
 from headwater.sources.sources import Sources
 from headwater.store.database import Database, upsert
 from headwater.store.tables.catalog import items
 from headwater.store.tables.verdicts import sift_answers, verdicts
 from headwater.timeline.entry import Entry
+from headwater.timeline.policy import Policy
 
 DEFAULT_THRESHOLD = 0.5
 MAX_LISTED = 200
@@ -156,9 +158,7 @@ class Verdicts:
         if picked != was_picked:
             columns |= await self._place(feed, run_id, entry, item_id, picked)
         # An item's body is in the catalog. A live entry's is kept, for the day that it is picked after all.
-        kept = msgspec.structs.replace(
-            entry, body=None if entry.origin or picked else entry.body, cursor=None
-        )
+        kept = replace(entry, body=None if entry.origin else entry.body, cursor=None)
         columns = {
             "picked": picked,
             "entry": msgspec.json.encode(kept).decode(),
@@ -189,7 +189,7 @@ class Verdicts:
 
     async def allows(self, feed: Feed, entry: Entry) -> bool:
         """Whether content policy, as it now stands, lets through an entry that was read earlier."""
-        return (await self._allowed(feed, [entry]))[0]
+        return (await self._allowed(feed, [entry]))[0] is not None
 
     async def tidy(self) -> None:
         now = clock.now()
@@ -220,25 +220,26 @@ class Verdicts:
         return await self._visible(feed, await self._rows(query))
 
     async def _visible(self, feed: Feed, rows: Sequence[Row[Any]]) -> JudgedList:
-        found = await asyncio.to_thread(
-            lambda: [Judged(r, msgspec.json.decode(r.entry, type=Entry)) for r in rows]
-        )
-        allowed = await self._allowed(feed, [judged.entry for judged in found])
-        return [judged for judged, ok in zip(found, allowed, strict=True) if ok]
+        stored = await asyncio.to_thread(lambda: [msgspec.json.decode(row.entry, type=Entry) for row in rows])
+        entries = await self._allowed(feed, stored)
+        return [Judged(row, entry) for row, entry in zip(rows, entries, strict=True) if entry]
 
-    async def _allowed(self, feed: Feed, entries: Sequence[Entry]) -> Sequence[bool]:
+    async def _allowed(self, feed: Feed, entries: Sequence[Entry]) -> Sequence[Entry | None]:
+        """Each entry with its body, or None if it is an item that is gone, or if policy hides it."""
         policies = await self._sources.policies(feed.project_id)
         # An item read through a `catalog` stream falls under the policy of the source that it came from.
         ids = [entry.id for entry in entries if entry.origin]
-        shown: set[str] = set()
+        bodies: dict[str, str | None] = {}
         for start in range(0, len(ids), MAX_LISTED):
             found = await self._catalog.get_many(feed.project_id, policies, ids[start : start + MAX_LISTED])
-            shown.update(item.id for item in found)
-        return [
-            (not entry.origin or entry.id in shown)
-            and (entry.source not in policies or policies[entry.source].allows(entry))
-            for entry in entries
-        ]
+            bodies |= {item.id: item.body for item in found}
+
+        def allowed(entry: Entry) -> Entry | None:
+            if entry.origin:
+                return replace(entry, body=bodies[entry.id]) if entry.id in bodies else None
+            return entry if policies.get(entry.source, Policy()).allows(entry) else None
+
+        return list(map(allowed, entries))
 
     async def _rows(self, query: Select[Any]) -> Sequence[Row[Any]]:
         return await self.db.read(lambda connection: connection.execute(query).all())
@@ -273,7 +274,7 @@ def _shown(judged: Judged) -> Verdict:
         id=row.id,
         title=entry.title,
         url=entry.url,
-        teaser=teaser(entry.summary or ""),
+        teaser=teaser(entry.summary or plain_text((entry.body or "")[:4000])),
         source=entry.source,
         stream_title=entry.stream_title,
         published_at=entry.published_at,

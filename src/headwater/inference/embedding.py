@@ -89,7 +89,9 @@ class LocalEmbedder:
         options = onnxruntime.SessionOptions()
         # The other cores are for readers and the model server.
         options.intra_op_num_threads = 1
-        return tokenizer.compile(), onnxruntime.InferenceSession(model_file, options, ["CPUExecutionProvider"])
+        return tokenizer.compile(), onnxruntime.InferenceSession(
+            model_file, options, ["CPUExecutionProvider"]
+        )
 
 
 def _write_whole(target: Path, content: bytes) -> None:

@@ -1,7 +1,8 @@
 """The installation's model servers, and which model each role goes to."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import get_args
 
 import msgspec
@@ -10,9 +11,11 @@ from msgspec import Struct
 from yarl import URL
 
 from headwater.access.access import Access
-from headwater.access.documents import Document, convert
+from headwater.access.documents import Document, convert, invalid_field
 from headwater.access.grant import Grant
-from headwater.errors import Conflict, Forbidden, Invalid, NotFound
+from headwater.access.grants import require_level
+from headwater.access.names import checked_name
+from headwater.errors import Conflict, Invalid, NotFound
 from headwater.inference.embedding import Embedder, LocalEmbedder
 from headwater.inference.endpoint import Endpoint, ModelDocument, Refusal, Role
 from headwater.inference.model import Model
@@ -66,6 +69,16 @@ class Models:
             return await self.for_role("embedding")
         return self.local_embedder if self.local_embedder.is_ready() else None
 
+    async def named(self, name: str | None) -> Sequence[Model]:
+        """The chat models of a server or a role or, without a name, those that runs use. Each comes once."""
+        await self._load()
+        models = [m for m in self._by_role.values() if isinstance(m, Model) and m.role != "embedding"]
+        if name is None:
+            models = [m for m in models if m.role in ("fast", "agent")] or [await self.for_role("fast")]
+        elif not (models := [m for m in models if m.server == name] or [m for m in models if m.role == name]):
+            raise NotFound(f"{name} is neither a role nor a server in use. See `headwater model list`.")
+        return tuple({(model.server, model.name): model for model in models}.values())
+
     async def list(self) -> Servers:
         await self._load()
         return self._servers
@@ -85,7 +98,8 @@ class Models:
 
         `model` gets every role that `roles` leaves open. With neither, the server must offer just one.
         """
-        _require_operator(grant)
+        require_level(grant, None, "models")
+        id = checked_name(id, "model", "id")
         if any(s.id == id and s.location != "database" for s in await self.list()):
             raise Conflict(f"The file models/{id}.yaml would win. Edit it, or choose another id.", field="id")
         named = {**({"default": model.strip()} if model and model.strip() else {}), **(roles or {})}
@@ -110,7 +124,7 @@ class Models:
         try:
             msgspec.convert(fields, ModelDocument)
         except msgspec.ValidationError as error:
-            raise Invalid(f"{error}.") from None
+            raise invalid_field(error) from None
         if api_key and "{{secret:" not in api_key:
             await self._access.secrets.set(grant, _secret_name(id), api_key, None)
             fields["apiKey"] = f"{{{{secret:{_secret_name(id)}}}}}"
@@ -118,7 +132,7 @@ class Models:
         return next(server for server in await self.list() if server.id == id)
 
     async def remove(self, grant: Grant, id: str) -> None:
-        _require_operator(grant)
+        require_level(grant, None, "models")
         server = next((server for server in await self.list() if server.id == id), None)
         if server is None:
             raise NotFound(f"There is no model server {id}.")
@@ -127,10 +141,8 @@ class Models:
                 f"{id} is the file {server.location}, which Headwater only reads. Delete the file."
             )
         await self._access.documents.delete(grant, "model", id, None)
-        try:
+        with suppress(NotFound):
             await self._access.secrets.delete(grant, _secret_name(id), None)
-        except NotFound:
-            return
 
     async def _load(self) -> None:
         documents = await self._access.documents.list("model", None)
@@ -173,12 +185,6 @@ class Models:
 
     def _endpoint(self, id: str, document: ModelDocument) -> Endpoint:
         return Endpoint(id, document, self._http, lambda text: self._access.secrets.resolve(text, None))
-
-
-def _require_operator(grant: Grant) -> None:
-    grant.require("admin")
-    if not grant.operator:
-        raise Forbidden("Models serve every project, so only the operator changes them.")
 
 
 def _secret_name(id: str) -> str:

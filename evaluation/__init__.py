@@ -1,0 +1,1 @@
+"""How well sift picks, beside three baselines. Run it with `make eval`."""

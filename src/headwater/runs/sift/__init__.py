@@ -1,0 +1,1 @@
+"""Sift: every new entry is scored against the feed's sentence."""

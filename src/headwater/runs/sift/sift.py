@@ -1,0 +1,174 @@
+"""A sift run, and the preview of an edited sentence."""
+
+import asyncio
+import functools
+from collections.abc import Collection, Sequence
+
+from headwater import clock
+from headwater.errors import Invalid
+from headwater.feeds.feeds import Feeds
+from headwater.feeds.pager import Pager, PageRequest
+from headwater.feeds.verdicts import Verdicts, threshold_of
+from headwater.inference.errors import ModelError
+from headwater.inference.models import Models
+from headwater.markup import storable
+from headwater.runs.context import Halted, Result, RunContext
+from headwater.runs.sift.intake import Intake, Waiting
+from headwater.runs.sift.judge import Judge
+from headwater.runs.sift.learning import MAX_CORRECTIONS, Correction
+from headwater.runs.sift.ledger import Ledger
+from headwater.runs.sift.questions import Questions, Unreadable, digest
+from headwater.runs.sift.stories import Story, text_of
+from headwater.settings import Settings
+from headwater.timeline.contract import Note
+
+# A preview judges this many of the picks, and this many of the rest, chosen from the latest `PREVIEW_POOL`.
+PREVIEW_SIZE = 20
+PREVIEW_POOL = 500
+
+_UNREADABLE_IN_A_ROW = 3
+_STREAMS_NAMED = 5
+
+
+class Sift:
+    def __init__(
+        self, settings: Settings, feeds: Feeds, pager: Pager, verdicts: Verdicts, models: Models
+    ) -> None:
+        self._limit = settings.sift_limit
+        self._feeds, self._pager, self._verdicts, self._models = feeds, pager, verdicts, models
+
+    async def run(self, run: RunContext) -> Result:
+        ledger = Ledger(self._verdicts.db, run.feed)
+        judge, questions, basis = await self._judge(run, ledger, run.feed.definition.prompt or "")
+        # After a crash the run starts again, and what it had judged is no longer waiting.
+        judged, picked = await ledger.tally(clock.to_micros(run.started_at))
+        await run.report("reading the streams")
+        await self._verdicts.settle(await self._feeds.by_id(run.feed.id) or run.feed)
+        intake = Intake(self._feeds, self._pager, ledger, await run.grant(), run.feed, basis)
+        await intake.gather(self._limit)
+        total, left = judged + len(intake.waiting), {waiting.key: waiting for waiting in intake.waiting}
+        goal, unreadable, in_a_row, stamp = min(total, self._limit), None, 0, None
+
+        async def report() -> str:
+            coverage = _coverage(judged, total, intake.cut_short, intake.notes.values())
+            await run.report(coverage, judged, goal)
+            return coverage
+
+        await report()
+        for waiting, story in await _likeliest_first(judge, intake.waiting):
+            if judged >= self._limit:
+                break
+            if not await self._verdicts.allows(run.feed, waiting.entry):
+                total -= 1
+                del left[waiting.key]
+                continue
+            if stamp != (stamp := await self._verdicts.correction_stamp(run.feed)):
+                await self._teach(run, judge, basis)
+            try:
+                judgement = await judge.judge(story)
+            except Unreadable as error:
+                unreadable, in_a_row = error, in_a_row + 1
+                if in_a_row % _UNREADABLE_IN_A_ROW == 0:
+                    await questions.check_model()
+                continue
+            # The reader may have moved the threshold meanwhile.
+            if not (feed := await self._feeds.by_id(run.feed.id)):
+                raise Halted("cancelled", "The feed was deleted.")
+            hashes = {"stream": waiting.stream, "story": waiting.story, "basis": basis}
+            scores = {"score": judgement.score, "prior": judgement.prior, "why": storable(judgement.why)}
+            picked += await self._verdicts.record(
+                feed, run.id, waiting.entry, waiting.key, **hashes, **scores
+            )
+            judged, in_a_row = judged + 1, 0
+            del left[waiting.key]
+            await report()
+        await intake.advance(list(left.values()))
+        coverage = await report()
+        if unreadable and not judged:
+            raise ModelError(f"No entry could be judged. {unreadable.message}")
+        outcome = f"Picked {picked:,} of {_count(judged, 'entry', 'entries')}." if total else "Nothing new."
+        return Result(f"{outcome} {unreadable.message}" if unreadable else outcome, coverage)
+
+    async def preview(self, run: RunContext) -> Result:
+        """Judges a sample under `run.input["prompt"]`. Only the model's answers are kept."""
+        feed, sentence = run.feed, str(run.input.get("prompt") or "").strip()
+        if not sentence:
+            raise Invalid("prompt: give the sentence to preview.", field="prompt")
+        judge, _, basis = await self._judge(run, Ledger(self._verdicts.db, feed), sentence)
+        await self._teach(run, judge, basis)
+        picks = [(j.entry, j.row) for j in await self._verdicts.recent(feed, True, PREVIEW_SIZE)]
+        others = [(j.entry, j.row) for j in await self._verdicts.recent(feed, False, PREVIEW_POOL)]
+        pool, notes = [*picks, *others], []
+        if not pool:
+            request = PageRequest(streams=feed.definition.streams, filter=feed.definition.filter)
+            reading = await self._pager.read(await run.grant(), request, PREVIEW_POOL, patient=True)
+            pool, notes = [(entry, None) for entry in reading.entries], reading.notes
+        stories = await judge.read(await asyncio.to_thread(lambda: [text_of(entry) for entry, _ in pool]))
+        rest = sorted(range(len(picks), len(pool)), key=lambda n: -judge.likelihood(stories[n]))
+        chosen, threshold, entries = [*range(len(picks)), *rest[:PREVIEW_SIZE]], threshold_of(feed), []
+        for n in chosen:
+            await run.report(f"previewed {len(entries)} of {len(chosen)} entries", len(entries), len(chosen))
+            (entry, row), after = pool[n], await judge.judge(stories[n])
+            entries.append(
+                {
+                    "title": entry.title,
+                    "url": entry.url,
+                    "before": row.score if row else None,
+                    "after": after.score,
+                    "pickedBefore": bool(row and row.picked),
+                    "pickedAfter": row.wanted if row and row.wanted is not None else after.score >= threshold,
+                    "why": after.why,
+                }
+            )
+        entries.sort(key=lambda one: (one["pickedBefore"] == one["pickedAfter"], -one["after"]))
+        moves = [one["pickedAfter"] - one["pickedBefore"] for one in entries]
+        coverage = f"previewed the picks and the likeliest others: {len(entries)} of {len(pool):,} entries"
+        return Result(
+            f"It would add {moves.count(1)} and drop {moves.count(-1)}.",
+            "; ".join([coverage, *_unavailable(notes)]),
+            {"prompt": sentence, "threshold": threshold, "entries": entries},
+        )
+
+    async def _judge(self, run: RunContext, ledger: Ledger, sentence: str) -> tuple[Judge, Questions, str]:
+        """With the hash of what its verdicts rest on."""
+        model = await self._models.for_role("fast")
+        questions = Questions(functools.partial(run.chat, model), ledger, model.name)
+        return (
+            Judge(sentence, questions, await self._models.embedder()),
+            questions,
+            digest(sentence, model.name),
+        )
+
+    async def _teach(self, run: RunContext, judge: Judge, basis: str) -> None:
+        corrected = await self._verdicts.corrected(run.feed, MAX_CORRECTIONS)
+        stories = await judge.read([text_of(one.entry) for one in corrected])
+        corrections = [
+            Correction(story, one.row.wanted, one.row.prior if one.row.basis == basis else None)
+            for one, story in zip(corrected, stories, strict=True)
+        ]
+        await asyncio.to_thread(judge.learn, corrections)
+
+
+async def _likeliest_first(judge: Judge, waiting: Sequence[Waiting]) -> list[tuple[Waiting, Story]]:
+    if not waiting:
+        return []
+    pairs = zip(waiting, await judge.read([one.text for one in waiting]), strict=True)
+    return await asyncio.to_thread(sorted, pairs, key=lambda pair: -judge.likelihood(pair[1]))
+
+
+def _coverage(judged: int, total: int, cut_short: bool, notes: Collection[Note]) -> str:
+    parts = [f"judged {judged:,} of {'at least ' * cut_short}{_count(total, 'entry', 'entries')}"]
+    if total > judged or cut_short:
+        parts.append(f"{total - judged:,}{' or more' * cut_short} left for a later run")
+    return "; ".join([*parts, *_unavailable(notes)])
+
+
+def _unavailable(notes: Collection[Note]) -> list[str]:
+    names = [note.stream_title or note.source for note in notes]
+    more = f" and {len(names) - _STREAMS_NAMED:,} more" * (len(names) > _STREAMS_NAMED)
+    named = ", ".join(names[:_STREAMS_NAMED])
+    return [f"{_count(len(names), 'stream', 'streams')} unavailable ({named}{more})"] if names else []
+
+
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"

@@ -1,0 +1,92 @@
+import hashlib
+
+import pytest
+from aiohttp import web
+from msgspec.structs import replace
+
+from headwater.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
+from headwater.inference import embedding
+from tests.support.model import scripted_model
+
+
+@pytest.fixture
+async def server(serve):
+    return await scripted_model(serve, None, "Hello.")
+
+
+async def test_a_role_that_nobody_names_goes_to_default_and_to_no_other(app, server, settings):
+    server.install(settings, "big", {"agent": "qwen3:8b"})
+    assert (await app.models.for_role("agent")).name == "qwen3:8b"
+    with pytest.raises(Conflict, match=r"role fast.*headwater model add"):
+        await app.models.for_role("fast")
+    server.install(settings, "small", {"default": "gemma3:4b"})
+    assert [(await app.models.for_role(role)).name for role in ("agent", "fast")] == ["qwen3:8b", "gemma3:4b"]
+    assert await app.models.embedder() is None
+
+
+async def test_a_broken_document_is_named_and_its_roles_go_nowhere_else(app, server, settings):
+    server.install(settings, "hosted", {"default": "far"})
+    server.install(settings, "local", {"fast": "near"}, context="lots")
+    with pytest.raises(Conflict, match=r"models/local\.yaml: context"):
+        await app.models.for_role("fast")
+    assert (await app.models.for_role("agent")).name == "far"
+    assert [bool(server.error) for server in await app.models.list()] == [False, True]
+
+
+async def test_adding_finds_the_model_and_keeps_the_key_as_a_secret(app, grant, server):
+    server.names = ["nomic-embed-text", "qwen3:8b"]
+    typed = server.base_url.removeprefix("http://").removesuffix("v1")
+    added = await app.models.add(grant, typed, api_key=" sk-hush\n")
+    assert (added.base_url, added.roles) == (server.base_url, {"default": "qwen3:8b"})
+    await (await app.models.for_role("fast")).chat([], max_tokens=1)
+    assert [headers["Authorization"] for headers in server.headers] == ["Bearer sk-hush"] * 2
+    assert "sk-hush" not in (await app.access.documents.list("model", None))[0].text
+    await app.models.remove(grant, "default")
+    assert await app.models.list() == await app.access.secrets.list(grant, None) == []
+
+
+async def test_what_cannot_be_added_or_removed_says_why_and_stores_nothing(app, grant, server, settings):
+    server.names = ["a", "b:latest"]
+    server.install(settings, "filed")
+    for options, error, why in (
+        ({}, Invalid, "offers a, b:latest"),
+        ({"model": "c"}, Invalid, "no model c"),
+        ({"roles": {"quick": "a"}}, Invalid, "quick is not a role"),
+        ({"model": "b", "context": 3}, Invalid, "context"),
+        ({"model": "b", "id": "filed"}, Conflict, "would win"),
+        ({"model": "b", "id": "../x"}, Invalid, "cannot name"),
+        ({"model": "b", "base_url": "ftp://127.0.0.1"}, Invalid, "must look like"),
+        ({"base_url": server.base_url + "/api"}, Unavailable, "ends in /v1"),
+        ({"model": "b", "grant": replace(grant, operator=False)}, Forbidden, "operator"),
+    ):
+        with pytest.raises(error, match=why):
+            await app.models.add(**{"grant": grant, "base_url": server.base_url, "api_key": "k"} | options)
+    for id, error in (("filed", Conflict), ("absent", NotFound)):
+        with pytest.raises(error):
+            await app.models.remove(grant, id)
+    assert len(await app.models.list()) == 1 and await app.access.secrets.list(grant, None) == []
+
+
+async def test_the_embedding_model_is_downloaded_once_and_only_if_it_is_the_right_one(
+    app, serve, monkeypatch
+):
+    bodies, paths = [b"wrong", b"right"], []
+
+    async def hub(request):
+        paths.append(request.path)
+        return web.Response(body=bodies.pop(0))
+
+    address = await serve(hub)
+    monkeypatch.setattr(embedding, "FILES", {"onnx/model.onnx": hashlib.sha256(b"right").hexdigest()})
+    monkeypatch.setattr(embedding, "_HUB", address)
+    monkeypatch.delenv("HF_ENDPOINT", raising=False)
+    local = app.models.local_embedder
+    with pytest.raises(Unavailable, match="HF_ENDPOINT"):
+        await local.download()
+    monkeypatch.setenv("HF_ENDPOINT", address)
+    with pytest.raises(Unavailable, match="not with the expected"):
+        await local.download()
+    assert await app.models.embedder() is None
+    await local.download()
+    await local.download()
+    assert await app.models.embedder() is local and len(paths) == 2
