@@ -8,6 +8,8 @@ from headwater.access.sessions import MAX_FAILURES_PER_NAME
 from headwater.access.tokens import in_days
 from headwater.app import open_app
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooMany, Unauthenticated
+from headwater.feeds.definition import Definition
+from headwater.runs.schedules import fire_due
 from headwater.store.tables.feeds import feeds
 from tests.support.people import member, member_session, stored_text
 from tests.support.server import sign_in
@@ -248,3 +250,13 @@ async def test_a_link_works_once_and_for_a_day(app, grant, advance):
     await app.access.users.add(grant, "loner")
     with pytest.raises(Forbidden, match="not a member of any project"):
         await sign_in(app, "loner")
+
+
+async def test_a_removed_member_s_schedule_queues_nothing(app, grant, advance):
+    for name in ("ada", "bob"):
+        definition = Definition(prompt="Boats", schedule="0 * * * *")
+        await app.feeds.put(await member(app, name, "writer"), name, definition)
+    await app.access.projects.remove_member(grant, "ada")
+    advance(3600)
+    await fire_due(app.runs)
+    assert {run.feed: run.status for run in await app.runs.list(grant)} == {"ada": "failed", "bob": "queued"}

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import aiohttp
-import uvicorn
 from multidict import CIMultiDictProxy
 
 from headwater.web.auth import SESSION_COOKIE
-from headwater.web.process import UVICORN_OPTIONS, listen
 from headwater.web.server import create_app
+from tests.support.asgi import serving_asgi
 
 HEADWATER = str(Path(sys.executable).with_name("headwater"))
 
@@ -84,25 +83,8 @@ async def sign_in(app, name="operator"):
 async def running(app):
     """Serves `app`, with a token that has every scope in `default`. Runs need `app.working()` as well."""
     token = await app.access.tokens.create(await app.access.grants.operator("default"), "test")
-    config = uvicorn.Config(create_app(app), lifespan="off", **UVICORN_OPTIONS)
-    config.load()
-    server = uvicorn.Server(config)
-    server.lifespan = config.lifespan_class(config)
-    with listen("127.0.0.1", 0) as listener:
-        base = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        await server.startup([listener])
-        try:
-            async with client_for(base, token) as client:
-                yield client
-        finally:
-            # `Server.shutdown` would sleep for a tenth of a second in every test.
-            for each in server.servers:
-                each.close()
-            for connection in list(server.server_state.connections):
-                connection.transport.abort()
-            for task in (tasks := list(server.server_state.tasks)):
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+    async with serving_asgi(create_app(app)) as base, client_for(base, token) as client:
+        yield client
 
 
 @asynccontextmanager

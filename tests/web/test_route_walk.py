@@ -33,7 +33,7 @@ NEEDS = {
         GET,POST /-/sign-in/{secret}
     """,
     "own": """
-        POST /mcp
+        POST,GET,DELETE /mcp
         GET /{slug}.atom
         GET /{slug}.json
     """,
@@ -74,6 +74,7 @@ NEEDS = {
         GET /
         GET /-/feeds/{slug}/new
         GET /-/entry
+        GET /-/streams/{id}
         GET /-/feeds/{slug}/verdicts
         GET /-/feeds/{slug}/status
         GET /-/feeds/{slug}/runs
@@ -103,6 +104,8 @@ NEEDS = {
         PUT /api/v1/feeds/{slug}/verdicts/{id}
         GET,POST /-/add
         POST /-/starter
+        POST /-/streams/{id}/title
+        POST /-/streams/{id}/unfollow
         POST /-/import
         GET /-/feeds/{slug}/import
         GET /-/export.opml
@@ -245,7 +248,7 @@ async def theirs(app, grant, serve):
     feed = await app.feeds.put(grant, "boats", Definition(title=CANARY, streams=streams, prompt=CANARY))
     await app.access.feed_keys.create(grant, feed.id, CANARY)
     assert (await run_to_end(app, grant, "boats", app.sift.run)).status == "done"
-    await app.catalog.clip_item(grant, "1")
+    await app.catalog.clip_item(grant, "1", {})
     await app.catalog.inbox.post(grant.project_id, "1")
     return {"slug": "boats", "run": (await app.runs.start(grant, "boats")).id, "source": source}
 
@@ -285,7 +288,7 @@ async def test_another_project_s_admin_sees_and_changes_nothing(app, grant, thei
                 options["json"] = {
                     name: value for name, value in {**names, "closed": True}.items() if name in fields
                 }
-            elif pattern == "/mcp":
+            elif (method, pattern) == ("POST", "/mcp"):
                 options["json"] = {
                     "jsonrpc": "2.0",
                     "id": 1,

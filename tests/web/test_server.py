@@ -1,3 +1,4 @@
+import asyncio
 import logging
 
 import pytest
@@ -5,6 +6,7 @@ from msgspec.structs import replace
 
 from headwater.app import open_app
 from headwater.errors import Unavailable
+from headwater.web.connection import MAX_HEAD_BYTES
 from headwater.web.routing import MAX_BODY_BYTES
 from tests.support.people import member
 from tests.support.server import running, sign_in
@@ -43,7 +45,7 @@ async def test_without_a_credential_a_program_is_challenged_and_a_browser_sent_t
 async def test_a_wrong_method_is_told_the_right_ones(client):
     for method, path, allow in (
         ("PATCH", "/api/v1/feeds/x", "DELETE, GET, HEAD, PUT"),
-        ("PUT", "/mcp", "POST"),
+        ("PUT", "/up", "GET, HEAD"),
     ):
         reply = await client.request(method, path)
         assert (reply.status, reply.json()["status"], reply.headers["Allow"]) == (405, 405, allow)
@@ -99,6 +101,14 @@ async def test_a_body_past_the_limit_is_refused_whether_or_not_it_declares_its_l
     for body in ({"data": chunks()}, {"headers": {"Content-Length": str(10**12)}}):
         reply = await client.post("/api/v1/page", **body)
         assert reply.status == 413 and "limit of 2 MB" in reply.json()["detail"]
+
+
+async def test_headers_without_end_are_refused(client):
+    reader, writer = await asyncio.open_connection("127.0.0.1", int(client.base.rpartition(":")[2]))
+    writer.write(b"GET /up HTTP/1.1\r\nX: ".ljust(MAX_HEAD_BYTES + 1, b"x"))
+    answer = await asyncio.wait_for(reader.read(), 30)
+    writer.close()
+    assert answer.startswith(b"HTTP/1.1 400") and b"limit of 64 KB" in answer
 
 
 async def test_calls_past_the_limit_are_told_when_to_return(settings):

@@ -21,12 +21,14 @@ from headwater.app import App
 from headwater.errors import Unavailable
 from headwater.operations.logs import configure_logging
 from headwater.settings import load_settings
+from headwater.web.connection import BoundedConnection
 
 _SHUTDOWN_SECONDS = 10
 
 # Proxy headers and the access log are the application's. A proxy reuses an idle connection for
 # up to a minute, and must not find it closed.
 UVICORN_OPTIONS: dict[str, Any] = {
+    "http": BoundedConnection,
     "log_config": None,
     "access_log": False,
     "proxy_headers": False,

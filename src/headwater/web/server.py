@@ -44,13 +44,7 @@ def create_app(app: App, lifespan: Lifespan[App] | None = None) -> ASGIApp:
 
 async def _unrouted(router: Router, scope: Scope, receive: Receive, send: Send) -> None:
     at_path = [each for each in router.routes if each.matches(scope)[0] is not Match.NONE]
-    # `/{slug}` matches `/mcp` too.
-    allowed = {
-        method
-        for each in at_path
-        if isinstance(each, Route) and each.path == getattr(at_path[0], "path", None)
-        for method in each.methods or ()
-    }
+    allowed = {method for each in at_path if isinstance(each, Route) for method in each.methods or ()}
     allow = ", ".join(sorted(allowed))
     error = (
         status_error(405, f"This address takes {allow}.") if allow else status_error(404, "Nothing is here.")

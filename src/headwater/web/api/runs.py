@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from headwater.access.audit import MAX_ROWS, AuditRow
 from headwater.access.grant import Grant
 from headwater.app import App
+from headwater.errors import Invalid
 from headwater.runs.budgets import Budget
 from headwater.runs.gates import ClosedGates
 from headwater.runs.record import Run, Turn
@@ -74,6 +75,8 @@ async def preview(app: App, grant: Grant, slug: str, body: Sentence) -> Run:
 @call("POST", "feeds/{slug}/ask", "feeds:read", status=202)
 async def ask(app: App, grant: Grant, slug: str, body: Question) -> Run:
     """Asks about a feed or one of its entries, read-only. Once done, `detail.answer` is safe HTML."""
+    if body.item_id and not body.source_id:
+        raise Invalid("sourceId: an itemId needs the entry's source.", field="sourceId")
     about = {"source": body.source_id, "entry_id": body.item_id} if body.item_id else {}
     return await app.runs.start(grant, slug, "ask", {"question": body.question, **about})
 
