@@ -100,7 +100,7 @@ async def test_synced_entries_and_a_failing_stream(app, grant, client, source, s
     episode = item("Episode", guid="1").replace(
         "</item>", '<enclosure url="https://n.example/1.mp3" type="audio/mpeg" length="9"/></item>'
     )
-    publisher.routes["/s3cret"] = rss(episode)
+    publisher.routes["/s3cret"] = rss(episode, site="")
     streams = (
         Stream("ode", "news"),
         *(Stream("rss", publisher.base + path) for path in ("/s3cret", "/s3cret2")),

@@ -33,7 +33,7 @@ _WIKIMEDIA = re.compile(
     r"(^|\.)(wik(ipedia|imedia|idata|tionary|ibooks|inews|iquote|isource|iversity|ivoyage|ifunctions)"
     r"|mediawiki)\.org$"
 )
-_DIFF_CELL = re.compile(r'<td class="diff-(added|deleted)line[^>]*>(.*?)</td>', re.S)
+_DIFF_CELL = re.compile(r'<td class="diff-(added|deleted)line[^<>]*>((?:(?!</?td).)*)', re.S)
 _turns: WeakKeyDictionary[Http, dict[str, asyncio.Semaphore]] = WeakKeyDictionary()
 
 
@@ -145,6 +145,9 @@ language: en
             return parse(reply)
         if code in ("readapidenied", "permissiondenied"):
             raise await self.failure(reply, kind="REFUSED", cure=self.access_cure)
+        if reply.status == 429 and operator == "wikimedia":
+            cure = "That is its rate limit, which is higher if HEADWATER_CONTACT names your e-mail."
+            raise await self.failure(reply, cure=cure)
         return await self.read(reply)
 
     def _entry(self, row: Json) -> Entry | None:
@@ -194,7 +197,7 @@ def _change_id(row: Json) -> str | None:
 def _readable(diff: str) -> str:
     """The changed lines of a diff table, which means nothing without the wiki's style sheet."""
     lines = (
-        ("ins" if side == "added" else "del", html.unescape(re.sub(r"<[^>]*>", "", cell)).strip())
+        ("ins" if side == "added" else "del", html.unescape(re.sub(r"<[^<>]*>", "", cell)).strip())
         for side, cell in _DIFF_CELL.findall(diff)
     )
     return "".join(f"<p><{tag}>{html.escape(text)}</{tag}></p>" for tag, text in lines if text)

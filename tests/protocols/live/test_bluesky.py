@@ -24,6 +24,17 @@ async def test_resuming_after_the_first_page_has_moved_on(style, serve, http):
         )
 
 
+async def test_a_tie_may_come_back_in_another_order(serve, http):
+    fake = FakeBluesky(page=50)
+    protocol = await fake.connect(serve, http)
+    delivered = (await protocol.fetch(Fetch(selector=fake.selector, limit=12))).entries
+    rows = list(fake.rows.items())
+    rows[5:19] = reversed(rows[5:19])
+    fake.rows = dict(rows)
+    rest = await read_all(protocol, Fetch(selector=fake.selector, cursor=delivered[-1].cursor))
+    assert sorted(ids(delivered + rest)) == sorted(fake.expected)
+
+
 async def test_a_tie_larger_than_a_cursor_can_name(serve, http):
     fake = FakeBluesky("open", ages=[0, 1, 2, *[9] * 45, 20], page=20)
     await conformance.check(await fake.connect(serve, http), fake.selector, fake.expected)

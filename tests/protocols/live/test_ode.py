@@ -98,5 +98,5 @@ async def test_signals(status, outcome, source, ode):
 
 
 async def test_a_wrong_feed_path_is_named(source, http):
-    with pytest.raises(SourceError, match="404.*feedPath"):
+    with pytest.raises(SourceError, match=r"404.*feedPath"):
         await protocol_for(Ode, http, source.url, feedPath="elsewhere/").capabilities()

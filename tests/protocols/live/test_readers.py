@@ -55,7 +55,7 @@ async def test_freshrss_logs_in_again_when_its_token_is_refused(serve, http):
         assert ids(await read_all(protocol, Fetch(selector="unread", limit=5))) == fake.expected
     assert sum(request.path.endswith("ClientLogin") for request in fake.log) == 2
     fake.key = "wrong"
-    with pytest.raises(SourceError, match="401.*API password"):
+    with pytest.raises(SourceError, match=r"401.*API password"):
         await protocol.fetch(Fetch(selector="all"))
 
 

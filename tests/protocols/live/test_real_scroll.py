@@ -25,7 +25,9 @@ def articles(path, address):
     if path.suffix == ".json":
         return [(i["url"], time_of(i.get("date_published"))) for i in json.loads(path.read_bytes())["items"]]
     parsed = feedparser.parse(path.read_bytes(), response_headers={"content-location": address})
-    return [(e.get("link"), time_of(e.get("published") or e.get("updated"))) for e in parsed.entries]
+    # One file has an item that is nothing but a date.
+    entries = (e for e in parsed.entries if e.get("link") or e.get("title") or e.get("summary"))
+    return [(e.get("link"), time_of(e.get("published") or e.get("updated"))) for e in entries]
 
 
 async def scroll(app, grant, size):
