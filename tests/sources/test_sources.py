@@ -96,16 +96,17 @@ async def test_a_failing_source_is_left_alone_and_shows_in_its_health(app, grant
     assert ((await health()).error, bool((await health()).last_success)) == (None, True)
 
 
-async def test_a_hanging_source_meets_a_deadline(app, grant, news, source, monkeypatch):
+async def test_a_hanging_source_meets_a_deadline(app, grant, news, source, monkeypatch, advance):
     monkeypatch.setattr(descriptions, "DESCRIBE_SECONDS", 0.05)
     monkeypatch.setattr(source_module, "REQUEST_SECONDS", 0.2)
     news.hang()
-    errors = {each.id: each.error for each in await app.sources.describe(grant)}
-    assert "did not answer" in errors["news"]
     before = counted("fetch", "timeout")
     with pytest.raises(SourceError) as failure:
         await source.fetch(Fetch())
     assert (failure.value.kind, counted("fetch", "timeout")) == ("TIMEOUT", before + 1)
+    advance(2)
+    errors = {each.id: each.error for each in await app.sources.describe(grant)}
+    assert "did not answer within 0.05 s" in errors["news"]
 
 
 async def test_a_crash_of_the_protocol_is_a_failure_that_quotes_nothing(source, monkeypatch, caplog):

@@ -35,7 +35,7 @@ class Catalog:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._indexer = Indexer(db)
-        self._chunks = Chunks(db, self.index_soon)
+        self._chunks = Chunks(db, self._indexer.start)
         self.inbox = Inbox(db)
 
     async def chunk(
@@ -205,7 +205,7 @@ class Catalog:
         await self._amend(project_id, id, {FULL_TEXT: True}, storable(html[:MAX_BODY_LENGTH]))
 
     def index_soon(self) -> None:
-        self._indexer.soon()
+        self._indexer.after_arrivals()
 
     async def index(self) -> None:
         """Returns when all that is stored by now can be found."""

@@ -50,7 +50,7 @@ _NO_TERMS = Terms()
 
 
 class Chunks:
-    def __init__(self, db: Database, on_stale: Callable[[], None]) -> None:
+    def __init__(self, db: Database, on_stale: Callable[[], object]) -> None:
         self._db = db
         self._on_stale = on_stale
         self._inline: sqlite3.Connection | None = None

@@ -24,7 +24,7 @@ _BATCH_ROWS = 200
 _BATCH_CHARACTERS = 1_000_000
 # While items keep arriving, a first page is waiting for them and needs the processor more.
 _QUIET_SECONDS = 0.2
-_LONGEST_DELAY_SECONDS = 5.0
+_LONGEST_DELAY_SECONDS = 30.0
 # A search waits this long for a backlog of at most this many items.
 CATCH_UP_SECONDS = 10.0
 CATCH_UP_ITEMS = 20_000
@@ -46,8 +46,13 @@ class Indexer:
         self._task: asyncio.Task[None] | None = None
         self._asked = False
         self._hurry = asyncio.Event()
+        self._quiet_at = 0.0
 
-    def soon(self) -> asyncio.Task[None]:
+    def after_arrivals(self) -> None:
+        self._quiet_at = time.monotonic() + _QUIET_SECONDS
+        self.start()
+
+    def start(self) -> asyncio.Task[None]:
         self._asked = True
         if self._task is None or self._task.done():
             self._hurry.clear()
@@ -55,7 +60,7 @@ class Indexer:
         return self._task
 
     def now(self) -> asyncio.Task[None]:
-        task = self.soon()
+        task = self.start()
         self._hurry.set()
         return task
 
@@ -75,13 +80,9 @@ class Indexer:
 
     async def _work(self) -> None:
         latest = time.monotonic() + _LONGEST_DELAY_SECONDS
-        while self._asked and not self._hurry.is_set() and time.monotonic() < latest:
-            self._asked = False
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._hurry.wait(), _QUIET_SECONDS)
-        self._asked = True
         try:
             while self._asked:
+                await self._give_way(latest)
                 self._asked = False
                 batch = await self._db.read(_prepare)
                 while batch:
@@ -89,8 +90,14 @@ class Indexer:
                     _, batch = await asyncio.gather(
                         self._db.write(_store, batch), self._db.read(_prepare, batch[-1].number, count)
                     )
+                    await self._give_way(latest)
         except Unavailable as error:
             log.warning("Indexing stopped, and resumes with the next sync or search. %s", error.message)
+
+    async def _give_way(self, latest: float) -> None:
+        while not self._hurry.is_set() and (wait := min(self._quiet_at, latest) - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hurry.wait(), wait)
 
 
 def _is_behind(connection: Connection, project_id: int) -> bool:

@@ -48,7 +48,9 @@ def feed_items(
     definition, own = _decode(row.definition), picks.c.feed_id == row.id
     if definition.prompt or definition.mode:
         return _picked(own), own
-    ways = [items.c.stream_id.in_(select(feed_streams.c.stream_id).where(feed_streams.c.feed_id == row.id))]
+    ways: list[ColumnElement[bool]] = [
+        items.c.stream_id.in_(select(feed_streams.c.stream_id).where(feed_streams.c.feed_id == row.id))
+    ]
     for selector in (stream.selector for stream in definition.streams if stream.source == SOURCE):
         if selector == "all":
             return true(), own

@@ -3,6 +3,8 @@
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
+import msgspec
+
 from headwater.errors import Invalid
 from headwater.protocols.base import Protocol
 
@@ -24,7 +26,8 @@ def load_protocol(name: str) -> type[Protocol]:
         if not issubclass(protocol, Protocol):
             raise TypeError(f"{point.value} is not a Protocol")
         # Fails here, for this plugin alone, rather than wherever sources are listed.
-        protocol.title, protocol.template  # noqa: B018
+        protocol.title, protocol.template, protocol.Options.__struct_fields__  # noqa: B018
+        msgspec.json.Decoder(protocol.Options)
     except (Exception, SystemExit) as error:
         raise Invalid(
             f"protocol: the plugin for {name} does not load ({type(error).__name__}: {error}); reinstall it",

@@ -76,11 +76,16 @@ def check_document(document: Document) -> Checked:
         )
     except HeadwaterError as error:
         raise type(error)(f"{document.label}: {error.message}", field=error.field) from None
+    own = {
+        name: value
+        for name, value in document.fields.items()
+        if name in protocol.Options.__struct_encode_fields__
+    }
     return Checked(
         document=document,
         fields=fields,
         protocol=protocol,
-        options=convert(document, protocol.Options),
+        options=convert(msgspec.structs.replace(document, fields=own), protocol.Options),
         base_url=base_url,
         private_hosts=private_hosts,
         policy=policy,

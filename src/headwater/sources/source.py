@@ -111,7 +111,7 @@ class Source:
     def base_url(self) -> str:
         """Where the protocol sends its requests, without any user and password."""
         url = getattr(self.protocol, "base_url", None) or self.checked.base_url
-        return str(URL(url).with_user(None)) if url else ""
+        return str(URL(str(url)).with_user(None)) if url else ""
 
     async def credential(self) -> str | None:
         """`apiKey`, resolved now."""
