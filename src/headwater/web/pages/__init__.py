@@ -24,6 +24,7 @@ from headwater.web.pages import (
     people,
     runs,
     sources,
+    streams,
     timeline,
     tuning,
 )
@@ -57,7 +58,10 @@ def routes(app: App) -> list[BaseRoute]:
         _page("/-/clips", "catalog:read", library.clips),
         _page("/-/inbox", "catalog:read", library.inbox),
         _form("/-/inbox/dismiss", "catalog:write", library.dismiss, library.inbox),
+        _page("/-/streams/{id}", "feeds:read", streams.stream_page),
         # Following
+        _form("/-/streams/{id}/title", "feeds:write", streams.rename, streams.stream_page),
+        _form("/-/streams/{id}/unfollow", "feeds:write", streams.unfollow, streams.stream_page),
         _page("/-/add", "feeds:write", adding.add_page),
         _form("/-/add", "feeds:write", adding.follow, adding.add_page),
         _form("/-/starter", "feeds:write", adding.take_starter, adding.add_page),

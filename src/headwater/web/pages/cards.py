@@ -1,6 +1,7 @@
 """An entry, with all that a page needs to show it to one reader."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from urllib.parse import quote
 from zlib import crc32
@@ -12,11 +13,14 @@ from msgspec.structs import replace
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.catalog.highlights import Highlight
-from headwater.catalog.safe import MODEL_SUMMARY, SUMMARY_MODEL
+from headwater.catalog.safe import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
+from headwater.feeds.definition import CATALOG
+from headwater.feeds.verdicts import Verdict
 from headwater.markup import teaser, web_url
 from headwater.protocols.posts import made_title
+from headwater.sources.source import Source
 from headwater.timeline.contract import Capabilities, SourceError
-from headwater.timeline.entry import Entry
+from headwater.timeline.entry import Entry, Stream
 from headwater.web.pages.images import Images
 from headwater.web.pages.render import link
 from headwater.web.pages.words import relative
@@ -24,71 +28,79 @@ from headwater.web.pages.words import relative
 # A live entry's body up to this length travels with the page, since not every source can send it again.
 SHORT_BODY = 3000
 _SUMMARY_LENGTH = 260
+_CAPABILITIES_SECONDS = 0.5
 _PLAIN = Capabilities()
 
 
 class Card:
-    def __init__(self, entry: Entry, capabilities: Capabilities, images: Images, clip: str | None) -> None:
+    """`source` is where the entry first came from, even when a stream of the catalog shows it."""
+
+    def __init__(self, entry: Entry, source: str, declared: Capabilities, images: Images) -> None:
         self.entry = entry
-        self.images = images
-        # The item's id, if the reader has clipped it.
-        self.clip = clip
-        self.page = (
-            f"/-/items/{entry.id}" if entry.origin else link("/-/entry", source=entry.source, id=entry.id)
-        )
+        self._source = source
+        self._images = images
+        self.page = f"/-/items/{entry.id}" if entry.origin else f"/-/entry?{_naming(source, entry.id)}"
         self.url = web_url(entry.url)
-        self.stream = entry.stream_title or (f"/{entry.feed}" if entry.feed else entry.source)
+        self.stream = entry.stream_title or source
+        if entry.origin == "minted":
+            self.stream = f"/{entry.feed}" if entry.feed else "Note"
         self.hue = _hue(self.stream)
         self.by = entry.author if entry.author != self.stream else None
         self.published = entry.published_at.isoformat(timespec="seconds")
         self.age = relative(entry.published_at)
         summary = entry.summary or ""
         # A post has no title of its own: its source made one from its first words.
-        self.post = bool(summary) and entry.title in (summary, made_title(summary))
-        self.title = summary if self.post else entry.title or teaser(summary, 120) or "Untitled"
-        self.summary = "" if self.post else teaser(summary, _SUMMARY_LENGTH)
-        self.image = entry.image_url and images.address(entry.source, entry.image_url)
+        self.post = bool(summary) and entry.origin != "synced" and entry.title == made_title(summary)
+        self.title = summary if self.post else entry.title or made_title(summary) or "Untitled"
+        self.summary = "" if summary == self.title else teaser(summary, _SUMMARY_LENGTH)
+        self.image = entry.image_url and images.address(source, entry.image_url)
         extras = entry.extras
-        self.warning = extras.get("contentWarning") or (
-            "Sensitive content" if extras.get("sensitive") else None
-        )
+        self.warning = extras.get("contentWarning") or (extras.get("sensitive") and "Sensitive content")
         self.facts = [
             (field.label, _fact(extras[field.key]))
-            for field in capabilities.extra_fields
+            for field in declared.extra_fields
             if extras.get(field.key) not in (None, "", [])
         ]
         self.model_summary = extras.get(MODEL_SUMMARY)
         self.summary_model = extras.get(SUMMARY_MODEL)
-        self.signals = capabilities.signals_accepted
+        self.signals = declared.signals_accepted
         self.short = not entry.origin and len(entry.body or "") <= SHORT_BODY
-        self.whole = self.short and capabilities.carries_full_body
-        # Set on the pages of a sift feed.
-        self.verdict: object = None
+        # Its body is on the page, and perhaps showing.
+        self.whole = self.short and declared.carries_full_body
+        self.opened = False
+        self.stream_page: str | None = None
+        # The item's id, if the reader has clipped it.
+        self.clip: str | None = None
+        self.verdict: Verdict | None = None
 
     def highlight(self, found: Highlight) -> None:
         self.title, self.summary = Markup(found.title) or self.title, Markup(found.snippet)
 
+    def open(self) -> None:
+        self.whole = self.opened = True
+
     @property
-    def name(self) -> str:
-        """The query string that tells a question's or a signal's form which entry it is about."""
-        entry = self.entry
-        return f"source={quote(entry.source)}&id={quote(entry.id)}&title={quote(entry.title[:80], ' ')}"
+    def naming(self) -> str:
+        """The query string that tells a question which entry it is about."""
+        return _naming(self.entry.source, self.entry.id)
+
+    @property
+    def signal_page(self) -> str:
+        return link("/-/signal", source=self._source, id=self.entry.extras.get(ENTRY_ID, self.entry.id))
 
     @property
     def body(self) -> Markup:
-        return self.images.body(self.entry.source, self.entry.body or "")
+        return self._images.body(self._source, self.entry.body or "")
 
     @property
     def pictures(self) -> list[tuple[str | None, str]]:
         """The entry's images that its body does not show, each with its description."""
-        entry = self.entry
-        found = {e.url: e.description or "" for e in entry.enclosures if (e.type or "").startswith("image/")}
-        if entry.image_url and not found and "<img" not in (entry.body or ""):
+        entry, body = self.entry, self.entry.body or ""
+        found = {e.url: e.description or "" for e in entry.enclosures if (e.type or "").startswith("image")}
+        if entry.image_url and not found and "<img" not in body:
             found[entry.image_url] = ""
         return [
-            (self.images.address(entry.source, url), description)
-            for url, description in found.items()
-            if url not in (entry.body or "")
+            (self._images.address(self._source, url), alt) for url, alt in found.items() if url not in body
         ]
 
     @property
@@ -99,19 +111,42 @@ class Card:
 
 
 async def cards_of(app: App, grant: Grant, entries: Sequence[Entry]) -> list[Card]:
-    sources, images = await app.sources.of(grant.project_id), Images(app, grant)
-    declared = {}
-    for id in {entry.source for entry in entries} & sources.keys():
+    if not entries:
+        return []
+    indirect = [entry.id for entry in entries if entry.source == CATALOG]
+    stored = await app.catalog.get_many(grant.project_id, {}, indirect) if indirect else ()
+    firsts = {(CATALOG, item.id): item.source for item in stored}
+    names = [firsts.get((entry.source, entry.id), entry.source) for entry in entries]
+    declared = await _declared(await app.sources.of(grant.project_id), set(names))
+    clips = await app.catalog.clipped(grant, entries) if grant.allows("catalog:write") else {}
+    synced, images = await app.sync.known(grant.project_id), Images(app, grant)
+    cards = []
+    for entry, name in zip(entries, names, strict=True):
+        card = Card(entry, name, declared.get(name, _PLAIN), images)
+        card.clip = clips.get((entry.source, entry.id))
+        if known := synced.get(Stream(entry.source, entry.selector)):
+            card.stream_page = f"/-/streams/{known.id}"
+        cards.append(card)
+    return cards
+
+
+async def _declared(sources: Mapping[str, Source], ids: set[str]) -> dict[str, Capabilities]:
+    found = {}
+    for id in ids & sources.keys():
         try:
-            declared[id] = await sources[id].capabilities()
-        except SourceError:
-            # The page's notes name the trouble.
+            async with asyncio.timeout(_CAPABILITIES_SECONDS):
+                found[id] = await sources[id].capabilities() if sources[id].enabled else _PLAIN
+        except (SourceError, TimeoutError):
+            # Its entries do without their extra fields and signals.
             continue
-    clips = await app.catalog.clipped(grant, entries) if entries and grant.allows("catalog:write") else {}
-    return [
-        Card(entry, declared.get(entry.source, _PLAIN), images, clips.get((entry.source, entry.id)))
-        for entry in entries
-    ]
+    return found
+
+
+def _naming(source: str, id: str) -> str:
+    return f"source={_quoted(source)}&id={id if id.isdecimal() else quote(id)}"
+
+
+_quoted = lru_cache(maxsize=256)(quote)
 
 
 @lru_cache(maxsize=4096)

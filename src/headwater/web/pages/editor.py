@@ -10,7 +10,7 @@ from headwater.errors import Invalid
 from headwater.feeds.definition import Definition, Feed
 from headwater.feeds.pager import Page, PageRequest
 from headwater.feeds.slugs import free_slug
-from headwater.feeds.subscriptions import EVERYTHING_SLUG
+from headwater.feeds.subscriptions import EVERYTHING_SLUG, RSS
 from headwater.timeline.entry import Stream
 from headwater.web.pages import offers
 from headwater.web.pages.cards import cards_of
@@ -101,7 +101,9 @@ async def _form(
         feed=feed,
         draft=draft,
         streams=[setting.name(grant, stream) for stream in draft.definition.streams],
-        sources=[source for source in setting.sources.values() if source.enabled],
+        sources=sorted(
+            (s for s in setting.sources.values() if s.enabled), key=lambda s: (s.id != RSS, s.title)
+        ),
         others=[(f.slug, f.title) for f in setting.feeds.values() if f.definition.streams and f != feed],
         offer=await offers.offer_of(setting, draft),
         facets=facets,

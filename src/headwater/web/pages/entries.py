@@ -42,12 +42,15 @@ async def file(request: Request, app: App, grant: Grant) -> Response:
 
 async def clip(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     entry = _sent(form) if form.has("entry") else await _item(app, grant, form.text("id"))
+    policies = await app.sources.policies(grant.project_id)
     if form.has("undo"):
         await app.catalog.unclip(grant, form.text("undo"))
     elif form.has("entry"):
-        await app.catalog.clip(grant, await _with_body(app, grant, entry) if form.has("long") else entry)
+        await app.catalog.clip(
+            grant, await _with_body(app, grant, entry) if form.has("long") else entry, policies
+        )
     else:
-        await app.catalog.clip_item(grant, entry.id)
+        await app.catalog.clip_item(grant, entry.id, policies)
     if not is_part(request):
         return redirect("/-/clips", done="removed" if form.has("undo") else "clipped")
     (card,) = await cards_of(app, grant, [entry])

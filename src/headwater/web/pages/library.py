@@ -55,7 +55,10 @@ async def clips(request: Request, app: App, grant: Grant) -> Response:
 
 async def inbox(request: Request, app: App, grant: Grant) -> Response:
     entries = await app.catalog.inbox.list(grant, await app.sources.policies(grant.project_id))
-    return await page(request, app, grant, "inbox.html", cards=await cards_of(app, grant, entries))
+    cards = await cards_of(app, grant, entries)
+    if cards:
+        cards[0].open()
+    return await page(request, app, grant, "inbox.html", cards=cards)
 
 
 async def dismiss(request: Request, app: App, grant: Grant, form: Typed) -> Response:

@@ -1,11 +1,14 @@
 """Connecting a model server, and editing its document."""
 
+from contextlib import suppress
+
 from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.access.documents import DATABASE, convert, parse_document
 from headwater.access.grant import Grant
 from headwater.app import App
+from headwater.errors import Unavailable
 from headwater.inference.endpoint import ModelDocument
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
@@ -32,6 +35,10 @@ async def connect(request: Request, app: App, grant: Grant, form: Typed) -> Resp
         api_key=form.text("apiKey"),
         model=form.text("model"),
     )
+    if form.has("embedder"):
+        # Sift works without it, and the page goes on offering it.
+        with suppress(Unavailable, OSError):
+            await app.models.local_embedder.download()
     return redirect("/-/models", done="connected")
 
 

@@ -73,8 +73,8 @@ async def offer_of(setting: Setting, draft: Draft) -> Offer | None:
 
 async def typed_stream(app: App, grant: Grant, source_id: str, selector: str) -> Stream:
     """The stream that a typed selector names, checked. A site's address gives its feed."""
-    source = await app.sources.get(grant.project_id, source_id)
     try:
+        source = await app.sources.get(grant.project_id, source_id)
         if isinstance(source.protocol, SyncedProtocol):
             selector = (await app.sync.discover(grant, selector, source_id))[0][0]
         problem = await source.check_selector(selector)

@@ -77,6 +77,6 @@ async def ask_page(request: Request, app: App, grant: Grant) -> Response:
 async def ask(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     if not form.text("question").strip():
         raise Invalid("Type a question first.", field="question")
-    given = {name: form.text(name) for name in ("question", "source", "entry_id", "title") if form.text(name)}
+    given = {name: form.text(name) for name in ("question", "source", "entry_id") if form.text(name)}
     run = await app.runs.start(grant, request.path_params["slug"], "ask", given)
     return redirect(f"/-/runs/{run.id}")

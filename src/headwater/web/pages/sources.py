@@ -17,7 +17,9 @@ from headwater.web.pages.render import page, redirect
 async def health(request: Request, app: App, grant: Grant) -> Response:
     used = {stream.source for feed in await app.feeds.list(grant) for stream in feed.definition.streams}
     live = [each for each in await app.sources.health(grant) if each.error or each.id in used]
-    streams = sorted(await app.sync.health(grant), key=lambda each: (not each.error, each.title.casefold()))
+    # One with no next try is in no feed any more.
+    streams = [each for each in await app.sync.health(grant) if each.next_try]
+    streams.sort(key=lambda each: (not each.error, each.title.casefold()))
     return await page(request, app, grant, "health.html", live=live, streams=streams)
 
 

@@ -30,6 +30,8 @@ async def timeline(request: Request, app: App, grant: Grant) -> Response:
     feed = await app.feeds.get(grant, request.path_params["slug"])
     query = Typed(request.query_params)
     cursor = query.text("cursor") or None
+    # Before the picks, so that a run shown as ended has all of its picks on the page.
+    runs = await app.runs.list(grant, feed.slug, 1, kinds=[feed.mode]) if feed.mode and not cursor else []
     found = await app.pager.page(grant, PageRequest(feed=feed.slug, cursor=cursor))
     times = [clock.to_micros(entry.published_at) for entry in found.items]
     # The last visit's position is handed down the scroll until its line is drawn.
@@ -42,7 +44,8 @@ async def timeline(request: Request, app: App, grant: Grant) -> Response:
         verdicts = await app.verdicts.of_items(grant, feed, [entry.id for entry in found.items])
         for card in cards:
             card.verdict = verdicts.get(card.entry.id)
-    runs = await app.runs.list(grant, feed.slug, 1, kinds=[feed.mode]) if feed.mode and not cursor else []
+    if feed.mode == "digest" and cards and not cursor:
+        cards[0].open()
     return await page(
         request,
         app,

@@ -102,15 +102,17 @@ document.addEventListener("visibilitychange", () => quietly(checkNew));
 // A region with data-live is read again until the server sends it without.
 async function followLive() {
   for (;;) {
-    await sleep(1.5);
-    const region = one("[data-live]");
-    if (!region) continue;
-    await quietly(async () => {
-      const next = await part(region.dataset.live, `#${region.id}`);
-      if (region.isConnected) replace(region, next);
-      await checkNew(true);
-    });
+    await sleep(1);
+    for (const region of all("[data-live]")) await quietly(() => renew(region));
   }
+}
+
+async function renew(region) {
+  const next = await part(region.dataset.live, `#${region.id}`);
+  if (!region.isConnected || one(".entry.open, .panel > *", region)) return;
+  if (!next.dataset.live) one("#spoken").textContent = next.textContent.slice(0, 600);
+  if (next.outerHTML !== region.outerHTML) replace(region, next);
+  if (next.id === "status") await checkNew(true);
 }
 
 // Replaces an element, keeping focus, open folds and scrolled lists as the reader left them.
@@ -137,8 +139,8 @@ function select(entry) {
 
 function toggle(entry) {
   select(entry);
-  return busy(entry, async () => {
-    const link = one("a[data-open]", entry);
+  const link = one("a[data-open]", entry);
+  return busy(link, async () => {
     if (!one(".full", entry)) one(".teaser", entry).after(await part(link.href, ".full"));
     one(".warning", entry)?.setAttribute("open", "");
     link.ariaExpanded = entry.classList.toggle("open");
@@ -234,6 +236,7 @@ document.addEventListener("submit", (event) => {
     const next = one(selector, html);
     if (!next) throw complaint(html);
     replace(form.closest(selector), next);
+    if (next.id === "status") await checkNew(true);
   });
 });
 

@@ -1,0 +1,167 @@
+from datetime import UTC, datetime
+
+import aiohttp
+
+from headwater.feeds.definition import MAX_STREAMS
+from headwater.feeds.opml import parse_opml
+from headwater.timeline.entry import Stream
+from headwater.timeline.filter import Filter
+from headwater.web.pages.adding import STARTERS
+from tests.support.model import judges, scripted_model
+from tests.support.publisher import post, rss
+from tests.support.runs import finish, run_to_end
+from tests.support.services.mastodon import FakeMastodon
+
+
+def upload(content):
+    form = aiohttp.FormData()
+    form.add_field("opml", content, filename="feeds.opml")
+    return form
+
+
+async def test_a_pasted_site_leads_to_its_feeds_and_can_be_renamed_and_left(app, grant, operator, site, save):
+    links = "".join(
+        f'<link rel="alternate" type="application/rss+xml" title="{n}" href="/{n}">' for n in "ab"
+    )
+    site.routes |= {"/": f"<html><head>{links}</head></html>", "/a": rss(post(1)), "/b": rss(post(2))}
+    await save("all")
+    await save("port")
+    await (await operator.open("/-/add")).press("Follow", address=f"{site.base}/gone", feed="port")
+    assert "404" in operator.problem
+    assert (operator.value("address"), operator.value("feed")) == (f"{site.base}/gone", "port")
+    await operator.press("Follow", address=site.base)
+    await operator.press("Follow", address=f"{site.base}/b")
+    assert (operator.path, operator.titles) == ("/port?done=followed", ["Post 2"])
+    assert (await operator.open("/all")).titles == ["Post 2"]
+
+    site.routes["/b"] = rss(post(2), post(3))
+    await (await operator.open("/-/health")).press("Check now")
+    assert "Last success just now · next try in" in operator.text
+    await operator.open(operator.all("//ul[@id='streams']//a/@href")[0])
+    assert (await operator.press("Rename", title="Quay")).all("//h1/text()") == ["Quay"]
+    assert operator.titles == ["Post 3", "Post 2"]
+    assert "Nothing to watch" in (await operator.press("Unfollow")).text
+    assert [feed.definition.streams for feed in await app.feeds.list(grant)] == [(), ()]
+
+
+async def test_a_hashtag_and_a_starter(app, grant, settings, serve, operator):
+    base = await serve(FakeMastodon().handle)
+    (settings.home / "sources" / "mastodon-social.yaml").write_text(f"protocol: mastodon\nbaseUrl: {base}")
+    await (await operator.open("/-/add")).press("Follow", address="#tides")
+    assert operator.titles[0].startswith("Post ")
+    for _ in range(2):
+        assert (await operator.open("/-/add")).all("//button[@name='starter']/@value") == ["Photography"]
+        assert (await operator.press("Photography")).path == "/photography"
+    assert [feed.slug for feed in await app.feeds.list(grant)] == ["all", "photography"]
+
+
+async def test_each_starter_names_a_stream_that_its_source_offers(app, grant):
+    sources = await app.sources.of(grant.project_id)
+    for starter in STARTERS:
+        assert sources[starter.stream.source].protocol.check_selector(starter.stream.selector) is None
+
+
+async def test_import_names_what_it_cannot_use_and_export_gives_the_rest_back(operator, site):
+    assert (await operator.open("/-/import", upload(b"<html>no</html>"))).status == 400
+    assert "Choose a file" in (await operator.open("/-/import", {"opml": ""})).problem
+    lines = f'<outline text="Quay" xmlUrl="{site.base}/a"/><outline text="Long" xmlUrl="{site.base}/{"x" * 3000}"/>'
+    await operator.open("/-/import", upload(f"<opml><body>{lines}</body></opml>".encode()))
+    assert "1 line of the file could not be used. Long:" in operator.text
+    exported = await operator.client.get("/-/export.opml")
+    assert [(each.title, each.address) for each in parse_opml(exported.body)] == [("Quay", f"{site.base}/a")]
+
+
+async def test_a_failed_save_keeps_the_whole_draft(app, grant, operator, ode):
+    await (await operator.open("/-/new")).press("Harbour News")
+    typed = {
+        "title": "A <b>",
+        "slug": "mcp",
+        "prompt": "Ferries",
+        "exclude": "ad, promo",
+        "cron": "5 4 * * *",
+    }
+    await operator.press("Save", mode="sift", selector="quay", **typed)
+    assert operator.status == 400 and "reserved" in operator.problem
+    assert {name: operator.value(name) for name in typed} == typed
+    assert operator.all("//*[@aria-invalid]/@name") == ["slug"]
+    for name, bad, good in (("since", "soon", "-7d"), ("pageSize", "many", "5"), ("timezone", "Mars", "UTC")):
+        await operator.press("Save", slug="port", **{name: bad})
+        assert (operator.value(name), operator.all("//*[@aria-invalid]/@name")) == (bad, [name])
+        await operator.press("Refresh sources", **{name: good})
+    await operator.press("Save")
+    saved = (await app.feeds.get(grant, "port")).definition
+    assert (saved.streams, saved.schedule, saved.page_size) == ((Stream("news", "quay"),), "5 4 * * *", 5)
+    assert saved.filter == Filter(exclude=("ad", "promo"), since="-7d")
+
+    await (await operator.open("/-/feeds/port/edit")).press("Save")
+    assert (await app.feeds.get(grant, "port")).definition == saved
+    assert (await (await operator.open("/-/feeds/port/edit")).press("Delete feed")).path == "/-/add"
+
+
+async def test_the_editor_follows_what_a_source_declares(app, grant, operator, ode, save):
+    ode.capabilities["selectorMode"] = "ENUMERABLE"
+    ode.add("quay", "a")
+    ode.add("pier", "b")
+    await save("port", "news:quay", filter=Filter(facets={"place": ("bay",)}))
+    await operator.open("/-/feeds/port/edit")
+    assert [call.query.get("parent") for call in ode.log if call.path.endswith("facets")] == [None]
+    await operator.press("Harbour News")
+    assert operator.all("//ul[@id='choices']//input/@value") == ["news:pier"]
+    assert not operator.all("//input[@name='selector']")
+    await operator.press("rss")
+    await operator.press("Add", selector="ftp://example.org/feed")
+    assert (operator.status, operator.value("selector")) == (400, "ftp://example.org/feed")
+    # The chosen value lies in a level that was never opened.
+    await operator.press("Save", selector="")
+    assert (await app.feeds.get(grant, "port")).definition.filter.facets == {"place": ("bay",)}
+
+    await (await operator.open("/-/new")).press("Another feed")
+    assert (await operator.press("Add", copy="port")).all("//ul[@id='streams']//@value") == ["news:quay"]
+
+
+async def test_the_editor_takes_as_many_streams_as_a_feed_can_have(app, grant, operator, ode):
+    streams = [f"news:{n}" for n in range(MAX_STREAMS)]
+    await operator.open(
+        "/-/new", [("do", "save"), ("slug", "port"), ("pageSize", "0"), *(("stream", s) for s in streams)]
+    )
+    assert "pageSize" in operator.problem
+    assert operator.all("//ul[@id='streams']//@value") == streams
+
+
+async def test_tuning_a_sentence(app, grant, settings, serve, operator, ode, save):
+    for title in ("Ferry delayed", "Bread prices rise"):
+        ode.add("quay", title, datetime.now(UTC), title=title)
+    await save("picks", "news:quay", prompt="Ferry")
+    await run_to_end(app, grant, "picks", app.sift.run)
+    assert (await operator.open("/picks")).all("//*[@id='status']//a[@href='/-/models']")
+    model = await scripted_model(serve, settings, judges(lambda story, topic: topic.lower() in story.lower()))
+    run = await run_to_end(app, grant, "picks", app.sift.run)
+    await operator.open(f"/-/runs/{run.id}?after={run.turn_count - 2}")
+    assert "Story: Ferry delayed" in operator.text and "Written by a model Yes" in operator.text
+
+    asked = len(model.requests)
+    assert (await operator.open("/-/feeds/picks/verdicts")).titles == ["Bread prices rise"]
+    assert "Nothing dropped" in (await operator.press("Move threshold", threshold="0")).text
+    assert (await operator.press("Move threshold", threshold="nan")).status == 400
+    assert (await operator.press("Move threshold", threshold="0.5")).titles == ["Bread prices rise"]
+    await (await operator.open("/picks")).press("Less like this")
+    assert "Ferry delayed" in operator.titles and len(model.requests) == asked
+
+    await operator.press("Preview", prompt="Bread")
+    await finish(app, grant, (await app.runs.list(grant, kinds=["preview"]))[0], app.sift.preview)
+    rows = [row.text_content() for row in (await operator.open(operator.path)).all("//ul[@class='list']/li")]
+    assert "Bread prices rise" in rows[0] and "Now picked" in rows[0]
+    await operator.press("Use this sentence")
+    assert operator.all("//p[@class='sentence']/text()") == ["Bread"] and "Queued" in operator.text
+
+
+async def test_gates(operator, ode, save):
+    await save("picks", "news:quay", prompt="Ferry")
+    for path, close, reopen in (
+        ("/-/feeds/picks/runs", "Switch runs off", "Allow runs"),
+        ("/-/runs", "Close the gate for sift", "Open the gate for sift"),
+    ):
+        await (await operator.open(path)).press(close)
+        assert "Runs are switched off" in (await (await operator.open("/picks")).press("Run now")).text
+        await (await operator.open(path)).press(reopen)
+    assert "Queued" in (await (await operator.open("/picks")).press("Run now")).text

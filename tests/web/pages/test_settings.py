@@ -1,0 +1,139 @@
+from urllib.parse import quote
+
+from headwater.access.sessions import LINK_PATH
+from tests.support.model import scripted_model
+from tests.support.ode_source import OdeSource
+from tests.support.people import member_session
+from tests.support.server import sign_in
+
+PASSWORD = "correct horse"
+
+
+def shown_once(visitor):
+    assert visitor.reply.headers["Cache-Control"] == "no-store"
+    return visitor.all("//input[@id='once']/@value")[0].removeprefix(visitor.client.base)
+
+
+async def test_a_link_survives_a_preview_and_works_once(app, grant, visitor):
+    link = LINK_PATH + await app.access.sessions.create_link(grant, "operator")
+    assert (await visitor().open(link)).session is None
+    assert (await (await visitor().open(link)).press("Sign in")).path == "/-/add"
+    late = await (await visitor().open(link)).press("Sign in")
+    assert (late.status, late.session) == (401, None) and "used already" in late.problem
+
+
+async def test_passwords_and_sessions(app, operator, visitor):
+    other = visitor(await sign_in(app))
+    await (await operator.open("/-/account")).press("Save password", password=PASSWORD)
+    assert (await other.open("/-/search?q=a")).path.startswith("/-/sign-in")
+    await other.press("Sign in", name="operator", password="wrong horse")
+    assert (other.status, other.value("name")) == (401, "operator") and "wrong horse" not in other.source
+    assert (await other.press("Sign in", password=PASSWORD)).path == "/-/search?q=a"
+
+    await operator.press("Sign out everywhere else")
+    assert (await other.open("/-/account")).path.startswith("/-/sign-in")
+    ended = operator.session
+    await operator.open("/-/sign-out", {})
+    assert (await visitor(ended).open("/-/account")).path.startswith("/-/sign-in")
+
+    for elsewhere in ("//third.example", "/\\third.example", "/\t/third.example", "https://third.example"):
+        await other.open(f"/-/sign-in?next={quote(elsewhere, '')}")
+        assert (await other.press("Sign in", name="operator", password=PASSWORD)).path == "/-/add"
+
+
+async def test_people_and_projects(operator, visitor):
+    await (await operator.open("/-/people")).press("Make their link", name="guest", role="writer")
+    guest = await (await visitor().open(shown_once(operator))).press("Sign in")
+    assert (guest.path, (await guest.open("/-/people")).status) == ("/-/add", 403)
+    await operator.press("Change the role of guest", role="admin")
+    assert "Invite" not in (await guest.open("/-/people")).text and guest.status == 200
+
+    await (await operator.open("/-/account")).press("Create project", name="lab")
+    await (await operator.open("/-/people")).press("Add member", user="nobody")
+    assert operator.status == 404 and operator.all("//input[@id='add-user']/@value") == ["nobody"]
+    await operator.press("Add member", user="guest")
+    await (await guest.open("/-/account")).press("Switch to lab")
+    assert "Reader in lab" in (await guest.open("/-/account")).text
+    await operator.press("Remove guest")
+    assert (await guest.open("/")).path.startswith("/-/sign-in")
+
+    await operator.press("Set password", user="guest", password=PASSWORD)
+    assert (await guest.press("Sign in", name="guest", password=PASSWORD)).path == "/-/add"
+    assert "guest" not in (await operator.press("Delete guest")).text
+
+
+async def test_tokens_and_feed_keys(operator, client, ode, save):
+    await save("port", "news:quay")
+    await (await operator.open("/-/tokens")).press("Create token", name=" ", scopes=["feeds:read", "admin"])
+    assert operator.all("//input[@checked]/@value") == ["feeds:read", "admin"]
+    token = shown_once(await operator.press("Create token", name="laptop", scopes="feeds:read"))
+    assert (await client.get("/port", token=token)).status == 200
+    assert (await client.get("/-/search", token=token)).status == 403
+    assert token not in (await operator.open("/-/tokens")).source
+    await operator.press("Revoke laptop")
+    assert (await client.get("/port", token=token)).status == 401
+
+    atom = shown_once(
+        await (await operator.open("/-/feeds/port/share")).press("Make an address", name="phone")
+    )
+    assert (await client.get(atom, token=None)).status == 200
+    await operator.press("Revoke phone")
+    assert (await client.get(atom, token=None)).status == 401
+
+
+async def test_a_source_from_its_template(app, grant, serve, operator, visitor):
+    source = await OdeSource(key="hush-hush", selectorMode="NONE").start(serve)
+    source.add("", "a")
+    await operator.open("/-/sources/document?protocol=ode")
+    assert "protocol: ode" in operator.value("text")
+    await operator.press("Save source", id="news", text="protocol: ode\nbaseUrl: [", level="installation")
+    assert (operator.status, operator.value("text")) == (400, "protocol: ode\nbaseUrl: [")
+    await operator.press("Save source", text=f"protocol: ode\r\nbaseUrl: {source.url}", apiKey="hush-hush")
+    await operator.press("Check news")
+    assert operator.all("//p[@role='status']/@class") == ["notice"]
+
+    (edit,) = operator.all("//a[starts-with(., 'Edit')]/@href")
+    assert (await visitor(await member_session(app, "guest", "admin")).open(edit)).status == 404
+    assert "{{secret:" in (await operator.open(edit)).value("text") and "hush-hush" not in operator.source
+    await operator.press("Save source", text=operator.value("text") + "\ntitle: Quay")
+    await operator.press("Remove Quay")
+    assert "news" not in await app.sources.of(grant.project_id)
+
+
+async def test_secrets(app, grant, operator):
+    await (await operator.open("/-/secrets")).press("Save secret", name="no name", value="hush-hush")
+    assert (operator.status, operator.value("name")) == (
+        400,
+        "no name",
+    ) and "hush-hush" not in operator.source
+    await operator.press("Save secret", name="quay", value="hush-hush")
+    assert await app.access.secrets.resolve("{{secret:quay}}", grant.project_id) == "hush-hush"
+    await operator.press("Delete quay")
+    assert await app.access.secrets.list(grant, grant.project_id) == []
+
+
+async def test_connecting_a_model(app, serve, operator, monkeypatch):
+    downloads = []
+
+    async def download():
+        downloads.append(True)
+
+    monkeypatch.setattr(app.models.local_embedder, "download", download)
+    server = await scripted_model(serve, None, "")
+    server.names = ["small", "large"]
+    await (await operator.open("/-/models")).press("Connect", baseUrl=server.base_url)
+    assert "large, small" in operator.problem and operator.value("baseUrl") == server.base_url
+    await operator.press("Connect", model="small")
+    assert ((await app.models.for_role("fast")).name, downloads) == ("small", [True])
+
+    document = operator.value("text")
+    assert "roles" in (await operator.press("Save", text=f"baseUrl: {server.base_url}")).problem
+    await operator.press("Save", text=document.replace("small", "large"))
+    assert (await app.models.for_role("fast")).name == "large"
+    await operator.press("Remove")
+    assert await app.models.list() == []
+
+
+async def test_the_audit_page(app, grant, operator):
+    await app.tools.call(grant, "search_items", {"query": "<tide>"})
+    assert "search_items" in (await operator.open("/-/audit")).text and "<tide>" in operator.text
