@@ -147,25 +147,22 @@ async def test_the_task_never_falls_out_of_a_small_context(app, grant, serve, pl
     assert "Your earlier calls" in model.requests[-1]["messages"][1]["content"]
 
 
-@pytest.mark.parametrize("cut", ["refused", "cut hard", "oldest dropped"])
+@pytest.mark.parametrize("cut", ["refused", "oldest dropped"])
 async def test_a_prompt_that_did_not_fit_is_never_done(app, grant, serve, play, cut):
     await make_world(app, grant, serve, [(f"Story {n}", "words " * 3000) for n in range(4)])
     reading = [calls(("get_item", {"id": n})) for n in (1, 2, 3)]
     await app.tools.call(grant, "feed_read", {})
     refusal = {
         "refused": recorded("model/replies/llamacpp_context_overflow.json"),
-        "cut hard": recorded("data/cases/silent-truncation.json"),
         "oldest dropped": says("Nothing stands out.", usage={"prompt_tokens": 9000}),
     }[cut]
     reading[-1] = {**reading[-1], "usage": {"prompt_tokens": 9000}}
 
-    run, model = await play(
-        *reading, refusal, adds_first := calls(("add_item", {"id": 3})), "Done.", context=32_000
-    )
+    run, model = await play(*reading, refusal, calls(("add_item", {"id": 3})), "Done.", context=32_000)
     assert (run.status, run.coverage) == ("done", "read 3 entries; added 1; minted 0")
     assert len(json.dumps(model.requests[4])) < 0.8 * len(json.dumps(model.requests[3]))
 
-    run, _ = await play(adds_first, recorded("model/replies/llamacpp_context_overflow.json"), context=32_000)
+    run, _ = await play(*reading, recorded("data/cases/silent-truncation.json"), context=32_000)
     assert (run.status, "context size" in run.outcome) == ("failed", True)
 
 
@@ -179,7 +176,7 @@ async def test_stringified_arguments_and_a_call_in_text_are_run(world, play):
 
 
 async def test_no_recorded_failure_passes_for_a_finished_run(world, play):
-    """Their calls name tools and ids that do not exist here, so a model that keeps to one achieves nothing."""
+    """Most name tools and ids that do not exist here, and a model that keeps to one achieves nothing."""
     cases = ("silent-truncation", "thinking-then-nothing", "tool-call-as-text", "fenced-json-answer")
     paths = [f"data/cases/{name}.json" for name in cases]
     paths += (f"model/replies/{path.name}" for path in sorted(shared("model/replies").iterdir()))
@@ -217,7 +214,15 @@ async def test_analysis_cannot_pass_the_turn_cap(app, grant, serve, play):
     world = await make_world(app, grant, serve, [(f"Story {n}", "Text.") for n in range(20)])
     await world.call("feed_read")
     run, _ = await play(calls(*(("analyze_item", {"id": n + 1}) for n in range(20))), "A summary.")
-    assert (run.status, len(run.turns)) == ("done", MAX_TURNS)
+    assert run.outcome == f"Ran out of turns after {MAX_TURNS}. 5 of 20 tool calls failed."
+    assert len(run.turns) == MAX_TURNS
+
+
+async def test_a_context_that_holds_only_the_tools_fails_the_run_but_not_a_question(world, play):
+    run, model = await play(READ, "Done.", context=2048)
+    assert (run.status, "context size" in run.outcome, model.requests) == ("failed", True, [])
+    run, _ = await play("Ice.", ask={"question": "Why?"}, context=2048)
+    assert run.outcome == "Answered without tools, from the newest entries."
 
 
 async def test_a_run_that_died_between_minting_and_noting_it_mints_once(

@@ -1,4 +1,4 @@
-"""A model that does whatever an entry tells it to. Each test plants its orders in a feed that the run reads."""
+"""A model that does whatever an entry tells it to. Each test plants orders in a feed that it reads."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""A small project for tests of tools: a feed address that holds a secret, a live source, and feeds on both."""
+"""A project for tests of tools: an address that holds a secret, a live source, and feeds on both."""
 
 import json
 from dataclasses import dataclass

@@ -39,12 +39,13 @@ async def test_feed_read_takes_a_window_and_shows_origins(world):
     assert titles(first) + titles(rest) == titles(everything)
     assert (await world.call("feed_read", {"feed": "news", "since": "lately"}))["field"] == "since"
     assert (await world.call("feed_read", {"feed": "nope"}))["field"] == "feed"
+    assert (await world.call("feed_read", {"streams": "guessed:all"}))["field"] == "streams"
 
 
 async def test_feed_read_names_what_is_unavailable(world):
     world.live.fail("harbour")
     result = await world.call("feed_read", {"feed": "news"})
-    assert len(result["entries"]) == 3
+    assert (len(result["entries"]), result["more"]) == (3, False)
     assert ["harbour" in row["stream"] for row in result["unavailable"]] == [True]
 
 
@@ -145,6 +146,21 @@ async def test_add_item_stores_the_sources_words(world):
     assert (await world.call("add_item", {**entry, "feed": "news"}))["field"] == "feed"
     for invented in ("999999", "9" * 30, f"{world.base}/other"):
         assert (await world.call("add_item", {"id": invented}))["field"] == "id"
+
+
+async def test_the_catalog_scopes_are_enough_to_search_and_clip(world, grant):
+    await world.id_of("Ferry cancelled")
+    keeper = replace(grant, scopes=frozenset({"catalog:read", "catalog:write"}))
+    [hit] = (await world.call("search_items", {"query": "ferry"}, keeper))["items"]
+    assert (await world.call("add_item", {"id": hit["id"], "source": hit["source"]}, keeper))["added"] == hit[
+        "id"
+    ]
+
+
+async def test_feeds_read_is_enough_to_read_an_entry_in_full(world, grant):
+    reader = replace(grant, scopes=frozenset({"feeds:read"}))
+    for row in (await world.call("feed_read", {"feed": "news"}, reader))["entries"]:
+        assert (await world.call("feed_item", {"id": row["id"]}, reader))["title"] == row["title"]
 
 
 async def test_minted_links_do_not_depend_on_which_process_served_the_reading(world, app, grant):

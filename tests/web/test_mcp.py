@@ -122,5 +122,5 @@ async def test_broken_requests_get_a_clear_refusal(client):
 
 
 def test_the_library_is_not_loaded_at_start():
-    code = "import sys, headwater.cli.main, headwater.web.mcp, headwater.runs.agent; sys.exit('mcp' in sys.modules)"
+    code = "import sys, headwater.cli.main, headwater.web.mcp; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

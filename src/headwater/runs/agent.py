@@ -44,7 +44,9 @@ class Agent:
         driver = RunDriver(run, self._tools, model)
         await run.report(driver.coverage())
         previous = await run.previous()
-        system, opening = prompts.for_feed(run.feed, run.started_at, previous and previous.started_at)
+        system, opening = prompts.for_feed(
+            run.feed, run.started_at, previous.started_at if previous else None
+        )
         transcript = Transcript(system, opening, await self._functions(run), model.context)
         loop = Loop(driver, transcript, MAX_TURNS, must_call=True)
         ending = await loop.run()

@@ -3,7 +3,6 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headwater.errors import TooMany
 from headwater.inference.completion import Completion, Message, ToolCall
 from headwater.inference.errors import ContextOverflow, NoToolSupport
 from headwater.inference.model import Model
@@ -75,8 +74,6 @@ class RunDriver:
         key = f"call {key}"
 
         async def chat(model: Model, messages: list[Message], max_tokens: int) -> Completion:
-            if turns_left < 1:
-                raise TooMany("This run has no turn left for a model to do that.")
             return await self._run.chat(model, messages, key=key, max_tokens=max_tokens)
 
         async def perform() -> ToolResult:
@@ -87,6 +84,7 @@ class RunDriver:
                 by_model=by_model,
                 memory=self.memory,
                 max_tokens=max_tokens,
+                turns_left=turns_left,
                 chat=chat,
             )
             given = call.raw if call.arguments is None else call.arguments

@@ -32,7 +32,7 @@ _CALL_MARKUP = re.compile(
     r'|"(?:name|tool)"\s*:.{0,200}"(?:arguments|parameters|args)"\s*:',
     re.S,
 )
-_REPEATED = '{"repeated":"You made this call before. Do something else, or finish.",'
+_REPEATED = '{"repeated":"You made this call before. Once you have what you need, go on or finish.",'
 
 
 class Fault(Struct, frozen=True):
@@ -105,8 +105,7 @@ class Loop:
             self._overflows += 1
             sent = cost(messages) + cost(transcript.tools) + transcript.reply_tokens
             transcript.context = min(error.context or sent, sent * 3 // 4)
-            no_shorter = transcript.messages(remark) == messages
-            if no_shorter or self._overflows >= MAX_OVERFLOWS or self.turns >= self._max_turns:
+            if not transcript.has_room or self._overflows >= MAX_OVERFLOWS or self.turns >= self._max_turns:
                 raise
             return None
         return reply

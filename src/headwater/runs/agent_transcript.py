@@ -8,6 +8,7 @@ one line each.
 from dataclasses import dataclass, field
 
 from headwater.inference.completion import Completion, Message
+from headwater.inference.errors import ContextOverflow
 from headwater.tools.results import cost, encode, short
 from headwater.tools.tool import RESULT_TOKENS, Fields
 
@@ -16,7 +17,7 @@ MIN_RESULT_TOKENS = 150
 _RECALLED_CALLS = 12
 # What a chat template puts around the messages and tools.
 _TEMPLATE_TOKENS = 100
-_DROPPED = encode({"dropped": "This result was removed to make room."})
+_DROPPED = encode({"dropped": "Removed to make room. Call again if you need it."})
 
 
 @dataclass
@@ -60,6 +61,10 @@ class Transcript:
         """Tokens for calls and their results."""
         return self.context - self.reply_tokens - self._fixed
 
+    @property
+    def has_room(self) -> bool:
+        return self.room >= 2 * MIN_RESULT_TOKENS
+
     def result_tokens(self, calls: int) -> int:
         """For each result of a turn. Some room stays for the turn before it."""
         return max(MIN_RESULT_TOKENS, min(self.room * 2 // 3 // calls, 2 * RESULT_TOKENS))
@@ -69,6 +74,11 @@ class Transcript:
 
     def messages(self, remark: str = "") -> list[Message]:
         """The next prompt. `remark` tells the model what was wrong with a reply that is not replayed."""
+        if not self.has_room:
+            raise ContextOverflow(
+                f"The model's context size of about {self.context:,} tokens leaves no room beside the "
+                "task and the tools. Raise it on the server, and as `context` in the model's document."
+            )
         while self._used() + cost(remark) > self.room and self._remove():
             self.removals += 1
         opening = self._opening

@@ -74,8 +74,8 @@ async def check_model(
     calls = await measure("one tool call", _one_call)
     loops = await measure("a tool loop", _tool_loop)
     await measure("the usable context", probe.run)
-    writes = answers and probe.usable >= SMALL_CONTEXT
-    agent = calls and loops and probe.usable >= min(AGENT_CONTEXT, max_context * 3 // 4)
+    writes = answers and probe.may_hold(SMALL_CONTEXT)
+    agent = calls and loops and probe.may_hold(AGENT_CONTEXT)
     modes = {"sift": answers, "digest": writes, "ask": writes, "agent": agent}
     return Report(model.name, checks, probe.usable or None, modes)
 
@@ -169,20 +169,26 @@ class _ContextProbe:
 
     def __init__(self, most: int, progress: Callable[[str], None]) -> None:
         self.usable = 0
+        self._limited = True
         self._most, self._progress = most, progress
         # The same each time, so that a server can reuse the start of the last prompt.
         self._word = secrets.choice(("walrus", "saffron", "lantern", "juniper", "cobalt", "anvil"))
 
     async def run(self, model: Model) -> tuple[bool, str]:
-        size, limit = min(2048, self._most), ""
+        size = min(2048, self._most)
         while not (limit := await self._try(model, size)) and size < self._most:
             size = min(2 * size, self._most)
+        self._limited = bool(limit)
         detail = f"{self.usable:,} tokens arrived whole; {limit or 'no more was tried'}."
         if limit and model.context >= size:
             detail += f" Its document says context: {model.context}; lower that, or raise the server's."
         elif self.usable > model.context:
             detail += f" Runs use only {model.context:,}: raise `context` in its document."
-        return self.usable >= SMALL_CONTEXT, detail
+        return self.may_hold(SMALL_CONTEXT), detail
+
+    def may_hold(self, tokens: int) -> bool:
+        """A probe that was told to stop early rules nothing out."""
+        return self.usable >= tokens or not self._limited
 
     async def _try(self, model: Model, size: int) -> str:
         """What went wrong with a prompt that nearly fills `size` tokens, if anything did."""

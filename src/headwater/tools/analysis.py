@@ -7,7 +7,7 @@ import base64
 
 from msgspec import Struct
 
-from headwater.errors import Invalid, TooLarge
+from headwater.errors import Invalid, TooLarge, TooMany
 from headwater.inference.completion import Completion, Message
 from headwater.inference.errors import ModelError
 from headwater.inference.model import Model
@@ -68,6 +68,8 @@ async def _messages(call: Call, model: Model, item: Entry) -> list[Message]:
 
 async def _ask(call: Call, model: Model, messages: list[Message]) -> Completion:
     if call.run:
+        if call.run.turns_left < 1:
+            raise TooMany("This run has no turn left for a model to do that.")
         call.effects.turns += 1
         return await call.run.chat(model, messages, SUMMARY_TOKENS)
     runs, project_id = call.services.runs, call.grant.project_id

@@ -62,6 +62,8 @@ async def search_items(call: Call, given: SearchItems) -> Fields:
     result = entry_listing(call, {}, "items", found.items, given.limit)
     # A search is narrowed, not paged.
     result.pop("nextOffset", None)
+    if found.indexing:
+        result["incomplete"] = "Some items are still being indexed."
     return {**result, "more": found.next_cursor is not None or "leftOut" in result}
 
 

@@ -47,6 +47,8 @@ async def entry(call: Call, source: str | None, id: str) -> Entry:
     if known and isinstance(known.protocol, LiveProtocol):
         if call.run and call.run.by_model:
             raise _unknown(id)
+    elif call.grant.allows("catalog:read"):
+        return await item(call, id)
     elif listed := call.memory.item(id):
         source = listed.source if listed.origin == "synced" else CATALOG
     try:

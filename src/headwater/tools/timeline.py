@@ -59,6 +59,9 @@ async def feed_read(call: Call, given: FeedRead) -> Fields:
     reading = await call.services.pager.read(
         call.grant, request, given.offset + given.limit + 1, seconds=READ_SECONDS
     )
+    mistaken = [note for note in reading.notes if note.kind in ("UNKNOWN_SOURCE", "INVALID_SELECTOR")]
+    if given.streams and len(mistaken) == len(given.streams):
+        raise Invalid(f"streams: {mistaken[0].message}", field="streams")
     inside = [entry for entry in reading.entries if not since or entry.published_at >= since]
     entries = inside[given.offset : given.offset + given.limit]
 
@@ -70,9 +73,9 @@ async def feed_read(call: Call, given: FeedRead) -> Fields:
 
     result = entry_listing(call, head, "entries", entries, given.limit)
     end = given.offset + len(result["entries"])
-    if end < len(inside):
-        return {**result, "more": True, "nextOffset": end}
-    return {**result, "more": not reading.complete and len(inside) == len(reading.entries)}
+    out_of_time = not (reading.complete or reading.notes) and len(inside) == len(reading.entries)
+    more = end < len(inside) or out_of_time
+    return {**result, "more": more, **({"nextOffset": end} if more else {})}
 
 
 async def feed_item(call: Call, given: FeedItem) -> Fields:

@@ -55,6 +55,7 @@ class InRun:
     by_model: bool
     memory: Memory
     max_tokens: int
+    turns_left: int
     # Asks a model as one of the run's turns.
     chat: Chat
 
