@@ -99,11 +99,11 @@ async def threshold(
 @asynchronous
 async def preview(slug: str, sentence: str, as_json: AsJson = False, project: Project = "default") -> None:
     """Show what another sentence would add and drop. The feed stays as it is."""
-    from headwater.cli.run import _follow
+    from headwater.cli.run import follow
 
     async with as_operator(project) as (app, grant), AsyncExitStack() as work:
         run = await app.runs.start(grant, slug, "preview", {"prompt": sentence})
-        run = await _follow(app, grant, run, work)
+        run = await follow(app, grant, run, work)
     if run.detail is None:
         raise Conflict(f"The preview ended as {run.status}. {run.outcome}")
     if as_json:

@@ -241,7 +241,7 @@ class Verdicts:
 
         return list(map(allowed, entries))
 
-    async def _rows(self, query: Select[Any]) -> Sequence[Row[Any]]:
+    async def _rows(self, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:
         return await self.db.read(lambda connection: connection.execute(query).all())
 
     async def _write(self, statement: Any) -> None:

@@ -3,12 +3,13 @@
 import re
 
 _PIECE = re.compile(r"[^\W\d_]+|\d{1,3}|[^\w\s]{1,4}")
-_DIGIT = re.compile(r"\d")
 
 
 def estimate_tokens(text: str) -> int:
     """A figure to budget with: most tokenizers need fewer. Digits and other scripts cost the most."""
-    return (len(text.encode()) + 2 * len(_DIGIT.findall(text))) * 2 // 7 + 1
+    data = text.encode(errors="replace")
+    digits = len(data) - len(data.translate(None, b"0123456789"))
+    return (len(data) + 2 * digits) * 2 // 7 + 1
 
 
 def fewest_tokens(text: str) -> int:

@@ -178,7 +178,7 @@ class Intake:
         stories = {
             key: story_of(keyed[key].shared_url or keyed[key].url).hex()
             for key in fresh
-            if key not in judged or judged[key].basis != self._basis
+            if judged.get(key) != self._basis
         }
         for row in await self._ledger.with_stories(list(stories.values())) if stories else ():
             self._carried[row.story][row.key] = row.stream

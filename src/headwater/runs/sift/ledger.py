@@ -1,7 +1,6 @@
 """What sift keeps between runs, besides verdicts: the model's answers, and its place in each stream."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -36,9 +35,9 @@ class Ledger:
 
     async def recall(self, key: str) -> str | None:
         mine = (sift_answers.c.project_id == self._feed.project_id, sift_answers.c.key == key)
-        return await self._db.read(
-            lambda connection: connection.scalar(select(sift_answers.c.answer).where(*mine))
-        )
+        query = select(sift_answers.c.answer).where(*mine)
+        answer: str | None = await self._db.read(lambda connection: connection.scalar(query))
+        return answer
 
     async def keep(self, key: str, answer: str) -> None:
         row = {"project_id": self._feed.project_id, "key": key, "answer": answer, "asked_at": clock.now()}
@@ -60,12 +59,15 @@ class Ledger:
 
         await self._db.write(store)
 
-    async def judged(self, keys: Sequence[str]) -> dict[str, Row[Any]]:
+    async def judged(self, keys: Sequence[str]) -> dict[str, str]:
+        """The basis of each of these entries that has a verdict."""
         columns = select(verdicts.c.key, verdicts.c.basis)
         query = columns.where(verdicts.c.feed_id == self._feed.id, verdicts.c.key.in_(keys))
-        return await self._db.read(lambda connection: {row.key: row for row in connection.execute(query)})
+        return await self._db.read(
+            lambda connection: {row.key: row.basis for row in connection.execute(query)}
+        )
 
-    async def with_stories(self, stories: Sequence[str]) -> Sequence[Row[Any]]:
+    async def with_stories(self, stories: Sequence[str]) -> Sequence[Row[str, str, str]]:
         columns = select(verdicts.c.key, verdicts.c.story, verdicts.c.stream)
         query = columns.where(verdicts.c.feed_id == self._feed.id, verdicts.c.story.in_(stories))
         return await self._db.read(lambda connection: connection.execute(query).all())

@@ -54,7 +54,7 @@ NUMBER_EXAMPLES = (
     ("Choir marks 25 years\nThe concert starts at 8.", "Concerts with ___ visitors", "none"),
 )
 
-# Each story has a topic that it meets without sharing its words, and one that it only seems to meet.
+# Each story has a topic that it meets, and one that it only seems to meet. Keywords cannot tell which.
 _PAIRS = (
     (
         "Senator's campaign goes viral\nA clip of her speech has been watched nine million times.",
@@ -62,9 +62,9 @@ _PAIRS = (
         "Viruses and outbreaks",
     ),
     (
-        "Python swallows farmer's goat\nRangers moved the four-metre snake to a reserve.",
-        "Wildlife",
-        "The Python programming language",
+        "Lions lose 3-0 to Hawks\nThe visitors never had a shot on goal.",
+        "Games that the Hawks won",
+        "Games that the Lions won",
     ),
     (
         "This blender broke in a week\nIt is loud, it leaks and it costs too much. Avoid it.",
@@ -87,14 +87,15 @@ _PAIRS = (
         "Libraries that have closed down",
     ),
     (
-        "Singer cancels world tour\nShe needs surgery on her throat, her label said.",
-        "Pop music",
-        "Newly announced concert dates",
+        "Volcano rumour is false, say scientists\n"
+        "The mountain is quiet, and the video was made by a computer.",
+        "Hoaxes",
+        "Volcanoes that are erupting",
     ),
     (
-        "Lyon opens its fifth tram line\nThe route links the university with the old town.",
-        "Public transport in Europe",
-        "Public transport in Asia",
+        "Free pottery class for children\nIt runs on Saturdays at the arts centre.",
+        "Things that cost nothing",
+        "Pottery classes for adults",
     ),
 )
 QUIZ = tuple(

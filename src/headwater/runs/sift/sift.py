@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from headwater import clock
 from headwater.errors import Invalid
@@ -21,6 +22,7 @@ from headwater.runs.sift.questions import Questions, Unreadable, digest
 from headwater.runs.sift.stories import Story, text_of
 from headwater.settings import Settings
 from headwater.timeline.contract import Note
+from headwater.timeline.entry import Entry
 
 # A preview judges this many of the picks, and this many of the rest, chosen from the latest `PREVIEW_POOL`.
 PREVIEW_SIZE = 20
@@ -98,14 +100,16 @@ class Sift:
         await self._teach(run, judge, basis)
         picks = [(j.entry, j.row) for j in await self._verdicts.recent(feed, True, PREVIEW_SIZE)]
         others = [(j.entry, j.row) for j in await self._verdicts.recent(feed, False, PREVIEW_POOL)]
-        pool, notes = [*picks, *others], []
+        pool: list[tuple[Entry, Any]] = [*picks, *others]
+        notes: list[Note] = []
         if not pool:
             request = PageRequest(streams=feed.definition.streams, filter=feed.definition.filter)
             reading = await self._pager.read(await run.grant(), request, PREVIEW_POOL, patient=True)
             pool, notes = [(entry, None) for entry in reading.entries], reading.notes
         stories = await judge.read(await asyncio.to_thread(lambda: [text_of(entry) for entry, _ in pool]))
         rest = sorted(range(len(picks), len(pool)), key=lambda n: -judge.likelihood(stories[n]))
-        chosen, threshold, entries = [*range(len(picks)), *rest[:PREVIEW_SIZE]], threshold_of(feed), []
+        chosen, threshold = [*range(len(picks)), *rest[:PREVIEW_SIZE]], threshold_of(feed)
+        entries: list[dict[str, Any]] = []
         for n in chosen:
             await run.report(f"previewed {len(entries)} of {len(chosen)} entries", len(entries), len(chosen))
             (entry, row), after = pool[n], await judge.judge(stories[n])
