@@ -141,7 +141,8 @@ path: ~/Documents/notes
 
 def _scan(root: Path, home: Path) -> tuple[dict[str, os.stat_result], tuple[str, ...]]:
     """The files by id, and the ids of subfolders that could not be listed. No link is followed."""
-    found, closed, waiting = {}, [], [("", str(root))]
+    found: dict[str, os.stat_result] = {}
+    closed, waiting = [], [("", str(root))]
     while waiting and len(found) <= MAX_FILES:
         prefix, folder = waiting.pop()
         try:

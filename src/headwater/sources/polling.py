@@ -13,7 +13,7 @@ from headwater import clock
 from headwater.catalog.catalog import Catalog
 from headwater.errors import Unavailable
 from headwater.protocols.synced import NotAsked, Snapshot, SyncedProtocol
-from headwater.sources import polls
+from headwater.sources import metrics, polls
 from headwater.sources.matching import arrivals
 from headwater.sources.outcomes import Outcome, record
 from headwater.sources.pacing import Host
@@ -81,6 +81,7 @@ class Poller:
                     async with host.turn():
                         await slot.enter_async_context(self._slots)
                         outcome = await self._poll(claim, host, forced)
+                    _count(outcome)
                     if not outcome.arrived:
                         await slot.aclose()
                     written = asyncio.get_running_loop().create_future()
@@ -179,3 +180,12 @@ def _crashed(claim: Claim, error: Exception) -> Outcome:
     log.error("Stream %s of source %s raised %s:\n%s", claim.id, claim.source, type(error).__name__, where)
     message = f"Headwater could not handle this stream ({type(error).__name__}). The log has the details."
     return Outcome(claim, SourceError(message))
+
+
+def _count(outcome: Outcome) -> None:
+    if isinstance(outcome.result, SourceError):
+        metrics.FETCHES.labels(
+            outcome.claim.source, "timeout" if outcome.result.kind == "TIMEOUT" else "failed"
+        ).inc()
+    elif outcome.result:
+        metrics.FETCHES.labels(outcome.claim.source, "success").inc()

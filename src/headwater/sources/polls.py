@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, or_, select, update
+from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, exists, func, or_, select, update
 
 from headwater import clock
 from headwater.catalog.rows import batches
@@ -68,7 +68,7 @@ class Standing(NamedTuple):
         return None
 
 
-_NOW = bindparam("now")
+_NOW = bindparam("now", type_=BigInteger)
 STANDING = select(*(polls.c[name] for name in Standing._fields[:-2]), HELD_UNTIL, POLLED).select_from(
     WITH_HOLDS
 )

@@ -22,6 +22,7 @@ Tues, 05 March 2024 17:30:00 Z
 Tuesday, 05-Mar-24 17:30:00 GMT
 Tue,05 Mar 2024 17:30:00 -0000 (UTC)
 Tue Mar 05 2024 12:30:00 GMT-0500 (Eastern Standard Time)
+Tue, 05 Mar 2024 09:30:00 Pacific Standard Time
 Tue Mar  5 17:30:00 2024
 Tue Mar 05 12:30:00 -0500 2024
 Tue Mar 5 12:30:00 EST 2024

@@ -92,6 +92,10 @@ def _read_words(text: str, day_first: bool) -> datetime:
         from zoneinfo import ZoneInfo
 
         return moment.replace(tzinfo=ZoneInfo(name))
+    if "time" in words:
+        # A zone that is spelled out goes by its initials.
+        initials = "".join(word[0] for word in words[: words.index("time") + 1])
+        words += [initials[-4:], initials[-3:]]
     east = next((_ZONES[word] for word in words if word in _ZONES), 0)
     return moment.replace(tzinfo=timezone(timedelta(hours=east)))
 

@@ -13,7 +13,7 @@ from headwater.net.client import NetError, Reply
 from headwater.protocols.rss import addresses
 from headwater.protocols.rss.dates import parse_date
 from headwater.protocols.synced import NotAsked, Snapshot, SyncedProtocol
-from headwater.timeline.contract import Capabilities, SourceError
+from headwater.timeline.contract import Capabilities, NoteKind, SourceError
 from headwater.timeline.entry import Entry
 
 MAX_FEED_BYTES = 20 * 1024 * 1024
@@ -125,7 +125,7 @@ protocol: rss
             )
         except NetError as error:
             if error.cause in ("timeout", "connection"):
-                kind = "TIMEOUT" if error.cause == "timeout" else "FAILED"
+                kind: NoteKind = "TIMEOUT" if error.cause == "timeout" else "FAILED"
                 raise SourceError(f"{error.message} If this lasts, check the address.", kind) from None
             raise (NotAsked if error.cause == "private" else SourceError)(error.message, "REFUSED") from None
 

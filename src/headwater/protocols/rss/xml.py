@@ -18,13 +18,14 @@ MAX_TAGS = 500_000
 _MAX_REPAIRS = 300_000
 _BEYOND_REPAIR = "Its XML is damaged beyond repair."
 
+_LISTED = ("item", "entry", "outline")
 _START = re.compile(
     r"<(?:\?xml\s|!DOCTYPE\s+(?:rss|feed|rdf|opml)|(?:\w+:)?(?:rss|feed|RDF|opml)[\s>])", re.I
 )
 _PAGE = re.compile(r"<(?:!DOCTYPE\s+html|html|head|body)[\s>]", re.I)
 _ROOT = re.compile(r"<((?:\w+:)?(?:rss|feed|RDF|opml))(?=[\s>/])[^<>]*>", re.I)
 _DECLARATION = re.compile(r"<\?xml\s[^<>]*>", re.I)
-_ENTITY = re.compile(r"""<!ENTITY\s+(?:([\w.-]+)\s+(["'])(?:[^"'&%<]|&#(?!38;|x26;)\w+;)*\2\s*>)?""")
+_ENTITY = re.compile(r"""<!ENTITY\s+(?:([\w.-]+)\s+(["'])(?:[^"'&%<]++|&#(?!38;|x26;)\w+;)*+\2\s*>)?""")
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CDATA = r"<!\[CDATA\[.*?(?:\]\]>|\Z)"
 _STRAY = re.compile(
@@ -68,10 +69,13 @@ def read_xml(text: str, what: str) -> Element:
     text, repairs = _STRAY.subn(lambda found: _mend(found, entities), text, _MAX_REPAIRS)
     if repairs == _MAX_REPAIRS:
         raise Invalid(_BEYOND_REPAIR)
-    tree = _parse(text, recover=False)
-    if tree is None:
-        tree = _parse(_balanced(_PROSE.sub(_quote, text)), recover=True)
-    if tree is None:
+    if (tree := _parse(text, recover=False)) is not None:
+        return tree
+    text = _balanced(_PROSE.sub(_quote, text))
+    tree = _parse(text, recover=True)
+    # Recovery can give up halfway, and say nothing.
+    written = sum(tag[2] in _LISTED and not tag[1] for tag in _TAG.finditer(text))
+    if tree is None or sum(1 for _ in tree.iter(*(f"{{*}}{name}" for name in _LISTED))) < written:
         raise Invalid(_BEYOND_REPAIR)
     return tree
 
@@ -132,7 +136,11 @@ def _balanced(text: str) -> str:
 
     def balance(found: re.Match[str]) -> str:
         tag, is_end, name = found[0], found[1], found[2]
-        if not name or tag.endswith("/>"):
+        if not name:
+            return tag
+        # Word processors and web pages turn the spaces in a tag into no-break ones.
+        tag = tag.replace("\xa0", " ")
+        if tag.endswith("/>"):
             return tag
         if not is_end:
             opened.append(name)
