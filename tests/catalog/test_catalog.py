@@ -62,8 +62,10 @@ async def test_a_clip_is_foreign_input(app, grant):
     ]:
         with pytest.raises(error):
             await app.catalog.clip(grant, entry("b", **fields), {})
-    with pytest.raises(Forbidden):
-        await app.catalog.clip(replace(grant, scopes=frozenset({"catalog:read"})), entry("b"), {})
+    for caller in (replace(grant, scopes=frozenset({"catalog:read"})), replace(grant, run_id="r")):
+        with pytest.raises(Forbidden):
+            await app.catalog.clip(caller, entry("b"), {})
+    assert await everything(app, grant) == [item]
 
 
 async def test_clipping_an_item_points_to_it_and_never_changes_it(app, grant):

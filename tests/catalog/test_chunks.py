@@ -1,3 +1,4 @@
+import asyncio
 import random
 
 import pytest
@@ -112,6 +113,17 @@ async def test_a_pin_splits_the_scroll_from_arrivals_however_they_are_dated(app,
         last, pin = await scroll(app, grant, selection, cursor, direction="NEWER")
         assert titles(last) == ["older still"]
     assert await scroll(app, grant, selection, pin, direction="NEWER") == ([], pin)
+
+
+async def test_a_later_number_never_commits_before_an_earlier_one(app, grant):
+    [stream] = await add_streams(app, grant)
+    with app.db.writing() as slow:
+        synced.insert(slow, grant.project_id, stream, "rss", [("slow", "", entry("slow", 1))])
+        quick = asyncio.create_task(store(app, grant, stream, entry("quick", 2)))
+        await asyncio.wait([quick], timeout=0.1)
+        pin = await pin_of(app, grant, Everything())
+    await quick
+    assert titles((await scroll(app, grant, Everything(), pin, direction="NEWER"))[0]) == ["slow", "quick"]
 
 
 async def test_picks_and_clips_are_pinned_by_when_they_were_made(app, grant):

@@ -18,7 +18,7 @@ from headwater.catalog.indexer import Indexer
 from headwater.catalog.safe import FULL_TEXT, MAX_BODY_LENGTH, MODEL_SUMMARY, SUMMARY_MODEL
 from headwater.catalog.search import Found, Search, find
 from headwater.catalog.selection import Selection
-from headwater.errors import Forbidden, Invalid, TooLarge
+from headwater.errors import Invalid, TooLarge
 from headwater.markup import plain_text, storable, teaser
 from headwater.store.database import Database
 from headwater.timeline.contract import Chunk, Fetch
@@ -104,8 +104,6 @@ class Catalog:
     async def clip(self, grant: Grant, entry: Entry, policies: Policies) -> Entry:
         """Keeps an entry that a client sent. If it is an item already, that item is kept as it is stored."""
         grant.require("catalog:write")
-        if grant.run_id:
-            raise Forbidden("A clip is a person's. A run adds an item to its own feed.")
         existing = next(iter(await self.get_many(grant.project_id, {}, [entry.id])), None)
         # A live entry's id can be a number too.
         shown_as = (existing.source, of_feeds.SOURCE, "") if existing else ()

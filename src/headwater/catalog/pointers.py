@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, literal_column
 from headwater.access.grant import Grant
 from headwater.catalog import rows
 from headwater.catalog.safe import ENTRY_ID, disowned, safe_entry
-from headwater.errors import NotFound
+from headwater.errors import Forbidden, NotFound
 from headwater.store.tables.catalog import clips, items, picks
 from headwater.store.tables.feeds import feeds
 from headwater.timeline.entry import Entry
@@ -78,6 +78,8 @@ def unpick(connection: Connection, project_id: int, feed_id: int, number: int) -
 
 
 def clip(connection: Connection, grant: Grant, policies: Policies, number: int) -> Entry:
+    if grant.run_id:
+        raise Forbidden("A clip is a person's. A run adds an item to its own feed.")
     rows.lock_catalog(connection)
     item = rows.load_one(connection, grant.project_id, number)
     if not rows.allowed(policies, item):
