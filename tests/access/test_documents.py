@@ -49,6 +49,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(data):
         ("{a: {{secret:k}}}", "needs quotes"),
         ("apiKey: *hunter2", "line 1"),
         ("apiKey: !hunter2 x", "line 1"),
+        ("a:\xa01\nb: 2\n".encode(), "no-break spaces"),
         ("- a\n", "field: value"),
         ("", "field: value"),
         ('a: "\\0"', "line 1: an escape"),
@@ -60,7 +61,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(data):
         ("a: " + "[" * 100_000, "nested more than"),
         ("a: " + "x" * 300_000, "at most 256 KB"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_a_mistake_is_named_with_its_file_and_never_quotes_a_credential(data, says):
     error = parse(data).error

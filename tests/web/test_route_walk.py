@@ -38,7 +38,6 @@ NEEDS = {
         GET /{slug}.json
     """,
     "signed-in": """
-        GET /-/image
         POST /-/sign-out
         POST /-/sign-out/elsewhere
         GET /-/account
@@ -74,6 +73,7 @@ NEEDS = {
         GET /
         GET /-/feeds/{slug}/new
         GET /-/entry
+        GET /-/image
         GET /-/streams/{id}
         GET /-/feeds/{slug}/verdicts
         GET /-/feeds/{slug}/status

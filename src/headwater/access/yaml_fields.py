@@ -64,6 +64,8 @@ def read_fields(data: bytes | str) -> Fields:
             problem += "; put the value in quotes"
         elif "alias" in problem or "tag" in problem:
             problem = "a value that starts with *, & or ! needs quotes"
+        if mark and "\xa0" in (mark.buffer or ""):
+            problem += " (the document has no-break spaces, which YAML does not take for spaces)"
         raise Invalid(f"line {mark.line + 1 if mark else 1}: {problem}") from None
     except yaml.reader.ReaderError as error:
         raise Invalid(f"{error.reason} at position {error.position}; save the file as UTF-8") from None
