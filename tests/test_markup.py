@@ -13,6 +13,10 @@ def test_sanitize_keeps_content_and_drops_what_acts():
     assert sanitize('<img src="/-/sign-out">') == "<img>"
 
 
+def test_endless_nesting_is_reduced_to_its_text():
+    assert sanitize("<div>" * 200_000 + "a &lt;b&gt;") == "<p>a &lt;b&gt;</p>"
+
+
 @pytest.mark.parametrize(
     ("markup", "text"),
     [

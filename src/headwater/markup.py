@@ -1,4 +1,4 @@
-"""Foreign HTML and URLs, made safe to show."""
+"""Text for showing: foreign HTML and URLs made safe, teasers, and counts."""
 
 import html
 import re
@@ -7,6 +7,8 @@ from urllib.parse import urljoin
 import nh3
 
 TEASER_LENGTH = 400
+# Parsing takes time by the square of the nesting, and only a parser can tell how deep that is.
+MAX_TAGS = 10_000
 
 _CLEANER = nh3.Cleaner(
     tags=(nh3.ALLOWED_TAGS - {"area", "map", "nav"}) | {"tfoot"},
@@ -31,7 +33,9 @@ def storable(text: str) -> str:
 
 
 def sanitize(markup: str, base: str | None = None) -> str:
-    """Allow-listed HTML, with relative links resolved against `base` or dropped."""
+    """Allow-listed HTML, with relative links resolved against `base` or dropped. Past `MAX_TAGS`, its text."""
+    if markup.count("<") > MAX_TAGS:
+        return f"<p>{html.escape(plain_text(markup))}</p>"
     if base:
         markup = _RELATIVE.sub(lambda m: m[1] + html.escape(_join(base, html.unescape(m[2]))), markup)
     return _CLEANER.clean(markup)
@@ -50,6 +54,10 @@ def teaser(text: str, length: int = TEASER_LENGTH) -> str:
         return text
     cut = text.rfind(" ", length // 2, length)
     return text[: cut if cut > 0 else length - 1] + "…"
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def web_url(url: str | None, base: str | None = None) -> str | None:

@@ -1,22 +1,66 @@
 """Opening a database at the current schema."""
 
-from sqlalchemy import insert, inspect
+from pathlib import Path
 
+from filelock import FileLock
+from sqlalchemy import Connection, exc, inspect
+
+from headwater.errors import Conflict, Unavailable
 from headwater.settings import Settings
 from headwater.store.database import Database, database_url, lock
-from headwater.store.tables import metadata
-from headwater.store.tables.base import revision
+
+# The newest migration. Knowing it here keeps Alembic's import off an ordinary start.
+VERSION = "0001"
+MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def open_database(settings: Settings) -> Database:
-    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    """Creates or migrates the home. A migration is one transaction, so an interrupted one changes nothing."""
     database = Database(database_url(settings))
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with database.reading() as connection:
+            if _version(connection) == VERSION:
+                return database
+        # SQLite does not wait for another process that is also turning WAL on.
+        with FileLock(settings.home / ".migration.lock"):
+            _migrate(database)
+    except OSError as error:
+        raise Unavailable(f"Cannot use the home {settings.home}: {error.strerror}.") from None
+    except exc.DatabaseError as error:
+        reason = str(error.orig).strip().partition("\n")[0]
+        raise Unavailable(f"The database cannot be opened: {reason}.") from error
+    return database
+
+
+def _version(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    version: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    if version and version > VERSION:
+        raise Conflict(
+            f"This home was written by a newer Headwater: its format is {version}, and this one reads up to "
+            f"{VERSION}. Upgrade Headwater, or restore a backup from before the upgrade."
+        )
+    return version
+
+
+def _migrate(database: Database) -> None:
+    from alembic import command
+    from alembic.config import Config
+
     if database.is_sqlite:
         with database.reading() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-    with database.writing() as connection:
-        lock(connection, "schema")
-        if not inspect(connection).has_table("revision"):
-            metadata.create_all(connection)
-            connection.execute(insert(revision).values(number=0))
-    return database
+            # SQLite alters a table by copying and dropping it, which must not cascade to its children.
+            connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+    try:
+        # The pool hands back the connection that was just set up.
+        with database.writing() as connection:
+            lock(connection, "schema")
+            if _version(connection) != VERSION:
+                config = Config(attributes={"connection": connection})
+                config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+                command.upgrade(config, VERSION)
+    finally:
+        database.engine.dispose()
