@@ -1,5 +1,7 @@
 """The ASGI application: every route, in the order in which they are tried."""
 
+from typing import cast
+
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.routing import BaseRoute, Match, Route, Router
@@ -25,9 +27,15 @@ def all_routes(app: App) -> list[BaseRoute]:
 
 
 def create_app(app: App, lifespan: Lifespan[App] | None = None) -> ASGIApp:
-    router = Router(all_routes(app), lifespan=lifespan)
+    # A router tries its routes one by one, so each first path segment gets a router of its own.
+    routers: dict[str, Router] = {}
+    feeds = Router(lifespan=lifespan)
+    for each in all_routes(app):
+        segment = _first_segment(cast(Route, each).path)
+        (feeds if "{" in segment else routers.setdefault(segment, Router())).routes.append(each)
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        router = routers.get(_first_segment(scope["path"]), feeds)
         try:
             await router(scope, receive, send)
         except HTTPException:
@@ -37,9 +45,13 @@ def create_app(app: App, lifespan: Lifespan[App] | None = None) -> ASGIApp:
 
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"] = app
-        await (http if scope["type"] == "http" else router)(scope, receive, send)
+        await (http if scope["type"] == "http" else feeds)(scope, receive, send)
 
     return application
+
+
+def _first_segment(path: str) -> str:
+    return path[1:].partition("/")[0]
 
 
 async def _unrouted(router: Router, scope: Scope, receive: Receive, send: Send) -> None:
