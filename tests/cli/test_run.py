@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from headwater.cli.main import app as cli
 from headwater.feeds.definition import Definition
 from tests.support.model import calls, hangs, scripted_model
+from tests.support.postgres import sqlite_only
 from tests.support.runs import until
 from tests.support.server import HEADWATER
 
@@ -26,6 +27,7 @@ def command(environment):
     return command
 
 
+@sqlite_only
 async def test_without_a_server_the_command_executes_the_run_and_ctrl_c_cancels(
     serve, settings, environment, command
 ):

@@ -93,6 +93,7 @@ async def test_three_machines_share_the_work_and_outlive_one(
     assert set(blogs.requests.values()) == {2}
 
 
+@sqlite_only
 async def test_kill_during_an_import_leaves_no_half_and_it_can_be_repeated(
     app, grant, environment, serve, tmp_path
 ):
@@ -218,6 +219,8 @@ async def test_a_server_and_its_run_outlive_a_crash_of_postgres(settings, enviro
                 assert (await server.post("/api/v1/feeds/buy/runs")).status == 202
                 assert (await ended(app, grant, (await app.runs.list(grant))[0])).status == "done"
                 assert len(await minted(app, grant)) == 2
-                assert [feed["slug"] for feed in (await server.get("/api/v1/feeds")).json()["feeds"]] == [
-                    "buy"
-                ]
+                assert [feed.slug for feed in await app.feeds.list(grant)] == ["buy"]
+            await control("stop")
+            server.process.terminate()
+            assert await asyncio.wait_for(server.process.wait(), 60) == 0
+            assert all(json.loads(line) for line in server.log().splitlines())

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 from headwater.errors import Unavailable
 from headwater.feeds.definition import Definition
@@ -9,7 +10,7 @@ from headwater.runs.worker import working
 from tests.support.runs import ended, until
 
 
-async def test_runs_are_executed_in_turn_and_resumed_by_the_next_worker(app, grant):
+async def test_runs_are_executed_in_turn_and_resumed_by_the_next_worker(app, grant, monkeypatch):
     await app.feeds.put(grant, "buy", Definition(prompt="Things worth buying"))
     events, go_on = [], asyncio.Event()
 
@@ -39,6 +40,9 @@ async def test_runs_are_executed_in_turn_and_resumed_by_the_next_worker(app, gra
     go_on.set()
     async with working(app.runs, modes, app.sync, [], schedules=False):
         assert (await ended(app, grant, second)).status == "done"
+        monkeypatch.setattr(worker, "IDLE_SECONDS", 0)
+        await until(lambda: not any(thread.name.startswith("queue-") for thread in threading.enumerate()))
+        assert (await ended(app, grant, await app.runs.start(grant, "buy"))).status == "done"
 
 
 async def test_failures_end_no_loop(app, monkeypatch):

@@ -41,8 +41,10 @@ async def own_postgres():
 
         async def control(action, check=True):
             arguments = (pg_ctl, action, "--silent", "-D", "data", *options[action])
-            process = await asyncio.to_thread(subprocess.run, arguments, cwd=folder, user=user)
-            assert not (check and process.returncode)
+            process = await asyncio.to_thread(
+                subprocess.run, arguments, cwd=folder, user=user, capture_output=True
+            )
+            assert not (check and process.returncode), process.stderr
 
         await control("initdb")
         await control("start")

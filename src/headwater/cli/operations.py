@@ -21,8 +21,9 @@ def backup(
     from headwater.settings import load_settings
 
     archive = file / f"headwater-{timestamp()}.zip" if file.is_dir() else file
-    back_up(load_settings(), archive)
-    typer.echo(f"Wrote {archive}. It holds the key to your secrets, so keep it private.")
+    settings = load_settings()
+    back_up(settings, archive)
+    typer.echo(f"Saved {settings.home} as {archive}. It holds the key to your secrets, so keep it private.")
 
 
 @commands.command()

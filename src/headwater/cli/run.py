@@ -49,7 +49,7 @@ async def start(
         run, code = await app.runs.start(grant, slug), 0
         if wait:
             try:
-                run = await _follow(app, grant, run, work)
+                run = await follow(app, grant, run, work)
             except asyncio.CancelledError:
                 run, code = await app.runs.cancel(grant, run.id), _INTERRUPTED
         elif run.active and not await app.runs.are_served():
@@ -136,7 +136,7 @@ async def gate(
     )
 
 
-async def _follow(app: App, grant: Grant, run: Run, work: AsyncExitStack) -> Run:
+async def follow(app: App, grant: Grant, run: Run, work: AsyncExitStack) -> Run:
     """Waits for the run to end, and takes it on if there is no server, or none any more."""
     import asyncio
     import time

@@ -64,8 +64,10 @@ def restore(settings: Settings, archive: Path, *, force: bool = False) -> Path |
     with _staging(home, create=True) as stage:
         _unpack(archive, stage)
         key = stage / KEY_FILE
-        if settings.key and key.exists() and key.read_bytes().strip() != os.fsencode(settings.key):
-            raise Conflict("HEADWATER_KEY is not this backup's key. Unset it to use the one in the backup.")
+        if settings.key and key.exists():
+            if key.read_bytes().strip() != os.fsencode(settings.key):
+                raise Conflict("HEADWATER_KEY is not this backup's key. Unset it to use the backup's.")
+            key.unlink()
         occupied = _is_occupied(settings) or _documents(home)
         if occupied and not force:
             raise Conflict(

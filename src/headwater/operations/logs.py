@@ -19,6 +19,7 @@ _HIDDEN = "[hidden]"
 _URL = re.compile(r"""\b([a-z][a-z0-9+]{1,30}://)(?:[^\s/]*@)?([^\s/?#"'<>]*)([/?#][^\s"<>]*)?""", re.I)
 _QUERY = re.compile(r"""(?<=\S)\?[^\s"=]*=[^\s"]*""")
 _CREDENTIAL = re.compile(r"\b(Bearer|Basic) +[\w.~+/=-]{8,}")
+_QUOTING_NO_VALUE = (HeadwaterError, AttributeError, ImportError, NameError)
 _STANDARD = {*logging.makeLogRecord({}).__dict__, "message", "asctime", "color_message"}
 
 
@@ -49,7 +50,7 @@ class JsonFormatter(logging.Formatter):
         return _CREDENTIAL.sub(rf"\1 {_HIDDEN}", _QUERY.sub(f"?{_HIDDEN}", text))
 
     def _describe(self, first: BaseException) -> list[dict[str, Any]]:
-        """The error and its causes. A library's message can quote any value, so only ours are kept."""
+        """The error and its causes. A library's message can quote any value, so few are kept."""
         chain = [first]
         for error in chain:
             behind = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
@@ -58,8 +59,8 @@ class JsonFormatter(logging.Formatter):
         return [
             {
                 "type": type(error).__name__,
-                "message": self._scrub(error.message)
-                if isinstance(error, HeadwaterError)
+                "message": self._scrub(str(error))
+                if isinstance(error, _QUOTING_NO_VALUE)
                 else getattr(error, "strerror", None),
                 "frames": [
                     f"{frame.f_code.co_filename}:{number} in {frame.f_code.co_name}"

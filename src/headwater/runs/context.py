@@ -56,7 +56,8 @@ class RunContext:
         self._runs = service
         self._db = service.db
         self._starter: str = row.starter
-        self._worker: str = row.worker
+        self._mine = (runs.c.id == self.id, runs.c.worker == row.worker)
+        self._status = select(runs.c.status).where(*self._mine)
 
     async def grant(self) -> Grant:
         """What the run may do at this moment."""
@@ -132,15 +133,14 @@ class RunContext:
 
     def check(self, connection: Connection) -> None:
         """Raises `Halted` if the run was ended or taken over elsewhere, or a gate has closed."""
-        mine = select(runs.c.status).where(runs.c.id == self.id, runs.c.worker == self._worker)
-        if connection.execute(mine).scalar() != "running":
+        if connection.scalar(self._status) != "running":
             raise self._halt("cancelled", _ENDED_ELSEWHERE)
         if reason := why_gated(connection, self.feed.project_id, self.feed.id, self.kind):
             raise self._halt("gated", reason)
 
     def update(self) -> Update:
         """Changes the run's row, unless another process has taken the run over."""
-        return update(runs).where(runs.c.id == self.id, runs.c.worker == self._worker)
+        return update(runs).where(*self._mine)
 
     def _halt(self, status: Status, outcome: str) -> Halted:
         self.halted = Halted(status, outcome)
@@ -158,6 +158,8 @@ class RunContext:
         return stored
 
     def _store_turn(self, connection: Connection, body: bytes, tokens: int, columns: dict[str, Any]) -> None:
+        # First, as in `Runs.queue`: taking the two rows in one order rules out a deadlock.
+        spend(connection, self.feed.project_id, tokens=tokens)
         number = connection.execute(
             self.update()
             .values(turn_count=runs.c.turn_count + 1, tokens=runs.c.tokens + tokens)
@@ -169,7 +171,6 @@ class RunContext:
         if columns["key"] and stored_body(connection, self.id, columns["key"]):
             columns = {**columns, "key": None}
         store_turn(connection, self.id, number, body, **columns)
-        spend(connection, self.feed.project_id, tokens=tokens)
 
     def _store_step(self, connection: Connection, key: str, result: str) -> None:
         self.check(connection)

@@ -7,6 +7,8 @@ and neither a backup nor a move copies it. All of this blocks, and is called in 
 
 import asyncio
 import logging
+import threading
+import time
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from typing import Any
 
@@ -24,6 +26,7 @@ _VERSION = "1"
 _QUEUES = ("feeds", "attended")
 # `dispatch` wakes the queues, so their own polling is only a net.
 _POLL_SECONDS = 30
+_SWEEP_SECONDS = 600
 _UNFINISHED = ("ENQUEUED", "PENDING")
 
 
@@ -60,6 +63,8 @@ class Durable:
             await step(run_id)
 
         self._workflow = workflow
+        self._closing = threading.Lock()
+        self._sweep_at = 0.0
         try:
             DBOS.launch()
             for queue in _QUEUES:
@@ -82,16 +87,21 @@ class Durable:
             DBOS.recover_workflows(sorted(dead))
         for queue in _QUEUES:
             DBOS.wake_queue(queue)
-        return [w.workflow_id for w in found if w.status not in _UNFINISHED]
-
-    def tidy(self) -> None:
-        finished = DBOS.list_workflows(
-            status=["SUCCESS", "ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"],
-            limit=10_000,
-            load_input=False,
-            load_output=False,
-        )
-        DBOS.delete_workflows([workflow.workflow_id for workflow in finished])
+        # An active run whose workflow has ended cleanly gets a new one next time.
+        ended = [w for w in found if w.status not in _UNFINISHED]
+        self._forget([w.workflow_id for w in ended])
+        return [w.workflow_id for w in ended if w.status != "SUCCESS"]
 
     def close(self) -> None:
-        DBOS.destroy(destroy_registry=True)
+        """A second caller waits for the first."""
+        with self._closing:
+            DBOS.destroy(destroy_registry=True)
+
+    def _forget(self, ids: list[str]) -> None:
+        """Deletes these workflows and, now and then, those of all the runs that have ended."""
+        if time.monotonic() > self._sweep_at:
+            self._sweep_at = time.monotonic() + _SWEEP_SECONDS
+            done = DBOS.list_workflows(status="SUCCESS", limit=10_000, load_input=False, load_output=False)
+            ids += [workflow.workflow_id for workflow in done]
+        if ids:
+            DBOS.delete_workflows(ids)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, update
@@ -54,9 +54,16 @@ async def execute(service: Runs, modes: Mapping[str, Mode], run_id: str, worker:
 async def _supervised(service: Runs, run: RunContext, mode: Mode) -> Result:
     limit = service.settings.run_deadline
     deadline = clock.now() + limit * clock.SECOND
-    await run.grant()
-    await service.db.read(run.check)
-    task = asyncio.create_task(_through_outages(run, mode))
+
+    async def check() -> None:
+        await service.db.read(run.check)
+        await run.grant()
+
+    async def attempt() -> Result:
+        await check()
+        return await mode(run)
+
+    task = asyncio.create_task(_through_outages(run.id, attempt))
     stored = run.reported
     try:
         while not (await asyncio.wait([task], timeout=WATCH_SECONDS))[0]:
@@ -67,8 +74,7 @@ async def _supervised(service: Runs, run: RunContext, mode: Mode) -> Result:
                     "The operator can raise it with HEADWATER_RUN_DEADLINE.",
                 )
             try:
-                await service.db.read(run.check)
-                await run.grant()
+                await check()
                 if (report := run.reported) != stored:
                     await service.db.write(Connection.execute, run.update().values(report))
                     stored = report
@@ -82,16 +88,16 @@ async def _supervised(service: Runs, run: RunContext, mode: Mode) -> Result:
     return task.result()
 
 
-async def _through_outages(run: RunContext, mode: Mode) -> Result:
+async def _through_outages(run_id: str, attempt: Callable[[], Awaitable[Result]]) -> Result:
     for wait in OUTAGE_WAITS:
         try:
-            return await mode(run)
+            return await attempt()
         except Unavailable as error:
             if not isinstance(error.__cause__, OperationalError):
                 raise
-            log.warning("Run waits for the database", extra={"run": run.id, "cause": error.message})
+            log.warning("Run waits for the database", extra={"run": run_id, "cause": error.message})
         await asyncio.sleep(wait)
-    return await mode(run)
+    return await attempt()
 
 
 def _columns(result: Result) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Switches that turn runs off: for one kind of run in a project, or for one feed."""
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, or_, select
+from sqlalchemy import Connection, bindparam, delete, or_, select
 
 from headwater.access.grant import Grant
 from headwater.errors import Invalid
@@ -10,6 +10,11 @@ from headwater.runs.record import KINDS
 from headwater.store.database import Database, upsert
 from headwater.store.tables.feeds import feeds
 from headwater.store.tables.runs import gates
+
+_CLOSED = select(gates.c.kind).where(
+    gates.c.project_id == bindparam("project"),
+    or_(gates.c.kind == bindparam("kind"), gates.c.feed_id == bindparam("feed")),
+)
 
 
 class ClosedGates(Struct, frozen=True):
@@ -42,11 +47,7 @@ class Gates:
 
 
 def why_gated(connection: Connection, project_id: int, feed_id: int, kind: str) -> str | None:
-    gate = connection.execute(
-        select(gates.c.kind)
-        .where(gates.c.project_id == project_id, or_(gates.c.kind == kind, gates.c.feed_id == feed_id))
-        .limit(1)
-    ).first()
+    gate = connection.execute(_CLOSED, {"project": project_id, "kind": kind, "feed": feed_id}).first()
     if gate is None:
         return None
     subject, option = (f"{kind} runs", f"--kind {kind}") if gate.kind else ("this feed", "--feed SLUG")

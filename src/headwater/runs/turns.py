@@ -8,10 +8,12 @@ import zlib
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, bindparam, insert, select
 
 from headwater.runs.record import Turn
 from headwater.store.tables.runs import turns
+
+_FIRST = select(turns.c.body).where(turns.c.run_id == bindparam("run"), turns.c.number == 1)
 
 
 class _Exchange(msgspec.Struct):
@@ -52,8 +54,7 @@ def read_turns(connection: Connection, run_id: str, after: int, limit: int) -> l
 
 
 def _first(connection: Connection, run_id: str) -> bytes:
-    query = select(turns.c.body).where(turns.c.run_id == run_id, turns.c.number == 1)
-    return zlib.decompress(connection.execute(query).scalar_one())
+    return zlib.decompress(connection.execute(_FIRST, {"run": run_id}).scalar_one())
 
 
 def _inflate(packed: bytes, first: bytes) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -30,8 +31,14 @@ CHORE_SECONDS = 3600.0
 # Chores wait this long after a start, so that they do not compete with the first pages.
 FIRST_CHORE_SECONDS = 5.0
 RETRY_SECONDS = 5.0
+IDLE_SECONDS = 120.0
 
 Job = Callable[[], Awaitable[object]]
+
+# Two indexes find these. An ORDER BY, or IS NOT NULL, would have SQLite read every run instead.
+_UNSETTLED = select(runs.c["id", "feed_id", "kind", "status", "worker", "created_at"]).where(
+    or_(runs.c.status.in_(ACTIVE), runs.c.worker > "")
+)
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +54,7 @@ async def working(
         loops += [
             _repeat(partial(fire_due, service), SCHEDULE_SECONDS),
             _poll(sync),
-            _do_chores([*chores, service.tidy, worker.tidy]),
+            _do_chores([*chores, service.tidy, worker.presence.tidy]),
         ]
     tasks = [asyncio.create_task(loop) for loop in loops]
     try:
@@ -63,8 +70,9 @@ class Worker:
         self._runs = service
         self._modes = modes
         self._executing: dict[str, asyncio.Task[Any]] = {}
-        # Launched for the first run, so a server without prompt feeds never loads DBOS.
+        # DBOS polls the database, so it is launched for a run and closed when there have been none.
         self._launch: asyncio.Task[Durable] | None = None
+        self._needed_at = 0.0
         self._closing = False
 
     async def look_out(self) -> None:
@@ -75,23 +83,20 @@ class Worker:
                 async with asyncio.timeout(pause):
                     await self._runs.changed.wait()
 
-    async def tidy(self) -> None:
-        await self.presence.tidy()
-        if self._launch:
-            await asyncio.to_thread((await self._durable()).tidy)
-
     async def close(self) -> None:
         self._closing = True
         await _stop(list(self._executing.values()))
-        if self._launch:
-            with suppress(Exception):
-                await asyncio.to_thread((await self._launch).close)
+        await self._rest()
         await _attempt(self.presence.leave)
 
     async def _dispatch(self) -> None:
         """Hands DBOS the active runs that no living process is executing."""
         db = self._runs.db
         rows = await db.read(_unsettled)
+        if rows:
+            self._needed_at = time.monotonic()
+        elif time.monotonic() > self._needed_at + IDLE_SECONDS:
+            await self._rest()
         if all(row.id in self._executing for row in rows):
             return
         others = await self.presence.alive() - {self.presence.id}
@@ -112,6 +117,12 @@ class Worker:
             durable = await self._durable()
             for run_id in await asyncio.to_thread(durable.dispatch, waiting, self._alive):
                 await db.write(end, run_id, "failed", "The run was interrupted too often. See the log.")
+
+    async def _rest(self) -> None:
+        if self._launch:
+            with suppress(Exception):
+                await asyncio.to_thread((await asyncio.shield(self._launch)).close)
+            self._launch = None
 
     def _alive(self) -> set[str]:
         with self._runs.db.reading() as connection:
@@ -154,9 +165,7 @@ class Worker:
 
 
 def _unsettled(connection: Connection) -> Sequence[Any]:
-    query = select(runs.c.id, runs.c.feed_id, runs.c.kind, runs.c.status, runs.c.worker, runs.c.created_at)
-    rows = connection.execute(query.where(or_(runs.c.status.in_(ACTIVE), runs.c.worker > "")))
-    return sorted(rows, key=lambda row: row.created_at)
+    return sorted(connection.execute(_UNSETTLED), key=lambda row: row.created_at)
 
 
 async def _attempt(job: Job) -> bool:
