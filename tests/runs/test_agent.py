@@ -1,5 +1,6 @@
 import asyncio
 import json
+import socket
 
 import pytest
 from aiohttp import web
@@ -23,8 +24,9 @@ async def world(app, grant, serve):
 
 
 @pytest.fixture
-def play(app, grant, serve):
+def play(app, grant, serve, monkeypatch):
     """Runs `watch`, or asks about `news`, with a model that follows a script."""
+    monkeypatch.setattr("headwater.inference.endpoint.BACKOFF_SECONDS", (0, 0))
 
     async def play(*script, ask=None, **document):
         model = await scripted_model(serve, app.settings, *script, **document)
@@ -93,9 +95,8 @@ async def test_a_model_can_put_a_bad_argument_right(world, play):
     assert (run.status, run.outcome) == ("done", "Finished after 3 turns. 3 of 4 tool calls failed.")
 
 
-@pytest.mark.parametrize(
-    ("script", "status", "cause"),
-    [
+async def test_a_model_that_gets_nowhere_ends_with_the_cause(world, play):
+    for script, status, cause in (
         ([READ], "failed", "kept repeating the same calls"),
         ([READ, adds("Ferry cancelled")], "done", "kept repeating the same calls"),
         ([calls(("add_item", {"id": "invented"}))], "failed", "kept making calls that failed (add_item: id:"),
@@ -106,12 +107,10 @@ async def test_a_model_can_put_a_bad_argument_right(world, play):
         ([READ, '{"tool": "add_item", "input": {"id": "1"'], "failed", "wrote a tool call as text"),
         (["Nothing stands out."], "failed", "answered without calling any tool"),
         ([NO_TOOLS], "failed", "does not support tools"),
-    ],
-)
-async def test_a_model_that_gets_nowhere_ends_with_the_cause(world, play, script, status, cause):
-    run, _ = await play(*script)
-    assert (run.status, cause in run.outcome) == (status, True), run.outcome
-    assert len(run.turns) <= 6
+    ):
+        run, _ = await play(*script)
+        assert (run.status, cause in run.outcome) == (status, True), (cause, run.outcome)
+        assert len(run.turns) <= 6
 
 
 async def test_an_empty_reply_is_retried_with_a_remark(world, play):
@@ -195,6 +194,10 @@ async def test_a_server_that_is_down_or_slow_fails_the_run_with_the_cause(world,
     run, _ = await play(READ, adds("Ferry cancelled"), refuses(503, "loading model", **{"Retry-After": "0"}))
     assert (run.status, "loading model" in run.outcome) == ("failed", True)
     assert run.coverage == "read 6 entries; added 1; minted 0"
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        run, _ = await play("Never said.", baseUrl=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
+    assert (run.status, "Is it running?" in run.outcome) == ("failed", True), run.outcome
     run, _ = await play(hangs, timeout=0.2)
     assert (run.status, "0.2" in run.outcome) == ("failed", True), run.outcome
 

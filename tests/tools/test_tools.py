@@ -148,6 +148,14 @@ async def test_add_item_stores_the_sources_words(world):
         assert (await world.call("add_item", {"id": invented}))["field"] == "id"
 
 
+async def test_a_live_id_that_is_also_an_items_number_is_never_mistaken_for_it(world):
+    world.live.add("harbour", "2")
+    await world.call("feed_read", {"feed": "news"})
+    assert (await world.call("add_item", {"id": 2}))["field"] == "source"
+    assert (await world.call("add_item", {"id": 2, "source": "wire"}))["origin"] == "clipped"
+    assert (await world.call("add_item", {"id": 2, "source": "rss"}))["origin"] == "synced"
+
+
 async def test_the_catalog_scopes_are_enough_to_search_and_clip(world, grant):
     await world.id_of("Ferry cancelled")
     keeper = replace(grant, scopes=frozenset({"catalog:read", "catalog:write"}))

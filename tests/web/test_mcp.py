@@ -71,6 +71,10 @@ async def test_legacy_clients_need_no_session(client):
         assert called.json()["result"]["content"] == [{"type": "text", "text": '{"feeds":[]}'}]
 
 
+async def test_a_request_without_accept_is_answered(client):
+    assert (await client.post("/mcp", request(1, "ping"), skip_auto_headers=["Accept"])).status == 200
+
+
 async def test_the_newest_revision(client):
     discovered = (await post(client, modern(1, "server/discover"), MODERN)).json()["result"]
     assert MODERN in discovered["supportedVersions"] and "tools" in discovered["capabilities"]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from cachetools import LRUCache
 
+from headwater.errors import Invalid
 from headwater.timeline.entry import Entry
 
 _OVERHEAD = 1000
@@ -23,7 +24,9 @@ class Memory:
         if source:
             return self._entries.get((source, id))
         keys = [key for key in self._entries if key[1] == id]
-        return self._entries[keys[0]] if len(keys) == 1 and keys[0][0] else None
+        if len(keys) > 1:
+            raise Invalid("source: several entries have this id, so give its source too.", field="source")
+        return self._entries[keys[0]] if keys and keys[0][0] else None
 
     def item(self, id: str) -> Entry | None:
         return self._entries.get(("", id))

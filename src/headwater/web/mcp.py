@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute
 
 from headwater.app import App
-from headwater.errors import Forbidden
+from headwater.errors import Forbidden, Unauthenticated
 from headwater.web.auth import bearer_of
 from headwater.web.routing import route
 
@@ -21,8 +21,10 @@ def routes(app: App) -> list[BaseRoute]:
     async def mcp(request: Request, app: App, _: None) -> Response:
         nonlocal server
         _check_origin(request, app.settings.public_url)
+        if not (token := bearer_of(request)):
+            raise Unauthenticated("An MCP client must send `Authorization: Bearer <token>`.")
         # The call is counted where it is made, so not here.
-        request.scope["grant"] = await app.access.grants.for_token(bearer_of(request) or "")
+        request.scope["grant"] = await app.access.grants.for_token(token)
         if server is None:
             # Half a second of importing, during which other requests go on.
             module = await asyncio.to_thread(importlib.import_module, "headwater.web.mcp_server")

@@ -86,9 +86,13 @@ class HttpServer:
             else:
                 response.body = bytes(response.body) + message.get("body", b"")
 
+        # Without the header a client accepts anything, but the library would refuse it.
+        scope = request.scope
+        if "accept" not in request.headers:
+            scope = {**scope, "headers": [*scope["headers"], (b"accept", b"application/json")]}
         manager = StreamableHTTPSessionManager(self._server, json_response=True, stateless=True)
         async with manager.run():
-            await manager.handle_request(request.scope, receive, send)
+            await manager.handle_request(scope, receive, send)
         return response
 
 
