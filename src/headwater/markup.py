@@ -33,7 +33,7 @@ def storable(text: str) -> str:
 
 
 def sanitize(markup: str, base: str | None = None) -> str:
-    """Allow-listed HTML, with relative links resolved against `base` or dropped. Past `MAX_TAGS`, its text."""
+    """Allow-listed HTML, with relative links resolved against `base` or dropped."""
     if markup.count("<") > MAX_TAGS:
         return f"<p>{html.escape(plain_text(markup))}</p>"
     if base:
