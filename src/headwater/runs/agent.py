@@ -11,8 +11,9 @@ from headwater.inference.completion import Message
 from headwater.inference.errors import ContextOverflow, ModelError, NoToolSupport
 from headwater.inference.models import Models
 from headwater.inference.tokens import estimate_tokens
+from headwater.markup import counted
 from headwater.runs import agent_prompts as prompts
-from headwater.runs.agent_driver import RunDriver, counted
+from headwater.runs.agent_driver import RunDriver
 from headwater.runs.agent_loop import CUT_OFF, Loop, fault_of
 from headwater.runs.agent_transcript import MAX_REPLY_TOKENS, MIN_RESULT_TOKENS, Transcript
 from headwater.runs.context import Result, RunContext
@@ -51,7 +52,7 @@ class Agent:
         loop = Loop(driver, transcript, MAX_TURNS, must_call=True)
         ending = await loop.run()
 
-        turns = counted(loop.turns, "turn", "turns")
+        turns = counted(loop.turns, "turn")
         if ending.kind == "unusable" or (ending.kind == "stuck" and not driver.added):
             raise ModelError(f"Stopped after {turns}: {model.name} {ending.text}. {_CHECK}")
         outcome = {
@@ -60,7 +61,7 @@ class Agent:
             "stuck": f"Stopped after {turns}: {model.name} {ending.text}.",
         }[ending.kind]
         if loop.failed_calls:
-            outcome += f" {loop.failed_calls} of {counted(loop.calls, 'tool call', 'tool calls')} failed."
+            outcome += f" {loop.failed_calls} of {counted(loop.calls, 'tool call')} failed."
         return Result(outcome, driver.coverage())
 
     async def ask(self, run: RunContext) -> Result:

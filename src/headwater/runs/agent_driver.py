@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from headwater.inference.completion import Completion, Message, ToolCall
 from headwater.inference.errors import ContextOverflow, NoToolSupport
 from headwater.inference.model import Model
+from headwater.markup import counted
 from headwater.runs.context import RunContext
 from headwater.tools.dispatcher import Dispatcher
 from headwater.tools.memory import Memory, key_of
@@ -107,9 +108,5 @@ class RunDriver:
             parts += [f"added {len(self._picked):,}", f"minted {len(self._minted):,}"]
         if titles := [short(title, 60) for title in self._unavailable]:
             names = ", ".join(titles[:_NAMED_STREAMS]) + (", …" if titles[_NAMED_STREAMS:] else "")
-            parts.append(f"{counted(len(titles), 'stream', 'streams')} unavailable ({names})")
+            parts.append(f"{counted(len(titles), 'stream')} unavailable ({names})")
         return "; ".join(parts)
-
-
-def counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
