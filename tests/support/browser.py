@@ -25,7 +25,7 @@ FLAGS = [
 
 @contextmanager
 def chromium(program):
-    """Gives the address for Playwright's `connect_over_cdp`, so that one browser can serve many event loops."""
+    """Gives the address for Playwright's `connect_over_cdp`, so one browser serves many event loops."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         log = Path(profile, "log")
         with log.open("w") as stderr:

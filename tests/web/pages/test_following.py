@@ -53,6 +53,8 @@ async def test_a_hashtag_and_a_starter(app, grant, settings, serve, operator):
         assert (await operator.open("/-/add")).all("//button[@name='starter']/@value") == ["Photography"]
         assert (await operator.press("Photography")).path == "/photography"
     assert [feed.slug for feed in await app.feeds.list(grant)] == ["all", "photography"]
+    await (await operator.open("/-/new?source=mastodon-social")).press("Add", selector="#tides")
+    assert operator.all("//ul[@id='streams']//@value") == ["mastodon-social:hashtag:tides"]
 
 
 async def test_each_starter_names_a_stream_that_its_source_offers(app, grant):
@@ -64,7 +66,8 @@ async def test_each_starter_names_a_stream_that_its_source_offers(app, grant):
 async def test_import_names_what_it_cannot_use_and_export_gives_the_rest_back(operator, site):
     assert (await operator.open("/-/import", upload(b"<html>no</html>"))).status == 400
     assert "Choose a file" in (await operator.open("/-/import", {"opml": ""})).problem
-    lines = f'<outline text="Quay" xmlUrl="{site.base}/a"/><outline text="Long" xmlUrl="{site.base}/{"x" * 3000}"/>'
+    lines = f'<outline text="Quay" xmlUrl="{site.base}/a"/>'
+    lines += f'<outline text="Long" xmlUrl="{site.base}/{"x" * 3000}"/>'
     await operator.open("/-/import", upload(f"<opml><body>{lines}</body></opml>".encode()))
     assert "1 line of the file could not be used. Long:" in operator.text
     exported = await operator.client.get("/-/export.opml")
@@ -124,7 +127,7 @@ async def test_the_editor_takes_as_many_streams_as_a_feed_can_have(app, grant, o
     await operator.open(
         "/-/new", [("do", "save"), ("slug", "port"), ("pageSize", "0"), *(("stream", s) for s in streams)]
     )
-    assert "pageSize" in operator.problem
+    assert operator.problem == "Use a number from 1 to 200."
     assert operator.all("//ul[@id='streams']//@value") == streams
 
 

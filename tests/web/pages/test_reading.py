@@ -49,12 +49,14 @@ async def test_the_last_visit_line_is_drawn_once_and_for_each_person(
 
 async def test_an_entry_shows_what_its_source_declares(operator, ode, save):
     ode.add("quay", "a", url="https://news.example/same", extras={"depth": 0, "secret": "undeclared"})
+    ode.add("quay", "d", START - timedelta(hours=1), extras={"depth": "https://charts.example/quay"})
     ode.add("pier", "b", START - timedelta(minutes=1), url="https://news.example/same")
     ode.add("pier", "c", START - timedelta(minutes=2), extras={"contentWarning": "Wrecks"})
     ode.fail("dock", status=403)
     await save("port", "news:quay", "news:pier", "news:dock")
     await operator.open("/port")
-    assert operator.all("//dl[@class='facts']//text()") == ["Depth", "0"]
+    assert operator.all("//dl[@class='facts']//text()") == ["Depth", "0", "Depth", "charts.example"]
+    assert operator.all("//dl[@class='facts']//@href") == ["https://charts.example/quay"]
     assert "Also in Harbour News · pier" in operator.text
     assert operator.all("//details[not(@open)][summary='Wrecks']//a/text()") == ["Entry c"]
     assert "Harbour News · dock" in operator.all("//*[contains(@class, 'notes')]")[0].text_content()

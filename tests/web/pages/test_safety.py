@@ -18,7 +18,8 @@ BODY = (
     '<a href="javascript:alert(5)">trap</a><iframe src="https://third.example/frame"></iframe>'
     '<img src="{site}/dot.png" srcset="https://third.example/2x.png 2x" onload="alert(6)">'
     '<video poster="https://third.example/poster.png"></video><svg onload="alert(7)"></svg>'
-    '<link rel="stylesheet" href="https://third.example/a.css"><form action="/-/sign-out"><button>x</button></form>'
+    '<link rel="stylesheet" href="https://third.example/a.css">'
+    '<form action="/-/sign-out"><button>x</button></form>'
 )
 PICTURE = {"body": _FILES["icon-192.png"], "headers": {"Content-Type": "image/png"}}
 

@@ -44,7 +44,7 @@ def routes(app: App) -> list[BaseRoute]:
     return [
         _page("/", "feeds:read", timeline.home),
         _page("/-/static/{name}", "public", assets.asset),
-        _page("/-/image", "signed-in", images.image),
+        _page("/-/image", "feeds:read", images.image),
         # Reading
         _page(f"{_FEED}/new", "feeds:read", timeline.new_entries),
         _page("/-/entry", "feeds:read", entries.live_entry),

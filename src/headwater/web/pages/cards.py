@@ -22,7 +22,7 @@ from headwater.sources.source import Source
 from headwater.timeline.contract import Capabilities, SourceError
 from headwater.timeline.entry import Entry, Stream
 from headwater.web.pages.images import Images
-from headwater.web.pages.render import link
+from headwater.web.pages.render import link, templates
 from headwater.web.pages.words import relative
 
 # A live entry's body up to this length travels with the page, since not every source can send it again.
@@ -44,7 +44,6 @@ class Card:
         self.stream = entry.stream_title or source
         if entry.origin == "minted":
             self.stream = f"/{entry.feed}" if entry.feed else "Note"
-        self.hue = _hue(self.stream)
         self.by = entry.author if entry.author != self.stream else None
         self.published = entry.published_at.isoformat(timespec="seconds")
         self.age = relative(entry.published_at)
@@ -68,7 +67,7 @@ class Card:
         # Its body is on the page, and perhaps showing.
         self.whole = self.short and declared.carries_full_body
         self.opened = False
-        self.stream_page: str | None = None
+        self.stream_id: int | None = None
         # The item's id, if the reader has clipped it.
         self.clip: str | None = None
         self.verdict: Verdict | None = None
@@ -78,6 +77,10 @@ class Card:
 
     def open(self) -> None:
         self.whole = self.opened = True
+
+    @property
+    def label(self) -> Markup:
+        return _label(self.stream, self.stream_id)
 
     @property
     def naming(self) -> str:
@@ -125,7 +128,7 @@ async def cards_of(app: App, grant: Grant, entries: Sequence[Entry]) -> list[Car
         card = Card(entry, name, declared.get(name, _PLAIN), images)
         card.clip = clips.get((entry.source, entry.id))
         if known := synced.get(Stream(entry.source, entry.selector)):
-            card.stream_page = f"/-/streams/{known.id}"
+            card.stream_id = known.id
         cards.append(card)
     return cards
 
@@ -150,11 +153,13 @@ _quoted = lru_cache(maxsize=256)(quote)
 
 
 @lru_cache(maxsize=4096)
-def _hue(name: str) -> int:
-    return crc32(name.encode()) % 8
+def _label(stream: str, id: int | None) -> Markup:
+    """A stream's name with its colour. It is the same for many entries, so it is rendered once."""
+    hue = crc32(stream.encode()) % 8
+    return Markup(templates.get_template("label.html").render(stream=stream, id=id, hue=hue))
 
 
 def _fact(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return teaser(", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value), 200)
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

@@ -12,6 +12,7 @@ from headwater.feeds.pager import Page, PageRequest
 from headwater.feeds.slugs import free_slug
 from headwater.feeds.subscriptions import EVERYTHING_SLUG, RSS
 from headwater.timeline.entry import Stream
+from headwater.web.auth import base_url
 from headwater.web.pages import offers
 from headwater.web.pages.cards import cards_of
 from headwater.web.pages.draft import MODES, Draft, read_draft
@@ -52,7 +53,7 @@ async def step(request: Request, app: App, grant: Grant, form: Typed) -> Respons
                 raise Invalid("Add a stream first.", field="streams")
             wanted = PageRequest(streams=streams, filter=draft.definition.filter, page_size=PREVIEW_SIZE)
             preview = await app.pager.page(grant, wanted)
-    return await _form(request, app, grant, feed, draft, preview)
+    return await _form(request, app, grant, feed, draft, preview, refreshed=form.text("do") == "refresh")
 
 
 async def delete(request: Request, app: App, grant: Grant, form: Typed) -> Response:
@@ -88,7 +89,13 @@ async def _save(app: App, grant: Grant, feed: Feed | None, draft: Draft) -> Resp
 
 
 async def _form(
-    request: Request, app: App, grant: Grant, feed: Feed | None, draft: Draft, preview: Page | None = None
+    request: Request,
+    app: App,
+    grant: Grant,
+    feed: Feed | None,
+    draft: Draft,
+    preview: Page | None = None,
+    refreshed: bool = False,
 ) -> Response:
     setting = await app.feeds.setting(grant.project_id)
     facets, unlisted = await offers.facets_of(app, grant, draft)
@@ -110,6 +117,8 @@ async def _form(
         unlisted=unlisted,
         webhooks=[(id, id) for id in dict.fromkeys(document.id for document in webhooks)],
         has_model=bool(await app.models.list()),
+        base=base_url(request),
+        refreshed=refreshed,
         preview=preview,
         cards=await cards_of(app, grant, preview.items) if preview else [],
     )

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.catalog.safe import FULL_TEXT
-from headwater.errors import Conflict, HeadwaterError, Invalid
+from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
 from headwater.timeline.contract import Signal
 from headwater.timeline.entry import Entry
 from headwater.web.pages.cards import cards_of
@@ -59,7 +59,9 @@ async def clip(request: Request, app: App, grant: Grant, form: Typed) -> Respons
 
 
 async def signal_page(request: Request, app: App, grant: Grant, sent: bool = False) -> Response:
-    source = await app.sources.get(grant.project_id, request.query_params.get("source", ""))
+    source = (await app.sources.of(grant.project_id)).get(request.query_params.get("source", ""))
+    if not (source and source.enabled):
+        raise NotFound("There is no such source, or it is switched off.")
     accepted = (await source.capabilities()).signals_accepted
     return await page(
         request,

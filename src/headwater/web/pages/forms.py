@@ -62,6 +62,7 @@ class Form:
     def __init__(self, failure: Failure | None, action: str) -> None:
         self.action = action
         self.failure = failure if failure and failure.action == action.partition("?")[0] else None
+        self.problem = self.failure and self.failure.message
         if self.failure:
             self.failure.placed = True
 
@@ -76,5 +77,9 @@ class Form:
     def checked(self, name: str, value: str, default: bool) -> bool:
         return value in self.failure.typed.all(name) if self.failure else default
 
-    def blames(self, name: str) -> bool:
-        return bool(self.failure and (self.failure.field or "").removeprefix("filter.") == name)
+    def problem_at(self, name: str) -> str | None:
+        """The message, if it is about this field, which then shows it instead of the form."""
+        if not self.failure or (self.failure.field or "").removeprefix("filter.") != name:
+            return None
+        self.problem = None
+        return self.failure.message.removeprefix(f"{self.failure.field}: ")

@@ -39,6 +39,7 @@ async def search(request: Request, app: App, grant: Grant) -> Response:
         asked=asked,
         feeds=await app.feeds.list(grant) if grant.allows("feeds:read") else [],
         kinds=get_args(Kind),
+        indexing=found.indexing,
         cards=cards,
         more=found.next_cursor and link("/-/search", **asked, cursor=found.next_cursor),
     )

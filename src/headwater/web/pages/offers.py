@@ -7,6 +7,7 @@ from headwater.app import App
 from headwater.errors import HeadwaterError, Invalid
 from headwater.feeds.definition import picks_of
 from headwater.feeds.streams import Setting
+from headwater.feeds.subscriptions import guess_stream
 from headwater.protocols.catalog import CatalogProtocol
 from headwater.protocols.synced import SyncedProtocol
 from headwater.timeline.contract import Facet, FacetValue, SelectorMode, SourceError
@@ -72,11 +73,13 @@ async def offer_of(setting: Setting, draft: Draft) -> Offer | None:
 
 
 async def typed_stream(app: App, grant: Grant, source_id: str, selector: str) -> Stream:
-    """The stream that a typed selector names, checked. A site's address gives its feed."""
+    """The stream that a typed selector names, checked. A site's address gives its feed, `#tag` a hashtag."""
     try:
         source = await app.sources.get(grant.project_id, source_id)
         if isinstance(source.protocol, SyncedProtocol):
             selector = (await app.sync.discover(grant, selector, source_id))[0][0]
+        elif (guess := guess_stream(selector)) and await source.check_selector(selector):
+            selector = guess.selector
         problem = await source.check_selector(selector)
     except HeadwaterError as error:
         problem = error.message

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.markup import web_url
+from headwater.markup import counted, web_url
 from headwater.web.pages import assets, words
 from headwater.web.pages.forms import Form
 
@@ -38,7 +38,13 @@ _DONE = {
     "refreshed": "Checked again.",
 }
 
-templates = Environment(
+
+class _Environment(Environment):
+    # In these templates a dot is always an attribute. Jinja's own look-up costs a fifth of a timeline.
+    getattr = staticmethod(getattr)  # type: ignore[assignment]
+
+
+templates = _Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
     undefined=StrictUndefined,
@@ -48,7 +54,7 @@ templates = Environment(
 templates.globals |= {"assets": assets.ADDRESSES, "as_moment": words.as_moment}
 templates.filters |= {
     "relative": words.relative,
-    "counted": words.counted,
+    "counted": counted,
     "web_url": web_url,
     "bars": words.bars,
     "terms": lambda terms: terms if isinstance(terms, str) else ", ".join(terms or ()),

@@ -23,10 +23,6 @@ def relative(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y}"
 
 
-def counted(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def bars(counts: Sequence[int]) -> str:
     """An SVG path of one bar for each count, 4 units apart and at most 24 high."""
     most = max(*counts, 3)
