@@ -10,15 +10,17 @@ from evaluation.methods import ready, story_by_story
 from evaluation.replies import Replies
 from headwater.app import open_app
 
-# Of a Gaussian prior on each weight. Similarities are small numbers, so theirs is wide.
-_DEVIATIONS = numpy.array([10, 3, 3, 3, 20])
+# A Gaussian prior on each weight. That of keywords is narrow: these stories were written to
+# mislead keywords, and would teach a negative weight.
+_MEANS = numpy.array([0, 0, 0, 1, 0])
+_DEVIATIONS = numpy.array([10, 3, 3, 0.1, 5])
 
 
 def logistic_regression(features: numpy.ndarray, labels: numpy.ndarray) -> numpy.ndarray:
     weights, precision = numpy.zeros(features.shape[1]), numpy.diag(1 / _DEVIATIONS**2)
     for _ in range(50):
         chance = 1 / (1 + numpy.exp(-features @ weights))
-        slope = features.T @ (labels - chance) - precision @ weights
+        slope = features.T @ (labels - chance) - precision @ (weights - _MEANS)
         weights += numpy.linalg.solve((features.T * chance * (1 - chance)) @ features + precision, slope)
     return weights
 

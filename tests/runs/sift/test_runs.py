@@ -222,10 +222,16 @@ async def test_a_model_that_says_yes_to_everything_is_not_believed(sifting):
 async def test_the_model_extracts_and_code_compares(sifting):
     prices = {
         "Laptop now $649, was $999": "$649",
-        "Save $300: laptop now $1,499": "$1,499",
+        "Laptop at $1,499, its bag $300": "$1,499",
         "Laptop sleeve, $20": "$700",
     }
-    for title in (*prices, "Laptop at $800", "Laptop with 16 cores", "Sofa for $100"):
+    for title in (
+        *prices,
+        "Laptop at $800",
+        "Save $300: laptop now $1,499",
+        "Laptop with 16 cores",
+        "Sofa for $100",
+    ):
         sifting.add(title)
     sifting.add("Laptop review", summary="It is good.", body=f"<p>{'It is good. ' * 80}It costs $750.</p>")
     strong = judges(lambda story, topic: topic == "Laptops" and "aptop" in story)
@@ -241,7 +247,7 @@ async def test_the_model_extracts_and_code_compares(sifting):
     await sifting.save(prompt="Laptops under $800")
     await sifting.run()
     assert await sifting.picks() == {"Laptop now $649, was $999", "Laptop review"}
-    assert "$1,499 is not under $800" in (await sifting.verdicts())["Save $300: laptop now $1,499"].why
+    assert "$1,499 is not under $800" in (await sifting.verdicts())["Laptop at $1,499, its bag $300"].why
 
 
 async def test_a_hesitant_model_is_asked_about_the_exclusion_alone(sifting):
@@ -278,4 +284,19 @@ async def test_the_embedding_role_orders_entries_that_share_no_word(sifting, set
     sifting.add("Bus fares rise")
     await sifting.run()
     assert sifting.asked() == ["Lava reaches the sea", "Bus fares rise"]
-    assert "similarity +1.00" in (await sifting.verdicts())["Lava reaches the sea"].why
+    assert "similarity +" in (await sifting.verdicts())["Lava reaches the sea"].why
+
+
+async def test_thinking_that_passes_for_the_answer_is_waited_out(sifting):
+    strong = judges(knows_volcanoes, logprobs=False)
+
+    def answer(body):
+        if body["max_tokens"] < 500:
+            return says("Okay, the answer is yes"[: 4 * body["max_tokens"]], finish_reason="length")
+        return f"Okay, the answer is yes? Wait.</think>{strong(body)['choices'][0]['message']['content']}"
+
+    sifting.model.script = [answer]
+    sifting.add("Lava reaches the sea")
+    sifting.add("Bus fares rise")
+    await sifting.run()
+    assert await sifting.picks() == {"Lava reaches the sea"} and len(sifting.asked()) == 2

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headwater.runs.sift.conditions import find_conditions, named_in
+from headwater.runs.sift.conditions import find_conditions, named_in, without_asides
 from headwater.runs.sift.quantities import find_quantities
 from headwater.runs.sift.sentence import read_sentence
 
@@ -85,3 +85,10 @@ WORDS = (
 def test_any_sentence_is_read(words, glue):
     read = read_sentence(glue.join(words))
     assert read.wanted and not any("\0" in part.topic for part in (*read.wanted, *read.excluded))
+
+
+def test_savings_old_prices_and_valuations_are_set_aside_unless_asked_for():
+    text = "Save $1: now $2 (was $3), down from $4 and $5 off, valuing the firm at $6."
+    found = find_quantities(text)
+    assert [one.value for one in without_asides(found, text, "Laptops $___")] == [2]
+    assert without_asides(found, text, "Discounts of $___") == found

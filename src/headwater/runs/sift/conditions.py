@@ -31,6 +31,14 @@ _AFTER = re.compile(
 _RANGE = re.compile(r" ?(?:and|to|-|–) ?", re.I)
 _SIGNS = {"<": "below", "<=": "at_most", "≤": "at_most", ">": "above", ">=": "at_least", "≥": "at_least"}
 _FIGURE = re.compile(r"\d[\d.,]*(?: ?(?:k|m|bn?|[mb]illion|thousand)\b)?|^\w+", re.I)
+# Sums that stand beside the one that a story is about: a saving, an old price, a valuation.
+_ASIDE_BEFORE = re.compile(
+    r"\b(?:sav\w+(?: of| up to)?|(?<=[(,] )was|(?<=\()was|down from|(?:cut|down|reduced) by"
+    r"|valu\w+(?: [\w-]+){0,5} (?:at|of)) \Z",
+    re.I,
+)
+_ASIDE_AFTER = re.compile(r" (?:off|discount|less|cheaper|valuation)\b", re.I)
+_ABOUT_ASIDES = re.compile(r"\b(?:sav|off\b|discount|cut|reduc|valu|worth|cheaper)", re.I)
 
 
 class Condition(Struct, frozen=True):
@@ -63,6 +71,16 @@ def find_conditions(sentence: str) -> list[Condition]:
         if quantity.start >= taken and (condition := _condition(sentence, taken, quantity, following)):
             conditions.append(condition)
     return conditions
+
+
+def without_asides(candidates: list[Quantity], text: str, phrase: str) -> list[Quantity]:
+    """A small model takes "$250 off" for the price. `phrase` may ask for just that, though."""
+
+    def is_aside(one: Quantity) -> bool:
+        before = _ASIDE_BEFORE.search(text, max(0, one.start - 80), one.start)
+        return one.dimension in set(CURRENCIES) and bool(before or _ASIDE_AFTER.match(text, one.end))
+
+    return candidates if _ABOUT_ASIDES.search(phrase) else [one for one in candidates if not is_aside(one)]
 
 
 def named_in(answer: str, candidates: list[Quantity]) -> Quantity | None:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from headwater.inference.embedding import Embedder
-from headwater.runs.sift.conditions import Condition, named_in
+from headwater.runs.sift.conditions import Condition, named_in, without_asides
 from headwater.runs.sift.learning import Correction, Lessons
 from headwater.runs.sift.questions import Opinion, Questions
 from headwater.runs.sift.samples import BACKGROUND, QUIZ
 from headwater.runs.sift.scoring import Hints, Signals, Skill, log_odds_of, probability
 from headwater.runs.sift.sentence import Part, read_sentence
-from headwater.runs.sift.stories import Story, cosine, read_stories
+from headwater.runs.sift.stories import Story, cosine, read_stories, similarity_unit
 from headwater.runs.sift.words import keywords
 
 # How sure it is that a story meets a part that names no topic.
@@ -47,6 +47,7 @@ class Judge:
         self._questions = questions
         self._embedder = embedder
         self._topics: dict[str, _Topic] = {}
+        self._unit = 1.0
         self._skill: Skill | None = None
         self._corrections: Sequence[Correction] = ()
         self._lessons = Lessons(())
@@ -54,6 +55,7 @@ class Judge:
     async def read(self, texts: Sequence[tuple[str, str]]) -> list[Story]:
         """Readies stories for `likelihood` and `judge`. The chat model is not asked."""
         if not self._topics:
+            self._unit = await similarity_unit(self._embedder)
             background = await read_stories([(text, "") for text in BACKGROUND], self._embedder)
             parts = (*self._sentence.wanted, *self._sentence.excluded, Part(self._sentence.text))
             for story in await read_stories([(part.topic, "") for part in parts], self._embedder):
@@ -113,7 +115,7 @@ class Judge:
         similarity = cosine(story, known.story) if topic else None
         return Hints(
             len(story.stems & known.words.keys()) / (len(known.words) or 1),
-            None if similarity is None else similarity - known.usual_similarity,
+            None if similarity is None else (similarity - known.usual_similarity) / self._unit,
         )
 
     async def _meets(self, story: Story, part: Part) -> tuple[float, list[str]]:
@@ -126,7 +128,7 @@ class Judge:
             ]:
                 why.append(f"keywords: {', '.join(found[:5])}")
             if (similarity := signals.hints.similarity) is not None:
-                why.append(f"similarity {similarity:+.2f}")
+                why.append(f"similarity {similarity:+.1f}")
         for condition, phrase in part.conditions:
             if score < _HOPELESS:
                 return score * _UNMET, why
@@ -137,16 +139,24 @@ class Judge:
 
     async def _compare(self, story: Story, condition: Condition, phrase: str) -> tuple[bool, str]:
         later = condition.candidates(story.rest)[:_MAX_PASSAGES]
-        passages = (story.rest[max(0, found.start - 80) : found.end + 40] for found in later)
+        passages = (_around(story.rest, found.start, found.end) for found in later)
         text = " … ".join((story.lead, *passages))
-        candidates = condition.candidates(story.lead) + later
+        every = condition.candidates(text)
+        candidates = without_asides(every, text, phrase)
         if not any(map(condition.holds, candidates)):
             return False, f"no number in it is {condition.text}"
-        named = named_in(await self._questions.fill_in(text, phrase), candidates)
+        named = named_in(await self._questions.fill_in(text, phrase), every)
         if named is None:
             return False, f"the model found no number to compare with “{condition.text}”"
+        named = named if named in candidates else candidates[0]
         holds = condition.holds(named)
         return holds, f"{named.text} is {'' if holds else 'not '}{condition.text}"
+
+
+def _around(text: str, start: int, end: int) -> str:
+    """Whole words, so that no number is cut into another."""
+    before, after = text[max(0, start - 200) : start].split(" "), text[end : end + 100].split(" ")
+    return " ".join(before[-14:]) + text[start:end] + " ".join(after[:7])
 
 
 def _said(opinion: Opinion) -> str:

@@ -13,6 +13,7 @@ from headwater.inference.answers import read_json
 from headwater.inference.completion import Completion, Message
 from headwater.inference.endpoint import Refusal
 from headwater.inference.errors import ModelError
+from headwater.inference.model import THINKING_TOKENS
 from headwater.markup import teaser
 from headwater.runs.sift.samples import EXAMPLES, NUMBER_EXAMPLES, QUIZ
 
@@ -23,7 +24,8 @@ _SYSTEM = "You sort stories for a reader. Say whether the story is about the top
 _YES_OR_NO = re.compile(
     r"\W*(?:answer\W*)?(yes|no)\b|.*\b(?:answer(?: is)?\W+(yes|no)\b|(yes|no)\W*\Z)", re.I | re.S
 )
-_SECOND_TRY_TOKENS = 64
+# For each try. The last is for a model whose server passes its thinking off as the answer.
+_CAPS = (1, 64, THINKING_TOKENS)
 _ABOUT_THIS_REQUEST = (400, 413, 422)
 
 
@@ -55,11 +57,12 @@ class Questions:
         self._memory = memory
         self._model_id = model_id
         self._opening = opening()
-        self._first_try_tokens = 1
+        self._numbers = False
+        self._least_tokens = 1
 
     def open_with(self, *, numbers: bool, corrections: Sequence[Example] = ()) -> None:
         """Both questions share one opening, so that the server's cached prefix serves both."""
-        self._opening = opening(numbers=numbers, corrections=corrections)
+        self._opening, self._numbers = opening(numbers=numbers, corrections=corrections), numbers
 
     async def is_about(self, story: str, topic: str) -> Opinion:
         stored = await self._remembered(_topic_question(story, topic), self._ask_opinion)
@@ -73,7 +76,7 @@ class Questions:
         await self._ask_opinion(_topic_question(*QUIZ[0][:2]), None)
 
     async def _remembered(self, question: str, ask: Callable[[str, str], Awaitable[str]]) -> str:
-        key = digest(self._model_id, question)
+        key = digest(self._model_id, self._numbers, question)
         answer = await self._memory.recall(key)
         if answer is None:
             answer = await ask(question, key)
@@ -81,25 +84,22 @@ class Questions:
         return answer
 
     async def _ask_opinion(self, question: str, key: str | None) -> str:
-        completion = await self._turn(question, key, max_tokens=self._first_try_tokens, logprobs=True)
-        opinion = read_opinion(completion)
-        if opinion is None:
-            again = f"{question} Answer Yes or No."
-            completion = await self._turn(
-                again, key and f"{key}+", max_tokens=_SECOND_TRY_TOKENS, logprobs=True
-            )
-            opinion = read_opinion(completion)
-            # A model that puts something before its answer will do so again.
-            self._first_try_tokens = _SECOND_TRY_TOKENS if opinion else self._first_try_tokens
-        if opinion is None:
-            raise Unreadable(f"The model answered a yes-or-no question with {_quoted(completion)}.")
-        return msgspec.json.encode(opinion).decode()
+        for attempt, tokens in enumerate(max(cap, self._least_tokens) for cap in _CAPS):
+            asked = f"{question} Answer Yes or No." if attempt else question
+            completion = await self._turn(asked, key and f"{key}.{attempt}", max_tokens=tokens, logprobs=True)
+            if opinion := read_opinion(completion):
+                # A model that puts something before its answer will do so again.
+                self._least_tokens = tokens
+                return msgspec.json.encode(opinion).decode()
+            if attempt and completion.finish_reason != "length":
+                break
+        raise Unreadable(f"The model answered a yes-or-no question with {_quoted(completion)}.")
 
     async def _ask_number(self, question: str, key: str) -> str:
-        for attempt, tokens in ((key, 12), (f"{key}+", _SECOND_TRY_TOKENS)):
-            completion = await self._turn(question, attempt, max_tokens=tokens)
+        for attempt, tokens in enumerate(max(cap, self._least_tokens, 12) for cap in _CAPS[:2]):
+            completion = await self._turn(question, f"{key}.{attempt}", max_tokens=tokens)
             cut_short = completion.finish_reason == "length" and not re.search(r"\d", completion.content)
-            if completion.content and not (cut_short and attempt == key):
+            if completion.content and (attempt or not cut_short):
                 return completion.content[:200]
         raise Unreadable(f"The model answered a question about a number with {_quoted(completion)}.")
 
@@ -127,7 +127,7 @@ def opening(*, numbers: bool = False, corrections: Sequence[Example] = ()) -> li
 
 
 def read_opinion(completion: Completion) -> Opinion | None:
-    said = _said(completion.content)
+    said = _said(completion.content, completion.finish_reason == "length")
     mass = {"yes": 0.0, "no": 0.0}
     for token, logprob in completion.top_logprobs.items():
         if (word := token.strip(" \n*\"'▁Ġ").lower()) in mass:
@@ -141,12 +141,13 @@ def read_opinion(completion: Completion) -> Opinion | None:
     return Opinion(odds > 0, round(odds, 4))
 
 
-def _said(content: str) -> bool | None:
+def _said(content: str, cut_short: bool) -> bool | None:
     data = read_json(content)
     for value in data.values() if isinstance(data, dict) else [content]:
         if isinstance(value, bool):
             return value
-        if isinstance(value, str) and (match := _YES_OR_NO.match(value)):
+        # Text that was cut short may be a thought on its way to the opposite answer.
+        if isinstance(value, str) and (match := _YES_OR_NO.match(value)) and (match[1] or not cut_short):
             return (match[1] or match[2] or match[3]).lower() == "yes"
     return None
 

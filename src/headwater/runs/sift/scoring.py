@@ -20,11 +20,13 @@ from headwater.runs.sift.questions import Opinion
 # By whether the server gave logprobs and whether there are embeddings, in the order of `Signals.features`.
 # `python -m evaluation.fit` prints them.
 WEIGHTS: dict[tuple[bool, bool], tuple[float, ...]] = {
-    (True, True): (-6.5, 6.5, -1.3, 0.5, 13.0),
-    (True, False): (-2.0, 3.0, -1.0, 2.0, 0.0),
-    (False, True): (-4.0, 3.0, 0.0, 1.0, 10.0),
-    (False, False): (-3.0, 3.0, 0.0, 3.0, 0.0),
+    (True, True): (-7.95, 5.41, -1.77, 0.99, 2.02),
+    (True, False): (-7.61, 6.28, -3.05, 0.99, 0.0),
+    (False, True): (-6.65, 4.68, 0.0, 0.98, 3.39),
+    (False, False): (-4.09, 6.44, 0.0, 0.99, 0.0),
 }
+# Real stories are less clear than made-up ones. This draws scores towards 0.5, and moves none across it.
+_CAUTION = 0.5
 
 # The shares of the quiz at which a model starts to be trusted, and is trusted alone.
 _GUESSING, _SKILLED = 0.72, 0.86
@@ -63,7 +65,7 @@ class Hints(Struct, frozen=True):
 
     # The share of the topic's keywords that the story has.
     keywords: float
-    # Cosine similarity, less the background's. None without embeddings.
+    # 0 is as close to the topic as the background, 1 as a typical match. None without embeddings.
     similarity: float | None
 
     @property
@@ -89,11 +91,11 @@ class Signals(Struct, frozen=True):
             leans = [value for value in map(self.skill.scaled, self.background) if value is not None]
             lean = statistics.fmean(leans) if leans else 0.0
         keywords, similarity = math.sqrt(self.hints.keywords), self.hints.similarity
-        return (graded, similarity is not None), (1.0, model, lean, keywords, similarity or 0.0)
+        return (graded, similarity is not None), (1.0, model, lean, keywords, _clamp(similarity or 0, -1, 3))
 
     def weighed(self) -> float:
         kind, features = self.features()
-        return sum(weight * feature for weight, feature in zip(WEIGHTS[kind], features, strict=True))
+        return _CAUTION * sum(w * feature for w, feature in zip(WEIGHTS[kind], features, strict=True))
 
     def log_odds(self) -> float:
         odds = self.opinion.odds

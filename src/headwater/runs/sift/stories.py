@@ -3,6 +3,7 @@
 import asyncio
 import math
 import operator
+import statistics
 from array import array
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from msgspec import Struct
 
 from headwater.inference.embedding import Embedder
 from headwater.markup import plain_text, teaser
+from headwater.runs.sift.samples import EXAMPLES, QUIZ
 from headwater.runs.sift.words import keywords
 from headwater.timeline.entry import Entry
 
@@ -19,6 +21,7 @@ LEAD_LENGTH = 400
 TEXT_LENGTH = 4000
 
 _BATCH = 32
+_LEAST_UNIT = 0.02
 
 
 class Story(Struct, frozen=True):
@@ -53,6 +56,16 @@ async def read_stories(texts: Sequence[tuple[str, str]], embedder: Embedder | No
         )
         stories += await asyncio.to_thread(_stories, batch, vectors)
     return stories
+
+
+async def similarity_unit(embedder: Embedder | None) -> float:
+    """How much closer a story is to its own topic than to others. Embedding models differ fivefold in it."""
+    pairs = [(story, topic) for story, topic, meets in (*EXAMPLES, *QUIZ) if meets]
+    stories, topics = [
+        await read_stories([(t, "") for t in texts], embedder) for texts in zip(*pairs, strict=True)
+    ]
+    table = [[cosine(story, topic) or 0 for topic in topics] for story in stories]
+    return max(statistics.fmean(row[n] - statistics.fmean(row) for n, row in enumerate(table)), _LEAST_UNIT)
 
 
 def cosine(one: Story, other: Story) -> float | None:
