@@ -78,6 +78,20 @@ async def test_a_damaged_database_can_be_replaced(sqlite_home, tmp_path):
         await assert_furnished(restored, *marks)
 
 
+async def test_a_home_that_a_newer_program_wrote_goes_back_to_its_backup(sqlite_home, tmp_path):
+    settings, marks = sqlite_home
+    back_up(settings, tmp_path / "b.zip")
+    async with open_app(settings) as app:
+        await app.db.write(lambda c: c.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'"))
+        server = Presence(app.db, settings.home, serves=True)
+        with pytest.raises(Conflict, match="Stop it first"):
+            restore(settings, tmp_path / "b.zip", force=True)
+        await server.leave()
+    restore(settings, tmp_path / "b.zip", force=True)
+    async with open_app(settings) as restored:
+        await assert_furnished(restored, *marks)
+
+
 def test_a_key_from_the_environment_is_saved_and_must_match(settings, tmp_path):
     archive, fresh = tmp_path / "b.zip", Settings(home=tmp_path / "fresh")
     back_up(replace(settings, key="k" * 20), archive)

@@ -17,8 +17,9 @@ from sqlalchemy import exc
 
 from headwater import clock
 from headwater.access.keyring import KEY_FILE
-from headwater.errors import Conflict, Invalid, NotFound, Unavailable
-from headwater.operations.copying import copy_tables, holds_data, require_unused, snapshot
+from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound, Unavailable
+from headwater.operations.copying import IN_USE, copy_tables, holds_data, snapshot
+from headwater.runs.presence import any_here, living
 from headwater.runs.record import QUEUE_FILE
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE
@@ -123,13 +124,18 @@ def _unpack(archive: Path, stage: Path) -> None:
 def _is_occupied(settings: Settings) -> bool:
     try:
         with closing(open_database(settings)) as db, db.reading() as connection:
-            require_unused(connection, settings)
-            return holds_data(connection)
-    except (exc.DatabaseError, Unavailable):
-        if settings.database_url:
+            in_use, occupied = bool(living(connection, settings.home)), holds_data(connection)
+    except (exc.DatabaseError, HeadwaterError) as error:
+        if not settings.database_url:
+            # A file that is damaged or too new is a reason to restore, and is still worth keeping.
+            in_use, occupied = any_here(settings.home), True
+        elif isinstance(error, Conflict):
+            raise Conflict("A newer Headwater wrote this database. Restore into an empty one.") from None
+        else:
             raise
-        # A damaged file is a reason to restore, and is still worth keeping.
-        return True
+    if in_use:
+        raise Conflict(IN_USE)
+    return occupied
 
 
 def _swap(stage: Path, home: Path, aside: Path | None, names: list[str]) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, delete, exc, func, insert, select, text
 
 from headwater.errors import Conflict
-from headwater.runs.presence import living
-from headwater.settings import Settings
 from headwater.store.database import Database, lock
 from headwater.store.tables import metadata
+
+IN_USE = "A server or a run is using this database. Stop it first."
 
 _BATCH = 500
 # These describe the processes of one database, and mean nothing in another.
@@ -71,11 +71,6 @@ def holds_data(connection: Connection) -> bool:
         for table in _tables()
         if table.name != "sign_in_links"
     )
-
-
-def require_unused(connection: Connection, settings: Settings) -> None:
-    if living(connection, settings.home):
-        raise Conflict("A server or a run is using this database. Stop it first.")
 
 
 class _Tally:

@@ -14,7 +14,7 @@ from headwater.access.documents import Document, convert
 from headwater.access.grant import Grant
 from headwater.access.keyring import KEY_FILE
 from headwater.app import App, open_app
-from headwater.errors import Conflict, HeadwaterError, Unavailable
+from headwater.errors import Conflict, HeadwaterError
 from headwater.feeds.definition import Feed
 from headwater.inference.endpoint import Endpoint, ModelDocument, Refusal
 from headwater.runs.digest.webhook import find_webhook
@@ -23,7 +23,7 @@ from headwater.store.database import SQLITE_FILE
 
 MIN_FREE_BYTES = 200 * 2**20
 
-_RESTORE = "Keep a copy of it, then run `headwater restore --force FILE` with your latest backup."
+_RESTORE = "Run `headwater restore --force FILE` with your latest backup."
 
 
 class Finding(NamedTuple):
@@ -33,7 +33,7 @@ class Finding(NamedTuple):
 
 
 async def examine(settings: Settings) -> AsyncIterator[Finding]:
-    yield (home := await _check("home", partial(_home, settings)))
+    yield await _check("home", partial(_home, settings))
     if not settings.home.is_dir():
         return
     try:
@@ -42,15 +42,22 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
             if database.level == "ok":
                 async for finding in _installation(app):
                     yield finding
-    except exc.DatabaseError as error:
-        yield Finding("problem", "database", f"It is damaged ({type(error.orig).__name__}). {_RESTORE}")
-    except HeadwaterError as error:
-        cure = ""
-        if isinstance(error, Unavailable) and settings.database_url:
-            cure = ". Start PostgreSQL, or correct HEADWATER_DATABASE_URL."
-        elif isinstance(error, Unavailable) and home.level == "ok":
-            cure = f". Make {SQLITE_FILE} readable and writable for this user."
-        yield Finding("problem", "database", error.message + cure)
+    except (HeadwaterError, exc.DatabaseError) as error:
+        yield Finding("problem", "database", _explain(error, settings))
+
+
+def _explain(error: HeadwaterError | exc.DatabaseError, settings: Settings) -> str:
+    cause = error if isinstance(error, exc.DatabaseError) else error.__cause__
+    if not isinstance(cause, exc.DatabaseError):
+        return str(error)
+    reason = str(cause.orig).strip().partition("\n")[0]
+    if settings.database_url:
+        cure = "Start PostgreSQL, or correct HEADWATER_DATABASE_URL. Its user must own the database."
+    elif isinstance(cause, exc.OperationalError):
+        cure = f"Give this user the right, and the room, to write {SQLITE_FILE}."
+    else:
+        cure = f"{SQLITE_FILE} is damaged. {_RESTORE}"
+    return f"It cannot be used: {reason}. {cure}"
 
 
 async def _installation(app: App) -> AsyncIterator[Finding]:

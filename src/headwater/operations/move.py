@@ -5,7 +5,8 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from headwater.errors import Conflict, Invalid, NotFound
-from headwater.operations.copying import copy_tables, holds_data, require_unused
+from headwater.operations.copying import IN_USE, copy_tables, holds_data
+from headwater.runs.presence import living
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE
 from headwater.store.schema import open_database
@@ -24,8 +25,8 @@ def move_to_postgres(settings: Settings) -> dict[str, int]:
         old.writing() as source,
         new.writing() as target,
     ):
-        require_unused(source, settings)
-        require_unused(target, settings)
+        if living(source, settings.home) or living(target, settings.home):
+            raise Conflict(IN_USE)
         if holds_data(target):
             raise Conflict("That PostgreSQL database already holds a Headwater's data. Name an empty one.")
         return copy_tables(source, target)

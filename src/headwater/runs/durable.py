@@ -50,6 +50,8 @@ class Durable:
                 "serializer": DBOSPortableJSONSerializer(),
                 "log_level": "ERROR",
                 "use_listen_notify": False,
+                # We send no notifications, but closing waits out one such sleep.
+                "notification_listener_polling_interval_sec": 0.1,
             }
         )
 

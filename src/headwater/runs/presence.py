@@ -67,6 +67,11 @@ def living(connection: Connection, home: Path) -> dict[str, bool]:
     return {id: serves for id, serves in rows if not _released(home / FOLDER / id)}
 
 
+def any_here(home: Path) -> bool:
+    """Whether a worker lives on this home, for when the database cannot say."""
+    return any(not _released(path) for path in (home / FOLDER).glob("*"))
+
+
 def _released(path: Path) -> bool:
     """False also for a worker on another machine, which has no file here."""
     if not path.exists():

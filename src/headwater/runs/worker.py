@@ -36,9 +36,9 @@ IDLE_SECONDS = 120.0
 Job = Callable[[], Awaitable[object]]
 
 # Two indexes find these. An ORDER BY, or IS NOT NULL, would have SQLite read every run instead.
-_UNSETTLED = select(runs.c["id", "feed_id", "kind", "status", "worker", "created_at"]).where(
-    or_(runs.c.status.in_(ACTIVE), runs.c.worker > "")
-)
+_UNSETTLED = select(
+    runs.c.id, runs.c.feed_id, runs.c.kind, runs.c.status, runs.c.worker, runs.c.created_at
+).where(or_(runs.c.status.in_(ACTIVE), runs.c.worker > ""))
 
 log = logging.getLogger(__name__)
 

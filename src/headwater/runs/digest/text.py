@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from headwater.catalog.catalog import MAX_MINTED_LENGTH
 from headwater.feeds.definition import Feed
-from headwater.markup import web_url
+from headwater.markup import counted, web_url
 from headwater.runs.digest.summaries import Part
 from headwater.runs.digest.window import Story, Window
 from headwater.timeline.contract import Note
@@ -23,11 +23,11 @@ def title_of(feed: Feed, window: Window) -> str:
 
 def coverage_of(window: Window) -> str:
     count = len(window.stories)
-    clauses = [f"summarised {count:,} of {_counted(count, 'entry', 'entries')}"]
+    clauses = [f"summarised {count:,} of {counted(count, 'entry', 'entries')}"]
     if window.repeats:
-        clauses.append(f"{_counted(window.repeats, 'repeat', 'repeats')} left out")
+        clauses.append(f"{counted(window.repeats, 'repeat')} left out")
     if window.unavailable:
-        clauses.append(f"{_counted(len(window.unavailable), 'stream', 'streams')} unavailable")
+        clauses.append(f"{counted(len(window.unavailable), 'stream')} unavailable")
     return "; ".join(clauses)
 
 
@@ -41,7 +41,7 @@ def markdown_of(feed: Feed, window: Window, overview: str, parts: Sequence[Part]
     if parts:
         blocks = [
             _escape(overview),
-            f"{_counted(len(window.stories), 'new entry', 'new entries')} since {since}.",
+            f"{counted(len(window.stories), 'new entry', 'new entries')} since {since}.",
         ]
     elif window.unavailable:
         blocks = [f"Nothing to report since {since}, but not every stream could be read."]
@@ -86,10 +86,6 @@ def _bullet(story: Story) -> str:
 
 def _escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
-
-
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
 
 
 def _moment(feed: Feed, moment: datetime) -> str:
