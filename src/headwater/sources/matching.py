@@ -36,8 +36,9 @@ def arrivals(entries: Sequence[Entry]) -> list[Arrival]:
     """In the same order, without the entries that a feed lists twice."""
     found: dict[Hashable, Arrival] = {}
     for entry in entries:
-        key, content = f"{clock.to_micros(entry.published_at)}:{entry.id}", msgspec.json.encode(entry)
-        found.setdefault(content, Arrival(key, f"{len(content):x}.{zlib.crc32(content):x}", entry))
+        key, content = f"{clock.to_micros(entry.published_at)}:{entry.id}", msgspec.msgpack.encode(entry)
+        fingerprint = f"{len(content):x}.{zlib.crc32(content):x}"
+        found.setdefault((key, entry.url, fingerprint), Arrival(key, fingerprint, entry))
     return list(found.values())
 
 

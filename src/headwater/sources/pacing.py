@@ -58,7 +58,8 @@ class Host:
                 if 0 < self._admitted <= _PROBES:
                     # One slow address must not hold up its neighbours.
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._answered.wait(), _PROBE_SECONDS)
+                        async with asyncio.timeout(_PROBE_SECONDS):
+                            await self._answered.wait()
                 self._admitted += 1
                 answered = self._answered = asyncio.Event()
             try:

@@ -66,10 +66,12 @@ class Poller:
             await asyncio.wait(tasks, timeout=max(seconds, 0))
 
     async def close(self) -> None:
-        tasks = [*self.running.values(), *filter(None, [self._writer])]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        tasks = {*self.running.values(), *filter(None, [self._writer])}
+        # A library may swallow a cancellation, and that poll would then wait for the writer for ever.
+        while tasks:
+            for task in tasks:
+                task.cancel()
+            _, tasks = await asyncio.wait(tasks, timeout=1)
         if self._has_claimed:
             with suppress(Unavailable):
                 await self._db.write(polls.release, self._name)
@@ -82,16 +84,14 @@ class Poller:
                         await slot.enter_async_context(self._slots)
                         outcome = await self._poll(claim, host, forced)
                     _count(outcome)
-                    if not outcome.arrived:
+                    if outcome.arrived:
+                        # Each call also makes indexing give way a little longer, to the rest of an import.
+                        self._catalog.index_soon()
+                    else:
                         await slot.aclose()
-                    written = asyncio.get_running_loop().create_future()
-                    self._unwritten.append((outcome, written))
-                    if len(self._unwritten) == 1 or self._is_full():
-                        self._wake.set()
-                    if not (
-                        await written and isinstance(outcome.result, Snapshot) and outcome.result.partial
-                    ):
-                        return
+                    stored = await self._store(outcome)
+                if not (stored and isinstance(outcome.result, Snapshot) and outcome.result.partial):
+                    return
                 claim = claim._replace(state=json.dumps(outcome.result.state))
         finally:
             del self.running[claim.id]
@@ -118,10 +118,17 @@ class Poller:
             if error.retry_after:
                 host.held_until = clock.now() + int(error.retry_after * clock.SECOND)
             if not claim.failures:
-                log.warning("Stream %s of source %s: %s", claim.id, claim.source, error.message)
+                log.info("Stream %s of source %s: %s", claim.id, claim.source, error.message)
             return Outcome(claim, error)
         except Exception as error:
             return _crashed(claim, error)
+
+    async def _store(self, outcome: Outcome) -> bool:
+        written: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._unwritten.append((outcome, written))
+        if len(self._unwritten) == 1 or self._is_full():
+            self._wake.set()
+        return await written
 
     async def _keep_writing(self) -> None:
         loop = asyncio.get_running_loop()

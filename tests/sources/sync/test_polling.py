@@ -213,3 +213,20 @@ async def test_a_crash_on_one_stream_spares_the_others(site, reader, monkeypatch
     page = await reader.follow(site.base + "/a", site.base + "/b")
     assert [entry.title for entry in page.items] == ["Post 2"]
     assert "KeyError" in page.notes[0].message and site.base not in caplog.text
+
+
+async def test_closing_gives_claims_back(grant, settings, serve, reader):
+    asked = asyncio.Event()
+
+    async def answer(request):
+        if not asked.is_set():
+            asked.set()
+            await asyncio.sleep(60)
+        return web.Response(text=rss(item(request.path)))
+
+    base = await serve(answer)
+    addresses = [f"{base}/{n}" for n in range(8)]
+    async with asyncio.timeout(30), open_app(settings) as other:
+        await other.feeds.put(grant, "news", Definition(streams=streams(*addresses)))
+        await asked.wait()
+    assert len(await reader.titles()) == 8
