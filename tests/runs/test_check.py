@@ -53,6 +53,7 @@ def server(with_tools, context):
         (drives_a_loop, 2048, [True, True, True, True], {"sift", "digest", "ask"}),
         (calls_once, 4096, [True, True, False, True], {"sift", "digest", "ask"}),
         (adds_everything, 4096, [True, True, False, True], {"sift", "digest", "ask"}),
+        (refuses(404, "gone"), 4096, [True, False, False, True], {"sift", "digest", "ask"}),
         (refuses(400, "tiny does not support tools"), 512, [True, False, False, False], {"sift"}),
     ],
 )

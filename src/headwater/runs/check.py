@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from headwater.errors import HeadwaterError, NotFound
 from headwater.inference.completion import Completion, Message, ToolCall
-from headwater.inference.errors import ContextOverflow, ModelError, NoToolSupport
+from headwater.inference.errors import ContextOverflow, ModelError
 from headwater.inference.model import Model
 from headwater.runs.agent_loop import Loop, fault_of
 from headwater.runs.agent_prompts import for_task
@@ -64,9 +64,13 @@ async def check_model(
         began = time.monotonic()
         try:
             passed, detail = await test(model)
-        except (NoToolSupport, ContextOverflow) as error:
+        except ModelError as error:
+            # A later failure, such as a timeout, must not cost the minutes already measured.
+            if not checks:
+                raise
             passed, detail = False, error.message
         checks.append(Check(name, passed, detail, round(time.monotonic() - began, 1)))
+        progress(f"  {'Passed' if passed else 'Failed'}. {detail}")
         return passed
 
     probe = _ContextProbe(max_context, progress)
