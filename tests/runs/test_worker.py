@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import sys
 import threading
 
 from headwater.errors import Unavailable
@@ -43,6 +45,13 @@ async def test_runs_are_executed_in_turn_and_resumed_by_the_next_worker(app, gra
         monkeypatch.setattr(worker, "IDLE_SECONDS", 0)
         await until(lambda: not any(thread.name.startswith("queue-") for thread in threading.enumerate()))
         assert (await ended(app, grant, await app.runs.start(grant, "buy"))).status == "done"
+
+
+def test_the_worker_loads_the_orm_before_any_request_and_dbos_only_for_a_run():
+    program = (
+        "import sys, headwater.runs.worker; print('sqlalchemy.orm' in sys.modules, 'dbos' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"True", b"False"]
 
 
 async def test_failures_end_no_loop(app, monkeypatch):

@@ -10,6 +10,8 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+# DBOS needs this, and while it is half imported, building a query fails in every other thread.
+import sqlalchemy.orm  # noqa: F401
 from sqlalchemy import Connection, or_, select, update
 
 from headwater.errors import HeadwaterError, Unavailable
