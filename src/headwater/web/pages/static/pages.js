@@ -70,6 +70,8 @@ function loadMore() {
     const shown = new Set(all("[data-once]").map((element) => element.dataset.once));
     for (const repeat of all("[data-once]", next)) if (shown.has(repeat.dataset.once)) repeat.remove();
     for (const notes of all(".notes", next)) if (!one("li", notes)) notes.remove();
+    // An empty batch would hold room open for entries that it does not have.
+    if (!one(".entry", next)) one(".batch", next).remove();
     const hadFocus = document.activeElement === link;
     const first = one(".entry", next);
     one("#more").replaceWith(...next.children);
