@@ -22,7 +22,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     trusted_proxies: str = "127.0.0.1"
     log_level: str = "info"
     page_deadline: Seconds = 5
-    calls_per_minute: Count = 60_000
+    calls_per_minute: Count = 120_000
     run_deadline: Seconds = 4 * 3600
     sift_limit: Count = 2000
     runs_per_day: Count = 1000

@@ -1,23 +1,9 @@
-import asyncio
 import json
 import re
 
 import pytest
-from typer.testing import CliRunner
 
-from headwater.cli.main import app as commands
 from headwater.errors import HeadwaterError, Unauthenticated
-
-
-@pytest.fixture
-def headwater(environment):
-    async def run(line, stdin=None):
-        arguments = {"input": stdin, "env": environment, "catch_exceptions": False}
-        result = await asyncio.to_thread(CliRunner().invoke, commands, line.split(), **arguments)
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
-    return run
 
 
 async def test_tokens_are_printed_alone_listed_and_revoked(headwater, app):
@@ -31,7 +17,7 @@ async def test_tokens_are_printed_alone_listed_and_revoked(headwater, app):
         ("token revoke phone", "no such token"),
         ("token create x --scope everything", "The scopes are"),
         ("token create x --days nan", "more than 0"),
-        ("token create x --project absent", "headwater project create"),
+        ("token list --project absent", "headwater project create"),
     ):
         with pytest.raises(HeadwaterError, match=says):
             await headwater(line)
@@ -71,3 +57,8 @@ async def test_secrets_are_set_from_standard_input_at_a_level(headwater, app, gr
     assert "api" in (listed := await headwater("secret list")) and "hunter2" not in listed
     await headwater("secret delete api")
     assert json.loads(await headwater("secret list --json")) == []
+
+
+async def test_a_token_for_a_new_project_creates_it(headwater, app):
+    token = (await headwater("token create bot --project team")).strip()
+    assert (await app.access.grants.for_token(token)).project == "team"

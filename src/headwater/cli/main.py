@@ -1,11 +1,26 @@
 """The `headwater` command."""
 
-import importlib
-import importlib.util
 import sys
 
 import typer
 
+from headwater.cli import (
+    export,
+    feed,
+    mcp,
+    model,
+    operations,
+    opml,
+    project,
+    read,
+    run,
+    secret,
+    serve,
+    sift,
+    source,
+    token,
+    user,
+)
 from headwater.errors import HeadwaterError
 
 app = typer.Typer(
@@ -16,13 +31,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-# TEMPORARY while the command modules are being written.
-for _name in ("serve", "read", "opml", "export", "mcp", "operations"):
-    if importlib.util.find_spec(f"headwater.cli.{_name}"):
-        app.add_typer(importlib.import_module(f"headwater.cli.{_name}").commands)
-for _name in ("feed", "source", "model", "run", "sift", "token", "user", "project", "secret"):
-    if importlib.util.find_spec(f"headwater.cli.{_name}"):
-        app.add_typer(importlib.import_module(f"headwater.cli.{_name}").commands, name=_name)
+for _module in (serve, read, opml, export, mcp, operations):
+    app.add_typer(_module.commands)
+for _module in (feed, source, model, run, sift, token, user, project, secret):
+    app.add_typer(_module.commands, name=_module.__name__.rpartition(".")[2])
 
 
 def main() -> None:

@@ -25,12 +25,16 @@ async def create(
     user: Annotated[str | None, typer.Option(help="The member it belongs to, if not the operator.")] = None,
     days: Annotated[float | None, typer.Option(help="Expire after this many days.")] = None,
 ) -> None:
-    """Print a new token. It cannot be shown again."""
+    """Print a new token. It cannot be shown again. A project that does not exist is created."""
     from headwater.access.tokens import in_days
     from headwater.timeline.filter import split_terms
 
     scopes = split_terms(",".join(scope)) if scope else None
-    async with as_operator(project) as (app, grant):
+    async with as_operator() as (app, grant):
+        if not user and project.lower() not in {known.name for known in await app.access.projects.list()}:
+            await app.access.projects.create(grant, project)
+            typer.echo(f"Created the project {project}.", err=True)
+        grant = await app.access.grants.operator(project)
         if user is not None:
             grant = await app.access.projects.grant_of(grant, user)
         typer.echo(await app.access.tokens.create(grant, name, scopes, in_days(days)))

@@ -12,10 +12,10 @@ from headwater import clock
 from headwater.access.access import Access
 from headwater.access.grant import Grant
 from headwater.errors import Conflict, Invalid, NotFound
-from headwater.feeds import visits
 from headwater.feeds.definition import Definition, Feed
 from headwater.feeds.slugs import check_slug
 from headwater.feeds.streams import Named, Setting
+from headwater.feeds.visits import Visits
 from headwater.protocols.base import LiveProtocol
 from headwater.sources.polls import mark_saved
 from headwater.sources.sources import Sources
@@ -34,6 +34,7 @@ Change = Callable[[Mapping[str, Feed]], Mapping[str, Definition]]
 class Feeds:
     def __init__(self, db: Database, access: Access, sources: Sources, sync: Sync) -> None:
         self._db, self._access, self._sources, self._sync = db, access, sources, sync
+        self._visits = Visits(db)
 
     async def setting(self, project_id: int) -> Setting:
         return Setting(
@@ -139,7 +140,7 @@ class Feeds:
         """Records a look at the feed's newest entry, and returns that entry's time at the visit before."""
         if grant.user_id is None:
             return None
-        return await visits.visit(self._db, grant.user_id, feed.id, newest)
+        return await self._visits.visit(grant.user_id, feed.id, newest)
 
     # Last, since its name hides the built-in from the annotations below it.
     async def list(self, grant: Grant) -> list[Feed]:

@@ -1,6 +1,7 @@
 """Where each person stood in each feed at their last visit: one position, not a state for each entry."""
 
-from sqlalchemy import Connection, bindparam, select
+from cachetools import LRUCache
+from sqlalchemy import Connection, select
 
 from headwater import clock
 from headwater.store.database import Database, upsert
@@ -9,26 +10,36 @@ from headwater.store.tables.feeds import visits
 # Looks that are closer together are one visit, so a reload does not move the line.
 VISIT_GAP = 30 * clock.MINUTE
 
-_LAST = select(visits.c.position, visits.c.previous, visits.c.visited_at).where(
-    visits.c.user_id == bindparam("user"), visits.c.feed_id == bindparam("feed")
-)
+_NEVER = (0, None, 0)
 
 
-async def visit(db: Database, user_id: int, feed_id: int, newest: int | None) -> int | None:
-    now = clock.now()
-    last = await db.read(
-        lambda connection: connection.execute(_LAST, {"user": user_id, "feed": feed_id}).first()
-    )
-    position, previous, visited_at = last or (None, None, 0)
-    if now - visited_at > VISIT_GAP:
-        previous = position
-    # An entry dated in the future would otherwise hold the line above all that arrives until then.
-    reached = max(position or 0, min(newest or 0, now))
-    if reached and (reached != position or now - visited_at > clock.MINUTE):
-        await db.write(
-            _record, user_id, feed_id, {"position": reached, "previous": previous, "visited_at": now}
-        )
-    return previous
+class Visits:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        # (position, previous, visited_at). While it is this recent, no other process can have moved the line.
+        self._recent: LRUCache[tuple[int, int], tuple[int, int | None, int]] = LRUCache(4096)
+
+    async def visit(self, user_id: int, feed_id: int, newest: int | None) -> int | None:
+        now, key = clock.now(), (user_id, feed_id)
+        # An entry dated in the future would otherwise hold the line above all that arrives until then.
+        newest = min(newest or 0, now)
+        position, previous, visited_at = self._recent.get(key, _NEVER)
+        if newest <= position and now - visited_at < clock.MINUTE:
+            return previous
+        position, previous, visited_at = await self._db.read(_last, user_id, feed_id)
+        if now - visited_at > VISIT_GAP:
+            previous = position or None
+        position = max(position, newest)
+        values = {"position": position, "previous": previous, "visited_at": now}
+        await self._db.write(_record, user_id, feed_id, values)
+        self._recent[key] = (position, previous, now)
+        return previous
+
+
+def _last(connection: Connection, user_id: int, feed_id: int) -> tuple[int, int | None, int]:
+    query = select(visits.c.position, visits.c.previous, visits.c.visited_at)
+    row = connection.execute(query.where(visits.c.user_id == user_id, visits.c.feed_id == feed_id)).first()
+    return (row.position, row.previous, row.visited_at) if row else _NEVER
 
 
 def _record(connection: Connection, user_id: int, feed_id: int, values: dict[str, int | None]) -> None:

@@ -2,9 +2,12 @@
 
 import asyncio
 import sqlite3
+import time
+import weakref
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar, TypeVarTuple
 
 from cachetools import LRUCache
@@ -23,6 +26,9 @@ SQLITE_FILE = "headwater.db"
 _BUSY_SECONDS = 60
 _READERS = 4
 _POSTGRES_WRITERS = 4
+_LOOK_SECONDS = 0.02
+
+_last_look: ContextVar[object] = ContextVar("last look at the revision")
 
 
 def database_url(settings: Settings) -> URL:
@@ -49,6 +55,9 @@ def lock(connection: Connection, name: str) -> None:
 
 
 class Database:
+    # Replaced whenever this process writes a `MEMOISED` table.
+    _changes = object()
+
     def __init__(self, url: URL) -> None:
         self.url = url
         self.is_sqlite = url.get_backend_name() == "sqlite"
@@ -83,9 +92,18 @@ class Database:
 
         `query` must be a module-level function that reads only such tables. Do not change its result.
         """
-        number = await self._current_revision()
-        if number != self._revision:
-            self._revision, self._memo = number, LRUCache(self._memo.maxsize)
+        # One request asks many times in a row, and one look at the revision serves them all.
+        look = (
+            self,
+            weakref.ref(asyncio.current_task() or self),
+            Database._changes,
+            time.monotonic() // _LOOK_SECONDS,
+        )
+        if _last_look.get(None) != look:
+            number = await self._current_revision()
+            _last_look.set(look)
+            if number != self._revision:
+                self._revision, self._memo = number, LRUCache(self._memo.maxsize)
         # An answer that was on its way during a change lands in the cache that was dropped.
         memo, key = self._memo, (query, args)
         try:
@@ -114,6 +132,8 @@ class Database:
                 if connection.info["changed"]:
                     connection.execute(update(revision).values(number=revision.c.number + 1))
                 connection.exec_driver_sql("COMMIT")
+                if connection.info["changed"]:
+                    Database._changes = object()
             except BaseException:
                 # Dropping the connection rolls back, whatever state the failure left it in.
                 connection.invalidate()
