@@ -53,7 +53,9 @@ async def step(request: Request, app: App, grant: Grant, form: Typed) -> Respons
                 raise Invalid("Add a stream first.", field="streams")
             wanted = PageRequest(streams=streams, filter=draft.definition.filter, page_size=PREVIEW_SIZE)
             preview = await app.pager.page(grant, wanted)
-    return await _form(request, app, grant, feed, draft, preview, refreshed=form.text("do") == "refresh")
+    return await _form(
+        request, app, grant, feed, draft, preview, "pick" if form.has("pick") else form.text("do")
+    )
 
 
 async def delete(request: Request, app: App, grant: Grant, form: Typed) -> Response:
@@ -95,7 +97,7 @@ async def _form(
     feed: Feed | None,
     draft: Draft,
     preview: Page | None = None,
-    refreshed: bool = False,
+    did: str = "",
 ) -> Response:
     setting = await app.feeds.setting(grant.project_id)
     facets, unlisted = await offers.facets_of(app, grant, draft)
@@ -118,7 +120,7 @@ async def _form(
         webhooks=[(id, id) for id in dict.fromkeys(document.id for document in webhooks)],
         has_model=bool(await app.models.list()),
         base=base_url(request),
-        refreshed=refreshed,
+        did=did,
         preview=preview,
         cards=await cards_of(app, grant, preview.items) if preview else [],
     )
