@@ -16,6 +16,8 @@ from headwater.inference.model import Model
 
 SETS = {
     "news": cases.news,
+    # The first 50 stories were looked at during development.
+    "news-held-out": lambda: cases.news(50),
     "other-news": cases.other_news,
     "conditions": lambda: cases.own("conditions"),
     "conditions-held-out": lambda: cases.own("conditions-held-out"),

@@ -32,9 +32,9 @@ class Case:
     matches: list[bool]
 
 
-def news() -> list[Case]:
+def news(start: int = 0) -> list[Case]:
     batch = json.loads(NEWS.read_bytes())
-    return _cases(batch["prompts"], batch["entries"])
+    return _cases(batch["prompts"], batch["entries"][start:])
 
 
 def other_news() -> list[Case]:

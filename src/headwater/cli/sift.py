@@ -55,7 +55,13 @@ async def verdicts(
     print_table(
         ("id", "score", "verdict", "title", "why"),
         (
-            (v.id, f"{v.score:.2f}", _verdict(v.picked) + " by you" * (v.wanted is not None), v.title, v.why)
+            (
+                v.id,
+                f"{v.score:.2f}",
+                _verdict(v.picked) + " by you" * (v.wanted is not None),
+                _title(v.title, v.origin),
+                v.why,
+            )
             for v in found
         ),
     )
@@ -115,13 +121,17 @@ async def preview(slug: str, sentence: str, as_json: AsJson = False, project: Pr
             (
                 _scored(e["pickedBefore"], e["before"]),
                 _scored(e["pickedAfter"], e["after"]),
-                e["title"],
+                _title(e["title"], e["origin"]),
                 e["why"],
             )
             for e in run.detail["entries"]
         ),
     )
     typer.echo(printable(f"{run.outcome} ({run.coverage})"))
+
+
+def _title(title: str, origin: str | None) -> str:
+    return f"{title} (written by a model)" if origin == "minted" else title
 
 
 def _verdict(picked: bool) -> str:

@@ -23,7 +23,7 @@ from headwater.sources.sources import Sources
 from headwater.store.database import Database, upsert
 from headwater.store.tables.catalog import items
 from headwater.store.tables.verdicts import sift_answers, verdicts
-from headwater.timeline.entry import Entry
+from headwater.timeline.entry import Entry, Origin
 from headwater.timeline.policy import Policy
 
 DEFAULT_THRESHOLD = 0.5
@@ -41,6 +41,7 @@ class Verdict(Struct, frozen=True, kw_only=True, rename="camel"):
     url: str
     teaser: str
     source: str
+    origin: Origin | None
     stream_title: str | None
     published_at: datetime
     judged_at: datetime
@@ -276,6 +277,7 @@ def _shown(judged: Judged) -> Verdict:
         url=entry.url,
         teaser=teaser(entry.summary or plain_text((entry.body or "")[:4000])),
         source=entry.source,
+        origin=entry.origin,
         stream_title=entry.stream_title,
         published_at=entry.published_at,
         judged_at=clock.from_micros(row.judged_at),

@@ -20,13 +20,16 @@ from headwater.runs.sift.questions import Opinion
 # By whether the server gave logprobs and whether there are embeddings, in the order of `Signals.features`.
 # `python -m evaluation.fit` prints them.
 WEIGHTS: dict[tuple[bool, bool], tuple[float, ...]] = {
-    (True, True): (-7.95, 5.41, -1.77, 0.99, 2.02),
-    (True, False): (-7.61, 6.28, -3.05, 0.99, 0.0),
-    (False, True): (-6.65, 4.68, 0.0, 0.98, 3.39),
-    (False, False): (-4.09, 6.44, 0.0, 0.99, 0.0),
+    (True, True): (-8.59, 6.15, -1.97, 0.99, 2.03),
+    (True, False): (-7.95, 6.8, -2.83, 0.99, 0.0),
+    (False, True): (-6.3, 5.15, 0.0, 0.97, 3.19),
+    (False, False): (-4.08, 6.53, 0.0, 0.99, 0.0),
 }
 # Real stories are less clear than made-up ones. This draws scores towards 0.5, and moves none across it.
 _CAUTION = 0.5
+# The fit weighs a wrong pick and a miss alike, but most of a feed does not match. Only odds are fine
+# enough to raise the bar by a little.
+_MARGIN = 0.25
 
 # The shares of the quiz at which a model starts to be trusted, and is trusted alone.
 _GUESSING, _SKILLED = 0.72, 0.86
@@ -95,7 +98,8 @@ class Signals(Struct, frozen=True):
 
     def weighed(self) -> float:
         kind, features = self.features()
-        return _CAUTION * sum(w * feature for w, feature in zip(WEIGHTS[kind], features, strict=True))
+        fitted = sum(weight * feature for weight, feature in zip(WEIGHTS[kind], features, strict=True))
+        return _CAUTION * fitted - (_MARGIN if kind[0] else 0)
 
     def log_odds(self) -> float:
         odds = self.opinion.odds

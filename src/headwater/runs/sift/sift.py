@@ -12,7 +12,7 @@ from headwater.feeds.pager import Pager, PageRequest
 from headwater.feeds.verdicts import Verdicts, threshold_of
 from headwater.inference.errors import ModelError
 from headwater.inference.models import Models
-from headwater.markup import storable
+from headwater.markup import counted, storable
 from headwater.runs.context import Halted, Result, RunContext
 from headwater.runs.sift.intake import Intake, Waiting
 from headwater.runs.sift.judge import Judge
@@ -88,7 +88,7 @@ class Sift:
         coverage = await report()
         if unreadable and not judged:
             raise ModelError(f"No entry could be judged. {unreadable.message}")
-        outcome = f"Picked {picked:,} of {_count(judged, 'entry', 'entries')}." if total else "Nothing new."
+        outcome = f"Picked {picked:,} of {counted(judged, 'entry', 'entries')}." if total else "Nothing new."
         return Result(f"{outcome} {unreadable.message}" if unreadable else outcome, coverage)
 
     async def preview(self, run: RunContext) -> Result:
@@ -117,6 +117,7 @@ class Sift:
                 {
                     "title": entry.title,
                     "url": entry.url,
+                    "origin": entry.origin,
                     "before": row.score if row else None,
                     "after": after.score,
                     "pickedBefore": bool(row and row.picked),
@@ -161,7 +162,7 @@ async def _likeliest_first(judge: Judge, waiting: Sequence[Waiting]) -> list[tup
 
 
 def _coverage(judged: int, total: int, cut_short: bool, notes: Collection[Note]) -> str:
-    parts = [f"judged {judged:,} of {'at least ' * cut_short}{_count(total, 'entry', 'entries')}"]
+    parts = [f"judged {judged:,} of {'at least ' * cut_short}{counted(total, 'entry', 'entries')}"]
     if total > judged or cut_short:
         parts.append(f"{total - judged:,}{' or more' * cut_short} left for a later run")
     return "; ".join([*parts, *_unavailable(notes)])
@@ -171,8 +172,4 @@ def _unavailable(notes: Collection[Note]) -> list[str]:
     names = [note.stream_title or note.source for note in notes]
     more = f" and {len(names) - _STREAMS_NAMED:,} more" * (len(names) > _STREAMS_NAMED)
     named = ", ".join(names[:_STREAMS_NAMED])
-    return [f"{_count(len(names), 'stream', 'streams')} unavailable ({named}{more})"] if names else []
-
-
-def _count(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"
+    return [f"{counted(len(names), 'stream')} unavailable ({named}{more})"] if names else []
