@@ -102,7 +102,7 @@ async def test_a_silent_stream_is_a_500_and_loses_nothing(client, source, advanc
     assert [item["id"] for item in first["items"] + rest["items"]] == [item["id"] for item in whole]
 
 
-async def test_an_address_is_silent_only_until_it_has_been_synced(app, grant, client, publisher):
+async def test_an_address_that_fails_answers_with_what_is_stored(app, grant, client, publisher):
     await client.get(ITEMS)
     publisher.routes["/s3cret.rss"] = {"status": 503}
     await app.sync.refresh(
@@ -111,9 +111,21 @@ async def test_an_address_is_silent_only_until_it_has_been_synced(app, grant, cl
     assert (await app.pager.page(grant, PageRequest(feed="mix"))).notes
     stored = await client.get(f"{ITEMS}&limit=200")
     assert stored.json()["items"][-1]["title"] == "Post 1"
-    await app.feeds.put(grant, "dead", Definition(streams=(Stream("rss", publisher.base + "/s3cret-gone"),)))
-    never = await client.get("/ode/feed/items?selector=dead")
-    assert never.status == 500 and "s3cret" not in never.text + stored.text
+    assert "s3cret" not in stored.text
+
+
+@pytest.mark.parametrize(("status", "failed_pages"), [(404, 0), (503, 3)])
+async def test_a_dead_address_does_not_close_its_feed_for_ever(
+    app, grant, client, publisher, advance, status, failed_pages
+):
+    publisher.routes["/s3cret-gone"] = {"status": status}
+    streams = tuple(Stream("rss", publisher.base + path) for path in ("/s3cret.rss", "/s3cret-gone"))
+    await app.feeds.put(grant, "dead", Definition(streams=streams))
+    for _ in range(failed_pages):
+        failed = await client.get("/ode/feed/items?selector=dead")
+        assert failed.status == 500 and "s3cret" not in failed.text
+        advance(60)
+    assert len((await client.get("/ode/feed/items?selector=dead")).json()["items"]) == 3
 
 
 async def test_since_narrows_but_never_widens(app, grant, client):

@@ -13,7 +13,7 @@ from headwater.access.grant import Grant
 from headwater.catalog.catalog import Catalog
 from headwater.feeds.plan import SYNCED_LANE, Plan
 from headwater.sources.chunks import Answer, Chunks, Flight, Question
-from headwater.timeline.contract import Fetch, Note, Pushdown, SourceError
+from headwater.timeline.contract import SETTLED, Fetch, Note, Pushdown, SourceError
 from headwater.timeline.entry import Entry
 from headwater.timeline.filter import Filter
 from headwater.timeline.merge import Merge
@@ -25,7 +25,6 @@ MAX_STORED_CHUNK = 1000
 # Lets requests that began a moment after the page use all of their time.
 _GRACE = clock.SECOND // 4
 _PAGES_AHEAD = 2
-_SETTLED = {"UNKNOWN_SOURCE", "DISABLED", "INVALID_SELECTOR", "MISSING_FACET", "STUCK"}
 
 
 class Filling:
@@ -181,8 +180,8 @@ class Filling:
 
     def _fail(self, key: int, error: SourceError) -> None:
         self.notes.append(self._plan.note(key, error.kind, error.message))
-        self.merge.silence(key, settled=error.kind in _SETTLED)
-        if error.kind not in _SETTLED:
+        self.merge.silence(key, settled=error.kind in SETTLED)
+        if error.kind not in SETTLED:
             self.retry_after.append(error.retry_after or 1)
 
     def _leave_out(self, key: int) -> None:

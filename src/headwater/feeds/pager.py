@@ -25,12 +25,13 @@ from headwater.feeds.definition import (
 from headwater.feeds.feeds import Feeds, feed_named
 from headwater.feeds.filling import Filling
 from headwater.feeds.plan import SYNCED_LANE, Plan, make_plan
-from headwater.feeds.streams import Setting, sees_addresses
+from headwater.feeds.streams import Setting
 from headwater.protocols.catalog import CatalogProtocol
 from headwater.settings import Settings
 from headwater.sources.chunks import Chunks
 from headwater.sources.sources import Sources
 from headwater.sources.sync import Sync
+from headwater.sources.synced_streams import sees_addresses
 from headwater.timeline.contract import Direction, Note, NoteKind, SourceError
 from headwater.timeline.cursor import read_cursor, write_cursor
 from headwater.timeline.entry import Entry, Sighting, Stream

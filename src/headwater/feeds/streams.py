@@ -8,7 +8,7 @@ from headwater.feeds.definition import PICKS_PREFIX, Feed
 from headwater.protocols.catalog import CatalogProtocol
 from headwater.protocols.synced import SyncedProtocol
 from headwater.sources.source import Source
-from headwater.sources.sync import SyncedStream
+from headwater.sources.synced_streams import SyncedStream, sees_addresses
 from headwater.timeline.entry import Stream
 
 _UNKNOWN_ADDRESS = "address:unknown"
@@ -75,7 +75,3 @@ class Setting:
         return Named(
             stream, stream.selector, f"{title} · {stream.selector}" if stream.selector else title, None
         )
-
-
-def sees_addresses(grant: Grant) -> bool:
-    return grant.allows("feeds:write") and grant.run_id is None

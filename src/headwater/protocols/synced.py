@@ -44,8 +44,6 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 class SyncedProtocol(Protocol):
     """A protocol that cannot page, so its entries are copied into the catalog and read from there."""
 
-    # Selectors that can hold a secret are shown only to `feeds:write`.
-    secret_selectors: ClassVar[bool] = False
     # A mirror has one stream, with the empty selector, which is synced whether or not a feed uses it.
     # Its ids are exact, and what leaves it leaves the catalog.
     mirror: ClassVar[bool] = False

@@ -3,11 +3,13 @@
 import asyncio
 import heapq
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 from headwater import clock
 
 PER_HOST = 6
+# Of those, for addresses whose last poll timed out.
+HANGING_PER_HOST = 3
 SHORTEST_INTERVAL = 5 * clock.MINUTE
 LONGEST_INTERVAL = 4 * clock.HOUR
 FIRST_RETRY = 5 * clock.SECOND
@@ -47,13 +49,14 @@ class Host:
     def __init__(self) -> None:
         self.held_until = 0
         self._slots = asyncio.Semaphore(PER_HOST)
+        self._hanging = asyncio.Semaphore(HANGING_PER_HOST)
         self._door = asyncio.Lock()
         self._admitted = 0
         self._answered = asyncio.Event()
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        async with self._slots:
+    async def turn(self, *, may_hang: bool) -> AsyncIterator[None]:
+        async with self._hanging if may_hang else nullcontext(), self._slots:
             async with self._door:
                 if 0 < self._admitted <= _PROBES:
                     # One slow address must not hold up its neighbours.

@@ -80,7 +80,7 @@ class Poller:
         try:
             while True:
                 async with AsyncExitStack() as slot:
-                    async with host.turn():
+                    async with host.turn(may_hang=claim.note_kind == "TIMEOUT"):
                         await slot.enter_async_context(self._slots)
                         outcome = await self._poll(claim, host, forced)
                     _count(outcome)

@@ -39,6 +39,7 @@ class Claim(NamedTuple):
     turn_at: int
     synced_at: int | None
     failures: int
+    note_kind: NoteKind | None
     state: str
 
 
@@ -50,6 +51,7 @@ class Standing(NamedTuple):
     synced_at: int | None
     note_kind: NoteKind | None
     note: str | None
+    failures: int
     claimed_until: int
     held_until: int
     polled: bool

@@ -28,6 +28,8 @@ class StreamHealth(Struct, frozen=True, kw_only=True, rename="camel"):
     # Both None while all is well, and while the first sync is under way.
     kind: NoteKind | None
     error: str | None
+    # Polls that failed since the last success.
+    failures: int
     # None if no saved feed uses it, so that it is fetched only when it is read.
     next_try: datetime | None
     # Entries published on each of the last days, in UTC, ending with today.
@@ -58,6 +60,7 @@ def read_health(
                 last_success=clock.from_micros(standing.synced_at) if standing.synced_at else None,
                 kind=kind,
                 error=error,
+                failures=standing.failures,
                 next_try=clock.from_micros(next_try) if standing.polled else None,
                 activity=() if counts is None else tuple(counts[stream.id]),
             )

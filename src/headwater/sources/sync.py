@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from sqlalchemy import Connection, select
@@ -11,6 +12,7 @@ from headwater.access.grant import Grant
 from headwater.catalog.catalog import Catalog
 from headwater.catalog.safe import FULL_TEXT
 from headwater.errors import Forbidden, Invalid, NotFound, Unavailable
+from headwater.net.client import TIMEOUT
 from headwater.protocols.synced import SyncedProtocol
 from headwater.sources import polls, retention, synced_streams
 from headwater.sources.matching import guid_of
@@ -18,7 +20,7 @@ from headwater.sources.polling import Poller
 from headwater.sources.polls import Standing
 from headwater.sources.sources import Sources
 from headwater.sources.stream_health import StreamHealth, read_health
-from headwater.sources.synced_streams import SyncedStream, safe_title
+from headwater.sources.synced_streams import SyncedStream, safe_title, sees_addresses
 from headwater.store.database import Database
 from headwater.store.tables.access import projects
 from headwater.store.tables.catalog import items
@@ -35,6 +37,8 @@ _TICK_SECONDS = 10
 # What another process did to a stream shows on pages within this time.
 _STANDINGS_LAST = clock.SECOND
 _ASK_AGAIN_SECONDS = 0.1
+# A page waits only this long for an address whose last poll timed out.
+_RETRY_WAIT_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -103,8 +107,16 @@ class Sync:
         now, late = clock.now(), []
         mine = [standings[id] for id in stream_ids if id in standings]
         if timeout > 0:
-            if wanted := [one.stream_id for one in mine if self._is_wanted(one, now)]:
-                late = await self._catch_up(project_id, wanted, timeout)
+            waits: defaultdict[float, list[int]] = defaultdict(list)
+            for one in mine:
+                if self._is_wanted(one, now):
+                    may_hang = one.note_kind == "TIMEOUT" and timeout < TIMEOUT
+                    waits[min(timeout, _RETRY_WAIT_SECONDS) if may_hang else timeout].append(one.stream_id)
+            if waits:
+                groups = await asyncio.gather(
+                    *(self._catch_up(project_id, ids, s) for s, ids in waits.items())
+                )
+                late = [id for group in groups for id in group]
                 standings = await self._unsettled(project_id)
         elif idle := [
             one.stream_id
@@ -152,8 +164,7 @@ class Sync:
         wanted = (
             list(by_id.values()) if stream_ids is None else [by_id[id] for id in stream_ids if id in by_id]
         )
-        addresses = grant.allows("feeds:write") and grant.run_id is None
-        return await self._db.read(read_health, grant.project_id, wanted, addresses, activity)
+        return await self._db.read(read_health, grant.project_id, wanted, sees_addresses(grant), activity)
 
     async def discover(self, grant: Grant, address: str, source: str = "rss") -> list[tuple[str, str]]:
         """The feeds at a pasted address, as (address, title), the likeliest first. Never empty."""

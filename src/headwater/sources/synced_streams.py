@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from headwater.access.grant import Grant
 from headwater.protocols.rss.addresses import host_of, reveals
 from headwater.protocols.rss.text import clean
 from headwater.store.database import lock
@@ -70,3 +71,7 @@ def safe_title(title: str | None, *addresses: str) -> str | None:
     """None for a title that would give an address away."""
     title = clean(title or "")
     return None if not title or any(reveals(title, address) for address in addresses) else title[:MAX_TITLE]
+
+
+def sees_addresses(grant: Grant) -> bool:
+    return grant.allows("feeds:write") and grant.run_id is None

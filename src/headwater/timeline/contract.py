@@ -1,7 +1,7 @@
 """What a source declares, what it is asked, and how it answers or fails."""
 
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -16,20 +16,11 @@ ReportReason = Literal["WRONG_CATEGORY", "WRONG_LANGUAGE", "BROKEN_LINK", "DUPLI
 RequestKind = Literal["TRANSLATION", "FULL_TEXT"]
 SignalOutcome = Literal["ACCEPTED", "REJECTED", "UNSUPPORTED"]
 
-NoteKind = Literal[
-    # Settled: the stream was not asked, and asking again changes nothing.
-    "UNKNOWN_SOURCE",
-    "DISABLED",
-    "INVALID_SELECTOR",
-    "MISSING_FACET",
-    "STUCK",
-    # Unresolved: the stream may have more.
-    "TIMEOUT",
-    "FAILED",
-    "REFUSED",
-    "COOLDOWN",
-    "DELAYED",
-]
+# The stream was not asked, and asking again changes nothing.
+Settled = Literal["UNKNOWN_SOURCE", "DISABLED", "INVALID_SELECTOR", "MISSING_FACET", "STUCK"]
+# With any other kind, the stream may have more.
+NoteKind = Literal[Settled, "TIMEOUT", "FAILED", "REFUSED", "COOLDOWN", "DELAYED"]
+SETTLED: frozenset[NoteKind] = frozenset(get_args(Settled))
 
 MAX_INLINE_FACET_VALUES = 500
 

@@ -15,14 +15,14 @@ from headwater.feeds.definition import MAX_PAGE_SIZE
 from headwater.feeds.pager import PageRequest
 from headwater.ode import Call, Capabilities, Chunk, Entry, ExtraField, Fetch, Selector, Source
 from headwater.ode.server import DEFAULT_PATH, Endpoint, Endpoints, error_reply
-from headwater.timeline.contract import Note
+from headwater.timeline.contract import SETTLED, Note
 from headwater.timeline.filter import Filter
 from headwater.web.auth import base_url
 from headwater.web.published import locate, outward, provenance, published
 from headwater.web.routing import Handler, route
 
-# Notes of a stream that may have entries which the page lacks.
-_UNRESOLVED = ("TIMEOUT", "FAILED", "REFUSED", "COOLDOWN", "DELAYED")
+# An address that has never worked counts as dead after this many polls, and no longer as silent.
+_FIRST_SYNC_TRIES = 4
 
 
 class _Caller(Struct, frozen=True):
@@ -91,10 +91,14 @@ class FeedsAsSource(Source):
 
     async def _silent(self, grant: Grant, notes: list[Note]) -> list[Note]:
         """A synced stream whose last poll failed is behind, but it answers with all that is stored."""
-        if not (troubled := [note for note in notes if note.kind in _UNRESOLVED]):
+        if not (troubled := [note for note in notes if note.kind not in SETTLED]):
             return []
         health = await self._app.sync.health(grant, activity=False)
-        stored = {(stream.source, stream.selector) for stream in health if stream.last_success}
+        stored = {
+            (stream.source, stream.selector)
+            for stream in health
+            if stream.last_success or stream.kind == "REFUSED" or stream.failures >= _FIRST_SYNC_TRIES
+        }
         return [note for note in troubled if (note.source, note.selector) not in stored]
 
 

@@ -1,6 +1,7 @@
 import asyncio
 import logging
 import sys
+from unittest.mock import AsyncMock
 
 import pytest
 from aiohttp import web
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from headwater import clock
 from headwater.app import open_app
 from headwater.feeds.definition import Definition
+from headwater.net.client import NetError
 from headwater.sources import pacing
 from tests.support.publisher import Reader, item, post, rss, streams
 
@@ -230,3 +232,28 @@ async def test_closing_gives_claims_back(grant, settings, serve, reader):
         await other.feeds.put(grant, "news", Definition(streams=streams(*addresses)))
         await asked.wait()
     assert len(await reader.titles()) == 8
+
+
+@pytest.fixture
+async def hanging(app, grant, serve, reader, advance, monkeypatch):
+    """A host, and as many of its addresses as it has slots. They timed out, and are due again."""
+
+    async def answer(request):
+        await asyncio.sleep(600 if request.path.startswith("/hang") else 0)
+        return web.Response(text=rss(post(1)))
+
+    base = await serve(answer)
+    addresses = [f"{base}/hang{n}" for n in range(pacing.PER_HOST)]
+    with monkeypatch.context() as patch:
+        patch.setattr(app.http, "request", AsyncMock(side_effect=NetError("No answer.", "timeout")))
+        await reader.page(*addresses)
+    advance(60)
+    return base, tuple({stream.id for stream in (await app.sync.known(grant.project_id)).values()})
+
+
+async def test_addresses_that_timed_out_hold_up_neither_a_page_nor_their_host(app, grant, reader, hanging):
+    base, ids = hanging
+    async with asyncio.timeout(10):
+        troubles = await app.sync.ready(grant.project_id, ids, 15)
+    assert [kind for kind, _ in troubles.values()] == ["TIMEOUT"] * len(ids)
+    assert await reader.titles(base + "/good") == ["Post 1"]

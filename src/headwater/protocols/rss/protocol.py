@@ -9,7 +9,7 @@ from typing import Any
 
 from headwater import clock
 from headwater.errors import Invalid, NotFound, TooLarge, Unavailable
-from headwater.net.client import NetError, Reply
+from headwater.net.client import TIMEOUT, NetError, Reply
 from headwater.protocols.rss import addresses
 from headwater.protocols.rss.dates import parse_date
 from headwater.protocols.synced import NotAsked, Snapshot, SyncedProtocol
@@ -38,7 +38,6 @@ protocol: rss
 # keepDays: 90
 """
     needs_base_url = False
-    secret_selectors = True
     selector_help = "The address of a feed, such as https://example.org/feed.xml"
 
     async def capabilities(self) -> Capabilities:
@@ -113,7 +112,9 @@ protocol: rss
             raise Unavailable(f"{self.host(reply.url)} answered {_status(reply)}. Open the page instead.")
         return await asyncio.to_thread(extract, reply)
 
-    async def _get(self, url: str, headers: Mapping[str, str], max_bytes: int, timeout: float = 20) -> Reply:
+    async def _get(
+        self, url: str, headers: Mapping[str, str], max_bytes: int, timeout: float = TIMEOUT
+    ) -> Reply:
         try:
             return await self.config.http.request(
                 "GET",
