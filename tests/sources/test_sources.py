@@ -53,8 +53,11 @@ async def test_an_enumerable_list_is_binding_and_learns_new_selectors(news, sour
     assert await source.check_selector("harbour") is None
     assert "It offers: harbour." in await source.check_selector("town")
     news.fill("town", 1)
+    assert await source.check_selector("town"), "a stream that is missing does not cost a list each time"
     advance(6)
     assert await source.check_selector("town") is None
+    news.fill("coast", 1)
+    assert await source.check_selector("coast") is None
 
 
 async def test_entries_come_out_safe(news, source):

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 from yarl import URL
 
@@ -40,7 +41,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 REQUEST_SECONDS = 15.0
-# A selector that is not in a list older than this may be new, so the list is read again.
+# A selector that is not listed may be new, so the list is read again: at once, and then this often.
 _RELIST_AFTER = 5 * clock.SECOND
 # More HTML than this is sanitised off the event loop.
 _INLINE_CHARACTERS = 20_000
@@ -90,6 +91,7 @@ class Source:
         self._credential_hash = b""
         self._capabilities = _Kept(self._ask_capabilities)
         self._selectors = _Kept(self._ask_selectors)
+        self._unlisted: LRUCache[str, bool] = LRUCache(100)
         self._lifetime = 0
         config = SourceConfig(
             id=self.id,
@@ -164,10 +166,11 @@ class Source:
             return problem
         # A list that cannot be had says nothing against the selector.
         with suppress(SourceError):
-            for max_age in (self._lifetime, _RELIST_AFTER):
+            for max_age in (self._lifetime, _RELIST_AFTER if selector in self._unlisted else 0):
                 values = [offered.value for offered in await self._selectors.get(max_age)]
                 if selector.strip() in values:
                     return None
+            self._unlisted[selector] = True
             offer = ", ".join(values[:20]) + (", …" if len(values) > 20 else "")
             return f"{self.id} has no stream {selector[:80]!r}. It offers: {offer or 'none'}."
         return None
