@@ -97,7 +97,8 @@ class Indexer:
     async def _give_way(self, latest: float) -> None:
         while not self._hurry.is_set() and (wait := min(self._quiet_at, latest) - time.monotonic()) > 0:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._hurry.wait(), wait)
+                async with asyncio.timeout(wait):
+                    await self._hurry.wait()
 
 
 def _is_behind(connection: Connection, project_id: int) -> bool:
