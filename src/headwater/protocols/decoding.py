@@ -7,6 +7,8 @@ import webencodings
 
 _LABEL = re.compile(rb"""<(?:\?xml|meta)\b[^<>]*?(?:encoding|charset)\s*=\s*["']?\s*([\w.:-]+)""", re.I)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.I)
+# XML may leave out the mark, since its first character gives the byte order away.
+_UNMARKED_UTF16 = {b"<\0": "utf-16le", b"\0<": "utf-16be"}
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
@@ -20,8 +22,8 @@ codecs.register_error("headwater.stray", _as_windows_1252)
 
 def decode(data: bytes, content_type: str = "") -> str:
     """A byte-order mark wins, then valid UTF-8, then the document's label, then the server's."""
-    encoding = webencodings.UTF8
-    if not _is_utf8(data):
+    encoding = webencodings.lookup(_UNMARKED_UTF16.get(data[:2], "utf-8"))
+    if encoding.name == "utf-8" and not _is_utf8(data):
         own, served = _LABEL.search(data, 0, 2048), _CHARSET.search(content_type)
         labelled = map(webencodings.lookup, (own[1].decode() if own else "", served[1] if served else ""))
         encoding = next((one for one in labelled if one and not one.name.startswith("utf-")), encoding)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from headwater.catalog.safe import safe_entry
 from headwater.errors import Invalid, TooLarge
 from headwater.protocols.rss.parsing import parse_feed
 from headwater.protocols.synced import UNDATED
@@ -97,6 +98,7 @@ def test_damage_in_one_entry_costs_no_other(damaged):
         "<br /><b>Warning</b>: on line 3<br />\n<?xml version='1.0'?>{}\n<script>stats()</script>\0",
         "<!-- cached --><?xml version='1.1' encoding='utf-16'?><?xml-stylesheet href='a.xsl'?>{}",
         "<!DOCTYPE rss PUBLIC '-//Netscape Communications//DTD RSS 0.91//EN' 'rss-0.91.dtd'>{}",
+        "<?xml version='1.0'?>\n<!-- Not <html>. -->\n<!-- An <rss> feed. -->{}",
         "<!DOCTYPE rss [<!ENTITY eacute '&#233;'>]>{}",
     ],
 )
@@ -111,6 +113,8 @@ def test_what_surrounds_the_document(around):
         ("“Café” €5", "cp1252", "UTF-8", "utf-8"),
         ("“Café” €5", "utf-8", "ISO-8859-1", "iso-8859-1"),
         ("“Café” €5", "utf-16", "UTF-8", ""),
+        ("“Café” €5", "utf-16-le", "UTF-16LE", ""),
+        ("Новости", "utf-16-be", "UTF-16BE", ""),
         ("Новости", "koi8-r", "", "koi8-r"),
         ("Новости", "cp1251", "windows-1251", "utf-8"),
         ("朱镕基", "gbk", "gb2312", ""),
@@ -137,6 +141,17 @@ def test_bases_nest():
     first, second = read(document)
     assert (first.url, second.url) == ("https://blog.example.org/notes/a", "https://blog.example.org/x/b")
     assert second.extras["base"] == "https://blog.example.org/notes/img/"
+
+
+def test_a_feed_that_is_its_own_base_keeps_its_address_secret():
+    content = "<content type='html'>&lt;a href='#note'>1&lt;/a></content>"
+    document = (
+        f"<feed xml:base='{ADDRESS}'><entry><link href='/post'/>{content}</entry>"
+        f"<entry><link href='#top'/>{content}</entry></feed>"
+    )
+    first, second = map(safe_entry, parse_feed(document.encode(), ADDRESS)[1])
+    assert 'href="https://feeds.example.org/post#note"' in first.body
+    assert "feeds.example.org" not in repr(second)
 
 
 def test_no_entry_gives_the_address_away():

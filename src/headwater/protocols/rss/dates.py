@@ -40,6 +40,8 @@ _TIME = re.compile(
     r"(?<!\d)(\d{1,2}):(\d\d?)(?::(\d\d?)([.,]\d+)?)?(?:\s*([ap])\.?m\b\.?)?"
     r"(?:\s*(?:gmt|utc?|z)?\s*([+-])(\d\d?):?(\d\d)?(?!\d))?"
 )
+# After the year: 17.30.00, 17h30 and 5pm.
+_LOOSE_TIME = re.compile(r"(\d{4}\D*\s)(\d\d?)(?:[.h](\d\d)(?:\.(\d\d))?(?![\d.])|(?=\s*[ap]\.?m\b))")
 _DAY_FIRST = re.compile(r"(?:\w+, )?(?:1[3-9]|[23]\d)[/-]\d\d?[/-]\d\d")
 _REGION = re.compile(r"\b[A-Z][a-z]+/[A-Z][A-Za-z_/]+")
 
@@ -72,6 +74,8 @@ def parse_date(text: str, day_first: bool = False) -> datetime | None:
 def _read_words(text: str, day_first: bool) -> datetime:
     region = _REGION.search(text)
     text = text.lower().replace("−", "-")
+    if not _TIME.search(text):
+        text = _LOOSE_TIME.sub(lambda found: f"{found[1]}{found[2]}:{found[3] or 0}:{found[4] or 0}", text)
     time = _TIME.search(text)
     rest = f"{text[: time.start()]} {text[time.end() :]}" if time else text
     words = re.findall(r"[^\W\d]+", rest)

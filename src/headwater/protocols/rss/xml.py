@@ -22,6 +22,8 @@ _LISTED = ("item", "entry", "outline")
 _START = re.compile(
     r"<(?:\?xml\s|!DOCTYPE\s+(?:rss|feed|rdf|opml)|(?:\w+:)?(?:rss|feed|RDF|opml)[\s>])", re.I
 )
+# They may quote any tag.
+_OPENING_COMMENTS = re.compile(r"\A(?:(?:\s|<\?[^<>]*>)*+<!--.*?-->)++", re.S)
 _PAGE = re.compile(r"<(?:!DOCTYPE\s+html|html|head|body)[\s>]", re.I)
 _ROOT = re.compile(r"<((?:\w+:)?(?:rss|feed|RDF|opml))(?=[\s>/])[^<>]*>", re.I)
 _DECLARATION = re.compile(r"<\?xml\s[^<>]*>", re.I)
@@ -47,6 +49,7 @@ class NotRecognised(Invalid):
 
 def read_xml(text: str, what: str) -> Element:
     """The root element. `what` names the expected kind of document in errors."""
+    text = _OPENING_COMMENTS.sub("", text, 1)
     start = _START.search(text)
     root = _ROOT.search(text)
     if _PAGE.search(text, 0, root.start() if root else len(text)):

@@ -7,6 +7,7 @@ from lxml import etree
 
 from headwater.errors import Invalid
 from headwater.markup import plain_text, web_url
+from headwater.protocols.rss import addresses
 from headwater.protocols.rss.drafts import MAX_TITLE, MAX_URL, Channel, Draft, check_count, enclosure
 from headwater.protocols.rss.text import clean, loose_text, paragraphs, unescape
 from headwater.protocols.rss.xml import Element, NotRecognised
@@ -165,7 +166,13 @@ def _link(link: Element, draft: Draft, home: str) -> None:
 
 
 def _base(element: Element, outer: str | None, home: str) -> str | None:
-    return web_url(element.get(_BASE, "")[:MAX_URL], outer or home) or outer
+    base = web_url(element.get(_BASE, "")[:MAX_URL], outer or home) or outer
+    # A feed that is its own base would pass its password and query on to every link like "#note".
+    return home if base and addresses.host_of(base) and _is_same_page(base, home) else base
+
+
+def _is_same_page(url: str, home: str) -> bool:
+    return addresses.without_secrets(url).partition("//")[2] == home.partition("//")[2]
 
 
 def _title(title: Element, is_atom: bool) -> str:
