@@ -1,4 +1,5 @@
 import pytest
+from lxml import etree
 
 from headwater.errors import Invalid, TooLarge
 from headwater.feeds.opml import Subscription, parse_opml, write_opml
@@ -70,3 +71,10 @@ def test_export_reads_back():
 def test_refusals_name_their_cause(text, cause):
     with pytest.raises((Invalid, TooLarge), match=cause):
         parse_opml(text.encode())
+
+
+def test_a_slash_in_a_name_does_not_nest_the_folder():
+    folders = ("AI/ML", "Boats", "Boats/Wooden")
+    body = etree.fromstring(write_opml([Subscription("https://a.example/", "A", one) for one in folders]))[1]
+    assert body.xpath("outline/@text") == ["AI/ML", "Boats"]
+    assert body.xpath("outline/outline[outline]/@text") == ["Wooden"]

@@ -32,6 +32,12 @@ async def test_import_makes_a_feed_for_each_folder_and_one_of_everything(app, gr
     assert await app.feeds.list(grant) == feeds
 
 
+async def test_an_address_that_was_only_looked_at_takes_the_files_title(app, grant):
+    await app.sync.register(grant.project_id, [Stream("rss", SUBSCRIPTIONS[0].address)])
+    await import_opml(app.feeds, grant, write_opml(SUBSCRIPTIONS[:1]), fetch=False)
+    assert parse_opml(await export_opml(app.feeds, grant)) == SUBSCRIPTIONS[:1]
+
+
 async def test_import_only_adds(app, grant):
     prompt = await app.feeds.put(grant, "all", Definition(prompt="Anything"))
     mine = Stream("rss", "https://mine.example/rss")

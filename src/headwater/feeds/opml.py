@@ -2,7 +2,8 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from lxml import etree
 from msgspec import Struct
@@ -49,14 +50,14 @@ def parse_opml(data: bytes) -> list[Subscription]:
     return list(found.values())
 
 
-def write_opml(subscriptions: Iterable[Subscription]) -> bytes:
+def write_opml(subscriptions: Sequence[Subscription]) -> bytes:
     root = etree.Element("opml", version="2.0")
     etree.SubElement(etree.SubElement(root, "head"), "title").text = "Headwater subscriptions"
     folders: dict[tuple[str, ...], Element] = {(): etree.SubElement(root, "body")}
+    paths = _paths(subscription.folder for subscription in subscriptions)
     for subscription in subscriptions:
         path: tuple[str, ...] = ()
-        # "News / Politics" is one folder's name, and "News/Politics" is a path.
-        for name in re.split(r"(?<=\S)/(?=\S)", clean(subscription.folder)) if subscription.folder else ():
+        for name in paths.get(subscription.folder, ()):
             parent, path = folders[path], (*path, name)
             if path not in folders:
                 folders[path] = etree.SubElement(parent, "outline", text=name, title=name)
@@ -64,6 +65,13 @@ def write_opml(subscriptions: Iterable[Subscription]) -> bytes:
         title = clean(subscription.title) or address
         etree.SubElement(folders[path], "outline", type="rss", text=title, title=title, xmlUrl=address)
     return etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
+
+
+def _paths(folders: Iterable[str | None]) -> dict[str | None, list[str]]:
+    """A name like AI/ML is one folder, unless another folder is AI or lies within it."""
+    split = {folder: re.split(r"(?<=\S)/(?=\S)", clean(folder)) for folder in folders if folder}
+    tops = Counter(path[0] for path in split.values())
+    return {folder: path if tops[path[0]] > 1 else [clean(folder)] for folder, path in split.items()}
 
 
 def _walk(parent: Element, path: tuple[str, ...]) -> Iterator[Subscription]:

@@ -83,6 +83,7 @@ async def import_opml(feeds: Feeds, grant: Grant, data: bytes, *, fetch: bool = 
         for stream, synced in setting.synced.items()
         if stream.source == RSS
     }
+    followed = {stream for feed in setting.feeds.values() for stream in feed.definition.streams}
     folders: defaultdict[str, list[Stream]] = defaultdict(list)
     titles, skipped = {}, []
     for subscription in await asyncio.to_thread(parse_opml, data):
@@ -99,7 +100,7 @@ async def import_opml(feeds: Feeds, grant: Grant, data: bytes, *, fetch: bool = 
         folders[""].append(stream)
         if folder := (subscription.folder or "")[:MAX_TITLE_LENGTH].strip():
             folders[folder].append(stream)
-        if subscription.title and stream not in setting.synced:
+        if subscription.title and stream not in followed:
             titles.setdefault(stream, subscription.title)
     everything = await feeds.admit(grant, checked_streams(tuple(dict.fromkeys(folders[""]))), titles=titles)
     if not everything:
@@ -115,7 +116,6 @@ async def import_opml(feeds: Feeds, grant: Grant, data: bytes, *, fetch: bool = 
         return changed
 
     await feeds.save(grant, change, fetch=fetch)
-    followed = {stream for feed in setting.feeds.values() for stream in feed.definition.streams}
     return Imported(len(everything), len(set(everything) - followed), slugs, skipped)
 
 
