@@ -168,3 +168,14 @@ async def test_gates(operator, ode, save):
         assert "Runs are switched off" in (await (await operator.open("/picks")).press("Run now")).text
         await (await operator.open(path)).press(reopen)
     assert "Queued" in (await (await operator.open("/picks")).press("Run now")).text
+
+
+async def test_a_minted_item_is_marked_among_verdicts(app, grant, settings, serve, operator, save):
+    await app.catalog.mint(grant, title="Choir notes", markdown="In tune.", allowed_urls=[])
+    await scripted_model(serve, settings, judges(lambda story, topic: False))
+    await save("picks", "catalog:all", prompt="Ferry")
+    await run_to_end(app, grant, "picks", app.sift.run)
+    assert (await operator.open("/-/feeds/picks/verdicts")).titles == ["Choir notes"]
+    assert "Written by a model" in operator.text
+    preview = await run_to_end(app, grant, "picks", app.sift.preview, "preview", {"prompt": "Bread"})
+    assert "Choir notes Written by a model" in (await operator.open(f"/-/runs/{preview.id}")).text
