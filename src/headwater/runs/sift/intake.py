@@ -79,12 +79,22 @@ class Intake:
 
     async def gather(self, limit: int) -> None:
         self._room = max(limit, MAX_WAITING)
-        stored = await self._load()
-        if stored:
-            # Waits for first syncs, all at once.
-            await self._page(PageRequest(streams=tuple(self._streams[key] for key in stored), page_size=1))
-        for key in stored:
-            await self._follow(key)
+        setting = await self._feeds.setting(self._grant.project_id)
+        stored = tuple(
+            stream
+            for stream in self._definition.streams
+            if (source := setting.sources.get(stream.source))
+            and not isinstance(source.protocol, LiveProtocol)
+        )
+        # This waits for all first syncs at once. It can also give an address its alias, so marks come after.
+        request = PageRequest(streams=stored, page_size=1)
+        notes = (await self._pager.page(self._grant, request, patient=True)).notes if stored else []
+        await self._load()
+        self._note(notes)
+        followed = set(stored)
+        for key, stream in self._streams.items():
+            if stream in followed:
+                await self._follow(key)
         await self._ledger.set_marks(Marks(self._terms, self._marks))
         by_floor: dict[int, list[str]] = defaultdict(list)
         for key, mark in self._marks.items():
@@ -105,12 +115,11 @@ class Intake:
             self._marks[key] = Mark(floor, cursor, caught_up=cursor is not None)
         await self._ledger.set_marks(Marks(self._terms, self._marks))
 
-    async def _load(self) -> list[str]:
-        """Gives every stream a mark, and returns the stored ones."""
+    async def _load(self) -> None:
+        """Gives every stream a mark."""
         setting = await self._feeds.setting(self._grant.project_id)
         known = await self._ledger.marks()
         first = look_back(self._definition.filter, self._start)
-        stored = []
         for stream in self._definition.streams:
             named = setting.name(self._grant, stream)
             key = self._hashes[stream.source, named.shown] = digest(named.stream)
@@ -119,10 +128,6 @@ class Intake:
                 # Under another sentence, model or filter, the whole look back is new again.
                 mark = Mark(max(min(mark.floor, first), self._earliest()), mark.cursor)
             self._streams[key], self._marks[key] = stream, mark
-            source = setting.sources.get(stream.source)
-            if source and not isinstance(source.protocol, LiveProtocol):
-                stored.append(key)
-        return stored
 
     async def _follow(self, key: str) -> None:
         """Reads a stored stream's arrivals, or gives it its first cursor."""
@@ -163,9 +168,12 @@ class Intake:
 
     async def _page(self, request: PageRequest) -> Page:
         page = await self._pager.page(self._grant, request, patient=True)
-        for note in page.notes:
-            self.notes[self._hashes.get((note.source, note.selector), note.source)] = note
+        self._note(page.notes)
         return page
+
+    def _note(self, notes: Sequence[Note]) -> None:
+        for note in notes:
+            self.notes[self._hashes.get((note.source, note.selector), note.source)] = note
 
     async def _admit(self, entries: Sequence[Entry]) -> None:
         # An item keeps its number, and a live entry its id, when the headline is edited.
