@@ -6,7 +6,7 @@ import sys
 import aiohttp
 import uvloop
 
-from benchmarks import live, load, synced
+from benchmarks import browser, live, load, synced
 from benchmarks.harness import Bench, started
 
 BENCHMARKS = {
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "slow": live.slow,
     "large": synced.large,
     "busy": load.busy,
+    "browser": browser.budget,
     "soak": load.soak,
 }
 

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.browser`: the weight of a first page, and the longest task in a long scroll.
+"""The weight of a first page, and the longest task in a long scroll.
 
 The feed has the corpus's 200 addresses, and the sidebar 40 feeds. It needs `chromium` on the PATH.
 """
@@ -6,15 +6,12 @@ The feed has the corpus's 200 addresses, and the sidebar 40 feeds. It needs `chr
 import asyncio
 import gzip
 import json
-import re
 import shutil
 import sys
 
-import aiohttp
-import uvloop
 from playwright.async_api import async_playwright
 
-from benchmarks.harness import Bench, server, started
+from benchmarks.harness import server
 from tests.support.browser import chromium
 
 ADDRESSES, FEEDS, ENTRIES = 200, 40, 2000
@@ -67,11 +64,6 @@ async def measure(bench, headwater, browser):
     page = await browser.new_page(
         base_url=headwater.base, extra_http_headers={"Authorization": f"Bearer {headwater.token}"}
     )
-    # The corpus names images on outside hosts, which the server must not be sent to.
-    picture = await headwater.raw("GET", "/-/static/icon-512.png")
-    await page.route(
-        re.compile("/-/image"), lambda route: route.fulfill(body=picture, content_type="image/png")
-    )
     bench.report("First page: HTML, CSS and JS, compressed", await first_page(page), "KB", 60)
 
     await scroll_to(page, ENTRIES)
@@ -83,17 +75,7 @@ async def measure(bench, headwater, browser):
         bench.report(f"Longest task after {ENTRIES:,} entries, {name}", longest, "ms", 100)
 
 
-async def main():
+async def budget(bench):
     with chromium(shutil.which("chromium") or sys.exit("This needs chromium on the PATH.")) as address:
-        async with (
-            started(sys.executable, "-m", "benchmarks.upstream", str(ADDRESSES)) as upstream,
-            aiohttp.ClientSession() as http,
-            async_playwright() as playwright,
-        ):
-            bench = Bench(http, (await upstream.stdout.readline()).decode().strip(), None, 0)
-            async with server(bench) as headwater:
-                await measure(bench, headwater, await playwright.chromium.connect_over_cdp(address))
-
-
-if __name__ == "__main__":
-    uvloop.run(main())
+        async with async_playwright() as playwright, server(bench) as headwater:
+            await measure(bench, headwater, await playwright.chromium.connect_over_cdp(address))

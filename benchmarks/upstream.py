@@ -14,6 +14,7 @@ import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
+from importlib.resources import files
 from itertools import accumulate
 from xml.sax.saxutils import escape
 
@@ -30,7 +31,7 @@ _WORDS[25] = COMMON_WORD
 _ZIPF = list(accumulate(1 / rank for rank in range(1, len(_WORDS) + 1)))
 
 
-def feed(number):
+def feed(base, number):
     chance = random.Random(number)
 
     def words(count):
@@ -44,7 +45,7 @@ def feed(number):
         body = escape(
             f'<p>{words(50)} <a href="{link}/more">{words(3)}</a> {rare}</p>'
             f"<p><em>{words(5)}</em> {words(60)}</p>"
-            f'<img src="{link}.jpg" alt="{words(3)}">'
+            f'<img src="{base}/images/{number}-{index}.png" alt="{words(3)}">'
             f"<ul><li>{words(15)}</li><li>{words(15)}</li></ul><p>{words(35)}</p>"
         )
         if number % 2:
@@ -67,8 +68,8 @@ def feed(number):
     return f'<?xml version="1.0" encoding="utf-8"?>{document}'.encode()
 
 
-def application(count):
-    feeds, requests, routes = [feed(number) for number in range(count)], Counter(), web.RouteTableDef()
+def application(base, count):
+    feeds, requests, routes = [feed(base, number) for number in range(count)], Counter(), web.RouteTableDef()
 
     @routes.get("/feeds/{number}")
     async def corpus(request):
@@ -79,6 +80,10 @@ def application(count):
             requests["unchanged"] += 1
             return web.Response(status=304, headers=headers)
         return web.Response(body=feeds[number], content_type="application/xml", headers=headers)
+
+    @routes.get("/images/{name}")
+    async def image(request):
+        return web.FileResponse(files("headwater") / "web/pages/static/icon-512.png")
 
     @routes.get("/{delay}/ode/feed/capabilities")
     async def capabilities(request):
@@ -127,7 +132,8 @@ def application(count):
 
 
 if __name__ == "__main__":
-    served = application(int(sys.argv[1]))
     with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:
-        print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        served = application(address, int(sys.argv[1]))
+        print(address, flush=True)
         web.run_app(served, sock=listener, access_log=None, print=None)

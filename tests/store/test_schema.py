@@ -3,6 +3,7 @@ import signal
 import sys
 from contextlib import closing
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -11,9 +12,11 @@ from sqlalchemy import create_engine, inspect
 
 from headwater.errors import Conflict, Unavailable
 from headwater.settings import Settings
-from headwater.store.database import SQLITE_FILE, Database, database_url
+from headwater.store import database
+from headwater.store.database import SQLITE_FILE, Database, database_url, lock
 from headwater.store.schema import MIGRATIONS, VERSION, open_database
 from headwater.store.tables import metadata
+from tests.support.postgres import postgres_only
 
 KILLED_HALFWAY = """
 import os, signal
@@ -71,3 +74,29 @@ async def test_a_migration_that_is_killed_changes_nothing(settings, environment)
         assert inspect(connection).get_table_names() == []
     with closing(open_database(settings)) as db, db.reading() as connection:
         assert set(metadata.tables) <= set(inspect(connection).get_table_names())
+
+
+def test_only_its_owner_can_read_the_database_in_an_open_home(tmp_path):
+    with closing(open_database(Settings(home=tmp_path))) as db, db.writing():
+        assert {path.stat().st_mode & 0o777 for path in tmp_path.glob(f"{SQLITE_FILE}*")} == {0o600}
+
+
+@postgres_only
+def test_a_database_that_is_not_utf_8_is_refused(settings):
+    server, _, name = settings.database_url.rpartition("/")
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0")
+    with pytest.raises(Conflict, match="encoding is SQL_ASCII"):
+        open_database(settings)
+
+
+@postgres_only
+def test_a_process_that_goes_silent_in_a_transaction_loses_its_locks(settings, monkeypatch):
+    with closing(open_database(settings)) as db:
+        monkeypatch.setattr(database, "_BEGIN_POSTGRES", database._BEGIN_POSTGRES.replace("30s", "300ms"))
+        with pytest.raises(Unavailable, match="idle-in-transaction"), db.writing() as silent:
+            lock(silent, "runs")
+            with db.reading() as other:
+                other.exec_driver_sql("SET lock_timeout = '30s'")
+                lock(other, "runs")

@@ -27,6 +27,8 @@ _BUSY_SECONDS = 60
 _READERS = 4
 _POSTGRES_WRITERS = 4
 _LOOK_SECONDS = 0.02
+# A machine that vanishes in mid-transaction would hold its locks until TCP gives up, hours later.
+_BEGIN_POSTGRES = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'"
 
 _last_look: ContextVar[object] = ContextVar("last look at the revision")
 
@@ -117,7 +119,9 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except exc.OperationalError as error:
+        except exc.DBAPIError as error:
+            if not (isinstance(error, exc.OperationalError) or error.connection_invalidated):
+                raise
             reason = str(error.orig).strip().partition("\n")[0]
             raise Unavailable(f"The database is not available: {reason}", retry_after=2) from error
 
@@ -125,7 +129,7 @@ class Database:
     def writing(self) -> Iterator[Connection]:
         with self.reading() as connection:
             # IMMEDIATE waits for the write lock now; taking it later can fail without waiting.
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_POSTGRES)
             connection.info["changed"] = False
             try:
                 yield connection
@@ -188,7 +192,7 @@ def _postgres_engine(url: URL) -> Engine:
     return create_engine(
         url,
         isolation_level="AUTOCOMMIT",
-        connect_args={"connect_timeout": 10},
+        connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
         pool_size=_READERS + _POSTGRES_WRITERS,
         pool_use_lifo=True,
         hide_parameters=True,

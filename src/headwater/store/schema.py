@@ -7,7 +7,7 @@ from sqlalchemy import Connection, exc, inspect
 
 from headwater.errors import Conflict, Unavailable
 from headwater.settings import Settings
-from headwater.store.database import Database, database_url, lock
+from headwater.store.database import SQLITE_FILE, Database, database_url, lock
 
 # The newest migration. Knowing it here keeps Alembic's import off an ordinary start.
 VERSION = "0001"
@@ -19,6 +19,9 @@ def open_database(settings: Settings) -> Database:
     database = Database(database_url(settings))
     try:
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if database.is_sqlite and not (file := settings.home / SQLITE_FILE).exists():
+            # It holds private addresses, and a home that was there already may be open to other users.
+            file.touch(0o600)
         with database.reading() as connection:
             if _version(connection) == VERSION:
                 return database
@@ -49,11 +52,16 @@ def _migrate(database: Database) -> None:
     from alembic import command
     from alembic.config import Config
 
-    if database.is_sqlite:
-        with database.reading() as connection:
+    with database.reading() as connection:
+        if database.is_sqlite:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             # SQLite alters a table by copying and dropping it, which must not cascade to its children.
             connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+        elif (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+            raise Conflict(
+                f"The database's encoding is {encoding}, which cannot hold every feed's text. "
+                "Make another with `createdb --encoding UTF8 --locale C --template template0 NAME`."
+            )
     try:
         # The pool hands back the connection that was just set up.
         with database.writing() as connection:
