@@ -1,3 +1,4 @@
+import asyncio
 import random
 
 import pytest
@@ -5,6 +6,7 @@ from msgspec.structs import replace
 
 from headwater.app import open_app
 from headwater.catalog import indexer, synced
+from headwater.catalog.indexer import Indexer
 from headwater.catalog.rows import lock_catalog
 from headwater.errors import Forbidden, Invalid, NotFound
 from headwater.feeds.definition import Definition
@@ -215,3 +217,16 @@ async def test_a_search_says_so_when_it_does_not_wait_for_a_large_backlog(app, g
     await app.catalog.index()
     found = await app.catalog.search(grant, {}, "tea", limit=50)
     assert (len(found.items), found.indexing) == (30, False)
+
+
+@pytest.mark.parametrize("turns", range(3))
+async def test_closing_stops_an_indexer_that_was_just_hurried(app, turns):
+    indexer = Indexer(app.db)
+    indexer.after_arrivals()
+    for _ in range(3):
+        await asyncio.sleep(0)
+    task = indexer.now()
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    await indexer.close()
+    assert task.cancelled()
