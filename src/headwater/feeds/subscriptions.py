@@ -85,7 +85,8 @@ async def import_opml(feeds: Feeds, grant: Grant, data: bytes, *, fetch: bool = 
     }
     followed = {stream for feed in setting.feeds.values() for stream in feed.definition.streams}
     folders: defaultdict[str, list[Stream]] = defaultdict(list)
-    titles, skipped = {}, []
+    titles: dict[Stream, str] = {}
+    skipped = []
     for subscription in await asyncio.to_thread(parse_opml, data):
         stream = Stream(RSS, subscription.address)
         if stream not in setting.synced:

@@ -4,14 +4,17 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from headwater import clock
 from headwater.access.grant import Grant
 from headwater.catalog.catalog import Catalog
-from headwater.catalog.safe import FULL_TEXT
+from headwater.catalog.safe import FULL_TEXT, safe_entry
 from headwater.errors import Forbidden, Invalid, NotFound, Unavailable
+from headwater.markup import plain_text
 from headwater.net.client import TIMEOUT
 from headwater.protocols.synced import SyncedProtocol
 from headwater.sources import polls, retention, synced_streams
@@ -32,6 +35,8 @@ __all__ = ["StreamHealth", "Sync", "SyncedStream", "Troubles"]
 Troubles = dict[int, tuple[NoteKind, str]]
 
 REFRESH_SECONDS = 60
+MAX_TEASER_LENGTH = 1000
+ARTICLE_SECONDS = 8
 # The poller looks this often for streams that other processes added, and waits this long for a batch.
 _TICK_SECONDS = 10
 # What another process did to a stream shows on pages within this time.
@@ -184,6 +189,20 @@ class Sync:
         protocol = await self._protocol(grant.project_id, entry.source if entry.origin == "synced" else "rss")
         await self._catalog.set_full_text(grant.project_id, entry.id, await protocol.full_text(entry))
         return await self._catalog.get(grant, policies, item_id)
+
+    async def in_full(self, grant: Grant, entry: Entry) -> Entry:
+        """A synced teaser with its page's article as its body, if that can be had. Nothing is stored."""
+        length = len(plain_text(entry.body or ""))
+        is_teaser = length <= MAX_TEASER_LENGTH and not (entry.enclosures or entry.extras.get(FULL_TEXT))
+        # A fragment names a part of a page, so the page's article is not this entry's.
+        has_page = (entry.origin, entry.kind) == ("synced", "entry") and "#" not in entry.url
+        if is_teaser and has_page and not grant.run_id:
+            with suppress(Invalid, Unavailable, TimeoutError):
+                async with asyncio.timeout(ARTICLE_SECONDS):
+                    article = await (await self._protocol(grant.project_id, entry.source)).full_text(entry)
+                if len(plain_text(article)) > length:
+                    return safe_entry(replace(entry, body=article, extras=entry.extras | {FULL_TEXT: True}))
+        return entry
 
     async def file(self, grant: Grant, item_id: str) -> tuple[bytes, str]:
         """The file behind a folder's item, and its media type."""

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from headwater.errors import Forbidden, Invalid, NotFound, Unavailable
 from tests.support.publisher import post, rss
+from tests.support.server import running
 
 HTML = {"Content-Type": "text/html"}
 
@@ -39,6 +40,44 @@ async def test_discovery(app, grant, site):
         await app.sync.discover(grant, "not an address")
     with pytest.raises(Forbidden):
         await app.sync.discover(replace(grant, scopes=frozenset({"feeds:read"})), site.base)
+
+
+async def test_a_site_as_a_selector_leads_to_its_feed(site, reader):
+    declaring = "<html><link rel=alternate type='application/rss+xml' href='/posts'>"
+    site.routes = {
+        "/blog": declaring,
+        "/posts": rss(post(1)),
+        "/": "<html>Home",
+        "/feed": rss(post(2)),
+        "/page": "<html>Nothing declared",
+        "/down": [rss(post(3)), declaring],
+    }
+    await reader.follow(*(site.base + path for path in ("/blog", "/", "/page", "/down")))
+    await reader.refresh()
+    page = await reader.page()
+    assert [entry.title for entry in page.items] == ["Post 3", "Post 2", "Post 1"]
+    assert {note.selector.removeprefix(site.base) for note in page.notes} == {"/page", "/down"}
+    assert site.paths().count("/blog") == site.paths().count("/") == 1
+
+
+async def test_the_api_gives_a_teaser_in_full_if_it_can(app, grant, site, reader):
+    article = "".join(
+        f"<p>The harbour master counted {n} boats at dawn, and logged each.</p>" for n in range(9)
+    )
+    bodies = {3: "Teaser", 2: "Its page is gone", 1: "Whole " * 200}
+    site.routes = {f"/{n}": {"body": f"<html><article>{article}</article>", "headers": HTML} for n in (3, 1)}
+    site.routes["/f"] = rss(
+        *(post(n, link=f"{site.base}/{n}", description=text) for n, text in bodies.items())
+    )
+    entries = (await reader.follow(site.base + "/f")).items
+    assert await app.sync.in_full(replace(grant, run_id="r"), entries[0]) == entries[0]
+    part = replace(entries[0], url=entries[0].url + "#part")
+    assert await app.sync.in_full(grant, part) == part
+    async with running(app) as client:
+        replies = [await client.get(f"/api/v1/item?sourceId=rss&itemId={entry.id}") for entry in entries]
+    full, *others = (reply.json()["body"] for reply in replies)
+    assert "counted 8 boats" in full and others == [entry.body for entry in entries[1:]]
+    assert site.paths() == ["/f", "/3", "/2"]
 
 
 async def test_full_text(app, grant, site, reader):

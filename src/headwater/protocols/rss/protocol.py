@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from headwater import clock
 from headwater.errors import Invalid, NotFound, TooLarge, Unavailable
@@ -26,6 +29,14 @@ _DISCOVERY_SECONDS = 25
 _ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, application/xml;q=0.9, */*;q=0.5"
 # One thread: more would only take the interpreter from the event loop, and hold more trees in memory.
 _PARSER = ThreadPoolExecutor(1, "parse")
+
+
+class _NoFeed(SourceError):
+    """The reply is another kind of document."""
+
+    def __init__(self, message: str, reply: Reply) -> None:
+        super().__init__(message)
+        self.reply = reply
 
 
 class Rss(SyncedProtocol):
@@ -56,6 +67,18 @@ protocol: rss
         return addresses.host_of(selector)
 
     async def poll(self, selector: str, state: Mapping[str, Any], *, forced: bool = False) -> Snapshot:
+        try:
+            return await self._poll(selector, state, forced)
+        except _NoFeed as error:
+            # Where a feed has been, a page is an outage. Elsewhere it may be a site that someone pasted.
+            is_home_page = not urlsplit(selector).path.strip("/")
+            if state or not (found := await self._feeds_of(error.reply, guess=is_home_page)):
+                raise
+        address = addresses.with_login_of(selector, found[0][0])
+        snapshot = await self._poll(address, state, forced)
+        return replace(snapshot, moved_to=snapshot.moved_to or address)
+
+    async def _poll(self, selector: str, state: Mapping[str, Any], forced: bool) -> Snapshot:
         now, headers = clock.now(), {"Accept": _ACCEPT}
         if not forced and now < state.get("trustedUntil", 0):
             headers |= state["validators"]
@@ -75,8 +98,6 @@ protocol: rss
         return Snapshot(entries=entries, title=title, state=state, moved_to=self._moved(selector, reply))
 
     async def discover(self, address: str) -> list[tuple[str, str]]:
-        from headwater.protocols.rss.discovery import candidates
-
         pasted, address = address, addresses.complete(address)
         if problem := addresses.problem(address):
             raise Invalid(problem, field="address")
@@ -92,13 +113,7 @@ protocol: rss
         except SourceError:
             if reply.status != 200:
                 raise
-        found: list[tuple[str, str]] = []
-        deadline = asyncio.get_running_loop().time() + _DISCOVERY_SECONDS
-        for group in await asyncio.to_thread(candidates, reply):
-            found = [one for one in await asyncio.gather(*map(self._try, group)) if one]
-            if found or asyncio.get_running_loop().time() > deadline:
-                break
-        if not found:
+        if not (found := await self._feeds_of(reply, guess=True)):
             raise NotFound(f"No feed was found at {self.host(address)}. Paste the feed's own address.")
         return found
 
@@ -143,10 +158,22 @@ protocol: rss
             )
         except NotRecognised as error:
             cure = "Check the address, or paste the site's address to find its feed."
-            raise SourceError(f"{host} sent no feed. {error.message} {cure}") from None
+            raise _NoFeed(f"{host} sent no feed. {error.message} {cure}", reply) from None
         except (Invalid, TooLarge) as error:
             cure = "It will be tried again; if this lasts, tell the publisher."
             raise SourceError(f"The feed from {host} cannot be read. {error.message} {cure}") from None
+
+    async def _feeds_of(self, page: Reply, *, guess: bool) -> list[tuple[str, str]]:
+        """Those that the page declares or, with `guess`, the likeliest that can be found."""
+        from headwater.protocols.rss.discovery import candidates
+
+        found: list[tuple[str, str]] = []
+        deadline = asyncio.get_running_loop().time() + _DISCOVERY_SECONDS
+        for group in await asyncio.to_thread(candidates, page):
+            found = [one for one in await asyncio.gather(*map(self._try, group)) if one]
+            if found or not guess or asyncio.get_running_loop().time() > deadline:
+                break
+        return found
 
     async def _try(self, address: str) -> tuple[str, str] | None:
         try:
