@@ -20,6 +20,7 @@ async def import_(
     """Import subscriptions: a feed for each folder, and one of everything."""
     from headwater.feeds.opml import MAX_OPML_BYTES
     from headwater.feeds.subscriptions import import_opml
+    from headwater.markup import counted
 
     data = file.read(MAX_OPML_BYTES + 1)
     async with as_operator(project) as (app, grant):
@@ -27,6 +28,6 @@ async def import_(
         imported = await import_opml(app.feeds, grant, data, fetch=False)
     for skipped in imported.skipped:
         typer.echo(printable(f"Skipped {skipped.title}: {skipped.reason}"), err=True)
-    typer.echo(f"{imported.subscriptions} subscriptions, {imported.added} of them new.")
+    typer.echo(f"{counted(imported.subscriptions, 'subscription')}, {imported.added} of them new.")
     if imported.feeds:
         typer.echo("Feeds: " + " ".join(f"/{slug}" for slug in imported.feeds))
