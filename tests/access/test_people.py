@@ -260,3 +260,13 @@ async def test_a_removed_member_s_schedule_queues_nothing(app, grant, advance):
     advance(3600)
     await fire_due(app.runs)
     assert {run.feed: run.status for run in await app.runs.list(grant)} == {"ada": "failed", "bob": "queued"}
+
+    async def statuses_an_hour_later():
+        advance(3600)
+        await fire_due(app.runs)
+        return [run.status for run in await app.runs.list(grant, "ada")]
+
+    ada = await member(app, "ada", "writer")
+    assert await statuses_an_hour_later() == ["failed"]
+    await app.feeds.put(ada, "ada", definition)
+    assert await statuses_an_hour_later() == ["queued", "failed"]

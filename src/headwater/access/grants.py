@@ -15,6 +15,8 @@ from headwater.store.tables.access import members, projects, tokens, users
 
 OPERATOR = "operator"
 DEFAULT_PROJECT = "default"
+# The owner of the feeds that a removed member saved. No user has this id.
+NOBODY = "user:0"
 
 Role = Literal["reader", "writer", "admin"]
 READ_SCOPES: frozenset[Scope] = frozenset({"feeds:read", "catalog:read"})
@@ -61,16 +63,20 @@ class Grants:
         return lease.grant
 
     def owner_of(self, grant: Grant) -> str:
-        return f"token:{grant.token_id}" if grant.token_id else f"user:{grant.user_id}"
+        return f"token:{grant.token_id}" if grant.token_id else as_owner(grant.user_id)
 
     async def for_owner(self, project_id: int, owner: str) -> Grant:
         kind, _, number = owner.partition(":")
         token_id, user_id = (int(number), None) if kind == "token" else (None, int(number))
         lease = await self._db.memo(lease_of, project_id, user_id, token_id)
         if lease is None or lease.expired:
-            cause = "token has expired or was revoked" if token_id else "user is no longer a member"
+            cause = "token has expired or was revoked" if token_id else "membership was ended"
             raise Forbidden(f"The owner's {cause}. Whoever saves the feed again becomes its owner.")
         return lease.grant
+
+
+def as_owner(user_id: int | None) -> str:
+    return f"user:{user_id}"
 
 
 def check_role(role: str) -> None:

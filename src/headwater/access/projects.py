@@ -5,15 +5,24 @@ from __future__ import annotations
 import builtins
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select, update
 
 from headwater.access.grant import Grant
-from headwater.access.grants import OPERATOR, Role, check_role, member_grant, require_operator
+from headwater.access.grants import (
+    NOBODY,
+    OPERATOR,
+    Role,
+    as_owner,
+    check_role,
+    member_grant,
+    require_operator,
+)
 from headwater.access.names import checked_name
 from headwater.access.users import user_id_of
 from headwater.errors import Conflict, Invalid, NotFound
 from headwater.store.database import Database, lock, upsert
 from headwater.store.tables.access import feed_keys, members, projects, sessions, tokens, users
+from headwater.store.tables.feeds import feeds
 
 
 class Project(Struct, frozen=True):
@@ -86,7 +95,7 @@ class Projects:
         await self._db.write(store)
 
     async def remove_member(self, grant: Grant, user: str) -> None:
-        """Ends their sessions, tokens and feed keys here. The runs of feeds they own lose their grant."""
+        """Ends their sessions, tokens, feed keys and runs here. Adding them again brings none back."""
         grant.require("admin")
 
         def remove(connection: Connection) -> None:
@@ -95,6 +104,8 @@ class Projects:
                 theirs = (table.c.project_id == grant.project_id, table.c.user_id == user_id)
                 if not connection.execute(delete(table).where(*theirs)).rowcount and table is members:
                     raise NotFound(f"{user.strip()} is not a member of {grant.project}.", field="user")
+            owned = (feeds.c.project_id == grant.project_id, feeds.c.owner == as_owner(user_id))
+            connection.execute(update(feeds).where(*owned).values(owner=NOBODY))
 
         await self._db.write(remove)
 
