@@ -88,11 +88,11 @@ async def running(app):
 
 
 @asynccontextmanager
-async def serving(environment, *arguments, token=None):
+async def serving(environment, *arguments, token=None, command=(HEADWATER,)):
     """`headwater serve` on a free port. The client also has `.process`, `.link` and `.log()`."""
     with tempfile.NamedTemporaryFile() as log:
         process = await asyncio.create_subprocess_exec(
-            HEADWATER,
+            *command,
             "serve",
             "--port",
             "0",

@@ -3,7 +3,6 @@
 | need | who gets through | the handler's grant |
 |---|---|---|
 | a scope | a token or session that holds it | theirs |
-| `token` | any valid token, never a session | the token's |
 | `signed-in` | any session, never a token | the session's |
 | `operator` | the operator's session | theirs |
 | `own` | anyone: the handler checks a credential itself, see `auth.authenticate` | None |
@@ -31,7 +30,7 @@ from headwater.web.problems import error_headers, render_problem
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 
-Need = Scope | Literal["token", "signed-in", "operator", "own", "public"]
+Need = Scope | Literal["signed-in", "operator", "own", "public"]
 Handler = Callable[[Request, App, Any], Awaitable[Response]]
 ErrorRenderer = Callable[[Request, HeadwaterError], Response | Awaitable[Response]]
 
@@ -70,19 +69,21 @@ class Guarded:
             raise Invalid("The URL holds a NUL character.")
         if float(request.headers.get("content-length", 0)) > self._max_body:
             raise _too_large(self._max_body)
+        if request.headers.get("content-encoding", "identity").lower() != "identity":
+            raise status_error(415, "A compressed body is not accepted. Send it without Content-Encoding.")
         return await self.handler(request, request.app, grant)
 
     async def _admit(self, request: Request) -> Grant | None:
         needs = self.needs
         if needs == "public" or needs == "own":
             return None
-        grant = await authenticate(request, request.app, sessions=needs != "token")
+        grant = await authenticate(request, request.app)
         if needs == "operator":
             require_operator(grant, "open this, and only when signed in")
         elif needs == "signed-in":
             if grant.token_id:
                 raise Forbidden("This is for a person who has signed in, not for a token.")
-        elif needs != "token":
+        else:
             grant.require(needs)
         return grant
 
