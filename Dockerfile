@@ -13,4 +13,4 @@ VOLUME /data
 EXPOSE 8420
 HEALTHCHECK CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8420/up', timeout=5)"]
 ENTRYPOINT ["headwater"]
-CMD ["serve", "--host", "0.0.0.0"]
+CMD ["serve", "--host", "0.0.0.0", "--no-link"]

@@ -36,10 +36,11 @@ async def test_a_backup_of_a_home_in_use_restores_elsewhere(app, grant, serve, s
     saving = asyncio.create_task(asyncio.to_thread(back_up, settings, archive))
     while not saving.done():
         await app.access.tokens.create(grant, "meanwhile")
-    await saving
+    assert await saving is None
     await server.leave()
     assert restore(elsewhere, archive) is None
-    assert {path.stat().st_mode & 0o777 for path in (archive, elsewhere.home / "key")} == {0o600}
+    private = (archive, elsewhere.home / "key", elsewhere.home / "headwater.db")
+    assert {path.stat().st_mode & 0o777 for path in private} == {0o600}
     assert (elsewhere.home / "sources" / "rss.yaml").read_text() == RSS
     async with open_app(elsewhere) as restored:
         assert not await restored.runs.are_served()
@@ -101,9 +102,25 @@ def test_a_key_from_the_environment_is_saved_and_must_match(settings, tmp_path):
     assert (fresh.home / "key").read_text() == "k" * 20
 
 
+async def test_a_backup_without_the_server_s_data_or_key_says_so(app, grant, settings, tmp_path):
+    assert "database is empty" in back_up(settings, tmp_path / "empty.zip")
+    await app.access.secrets.set(grant, "mail", "hunter2", None)
+    assert "another key" in back_up(replace(settings, key="x" * 20), tmp_path / "wrong.zip")
+    (settings.home / "key").unlink()
+    assert "is missing" in back_up(settings, tmp_path / "keyless.zip")
+
+
+def test_restore_keeps_a_key_that_it_replaces_even_beside_an_empty_database(settings, tmp_path):
+    back_up(Settings(home=tmp_path / "other", key="k" * 20), tmp_path / "b.zip")
+    (settings.home / "sources" / "rss.yaml").unlink()
+    (settings.home / "key").write_text("the key of another database")
+    assert (restore(settings, tmp_path / "b.zip") / "key").read_text() == "the key of another database"
+    assert (settings.home / "key").read_text() == "k" * 20
+
+
 def test_bad_files_are_refused_and_change_nothing(settings, tmp_path):
     archive, fresh = tmp_path / "b.zip", Settings(home=tmp_path / "fresh")
-    with pytest.raises(Unavailable, match="No such file"):
+    with pytest.raises(Unavailable, match="nowhere: No such file"):
         back_up(settings, tmp_path / "nowhere" / "b.zip")
     with pytest.raises(NotFound):
         restore(fresh, archive)

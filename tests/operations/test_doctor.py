@@ -56,6 +56,14 @@ async def test_a_wrong_lost_or_readable_key(app, grant, settings):
     assert "is missing" in (await problems(settings))[0]
 
 
+async def test_settings_that_would_stop_or_mislead_a_server(tmp_path):
+    sound = Settings(home=tmp_path, public_url="https://feeds.example/", trusted_proxies="::1, 10.0.0.0/8")
+    assert await problems(sound) == []
+    for name, value in (("log_level", "warn"), ("public_url", "feeds.example"), ("trusted_proxies", "caddy")):
+        (found,) = await problems(replace(sound, **{name: value}))
+        assert f"HEADWATER_{name.upper()}" in found
+
+
 async def test_a_home_or_database_that_cannot_be_used(tmp_path):
     (tmp_path / "headwater.db").write_text("not a database" * 100)
     assert "headwater restore" in (await problems(Settings(home=tmp_path)))[0]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from headwater.access.credentials import new_credential
 from headwater.errors import Invalid, Unavailable
 from headwater.operations.logs import JsonFormatter, configure_logging
 from headwater.settings import Settings
@@ -30,6 +31,8 @@ def line(message, error=None, **extra):
         "https://blog.example?hunter2",
         "GET /news.atom?key=hunter2 HTTP/1.1",
         "Authorization: Bearer hw_hunter2abc",
+        "Authorization: Basic hunter2abc==",
+        "host=db password=hunter2",
         f"{SETTINGS.key}\n{SETTINGS.database_url}",
     ],
 )
@@ -37,9 +40,13 @@ def test_secrets_and_addresses_are_hidden(text):
     assert "hunter2" not in json.dumps(line(text, detail=[text]))
 
 
+def test_our_own_credentials_are_hidden_wherever_they_stand():
+    assert line(f"POST /-/sign-in/{new_credential('hwl')}")["message"] == "POST /-/sign-in/[redacted]"
+
+
 def test_the_rest_is_kept():
     logged = line("Polled https://blog.example:81/feed in time", run="abc", count=3)
-    assert logged["message"] == "Polled https://blog.example:81/[hidden] in time"
+    assert logged["message"] == "Polled https://blog.example:81/… in time"
     assert (logged["run"], logged["count"]) == ("abc", 3)
 
 

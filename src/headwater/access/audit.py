@@ -11,27 +11,20 @@ from msgspec import Struct
 from sqlalchemy import delete, insert, select
 
 from headwater import clock
-from headwater.access.credentials import CREDENTIAL
 from headwater.access.grant import Grant
 from headwater.access.names import is_row_id
+from headwater.access.redaction import REDACTED, SECRET_NAME, without_secrets
 from headwater.errors import Invalid
 from headwater.markup import storable
 from headwater.store.database import Database
 from headwater.store.tables.access import audit
 
-REDACTED = "[redacted]"
 MAX_ROWS = 500
 _MAX_TEXT = 500
 _MAX_MEMBERS = 30
 _MAX_DEPTH = 3
 
-_SECRET_NAME = r"(?:secret|passw(?:or)?d|token|api[-_]?key|authorization|credential|cookie)"
-_SECRET_FIELD = re.compile(rf"{_SECRET_NAME}|^key$", re.I)
-_SECRET_TEXT = re.compile(
-    rf"{CREDENTIAL.pattern}|(?:\{{noop\}}|\bBearer\s+|{_SECRET_NAME}\s*=\s*)\S+|\bsk-[\w-]{{16,}}", re.I
-)
-# Any part of an address but its host can hold a secret.
-_ADDRESS = re.compile(r"(://)(?:[^/\s]*@)?([^/?#\s]*)(\S*)")
+_SECRET_FIELD = re.compile(rf"{SECRET_NAME}|^key$", re.I)
 
 
 class AuditRow(Struct, frozen=True, rename="camel"):
@@ -58,8 +51,7 @@ def redact(value: Any, depth: int = 0) -> Any:
         }
     if isinstance(value, list | tuple):
         return [redact(member, depth + 1) for member in value[:_MAX_MEMBERS]]
-    text = storable(str(value)[: 8 * _MAX_TEXT])
-    text = _ADDRESS.sub(lambda m: m[1] + m[2] + ("/…" if m[3] else ""), _SECRET_TEXT.sub(REDACTED, text))
+    text = without_secrets(storable(str(value)[: 8 * _MAX_TEXT]))
     return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + "…"
 
 

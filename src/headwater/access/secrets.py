@@ -72,7 +72,7 @@ class Secrets:
         def store(connection: Connection) -> None:
             lock(connection, "secrets")
             # Under a wrong key, this would leave a store that no single key opens.
-            self._check_key(connection)
+            self.check_key_on(connection)
             connection.execute(delete(secrets).where(secrets.c.project_id == level, secrets.c.name == name))
             connection.execute(
                 insert(secrets).values(
@@ -97,9 +97,9 @@ class Secrets:
 
     async def check_key(self) -> None:
         """Raises unless the key opens every stored secret."""
-        await self._db.read(self._check_key)
+        await self._db.read(self.check_key_on)
 
-    def _check_key(self, connection: Connection) -> None:
+    def check_key_on(self, connection: Connection) -> None:
         for row in connection.execute(select(secrets)).all():
             self._decrypt(row.name, row.ciphertext)
 

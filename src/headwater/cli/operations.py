@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from headwater.cli.support import asynchronous, printable
+from headwater.errors import Conflict
 
 commands = typer.Typer()
 
@@ -22,7 +23,8 @@ def backup(
 
     archive = file / f"headwater-{timestamp()}.zip" if file.is_dir() else file
     settings = load_settings()
-    back_up(settings, archive)
+    if shortfall := back_up(settings, archive):
+        raise Conflict(f"{archive} was written, but do not rely on it. {shortfall}")
     typer.echo(f"Saved {settings.home} as {archive}. It holds the key to your secrets, so keep it private.")
 
 

@@ -14,28 +14,34 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8420,
     workers: Annotated[int, typer.Option(min=1, max=64, help="How many processes serve.")] = 1,
+    link: Annotated[
+        bool, typer.Option(help="Print the sign-in link. Leave it out where the output is kept as a log.")
+    ] = True,
 ) -> None:
     """Run the server, and print a link that signs the operator in once."""
     import asyncio
 
+    from headwater.operations.configuration import check_settings
     from headwater.operations.logs import configure_logging
     from headwater.settings import load_settings
     from headwater.web import process
 
     settings = load_settings()
+    check_settings(settings)
     configure_logging(settings)
     with process.listen(host, port) as listener:
-        link = asyncio.run(_prepare())
+        path = asyncio.run(_prepare(link))
         name = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         local = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
         # On standard output: the log goes to standard error, and holds no credential.
         typer.echo(f"Headwater is at {local}, with its home in {settings.home}")
-        typer.echo(f"Sign in (the link works once): {(settings.public_url or local).rstrip('/')}{link}")
+        how = "the link works once" if link else "or make a link with `headwater user link`"
+        typer.echo(f"Sign in ({how}): {(settings.public_url or local).rstrip('/')}{path}")
         process.run(listener, workers)
 
 
-async def _prepare() -> str:
-    """Creates or migrates the home before any worker starts, and returns the path of a sign-in link."""
+async def _prepare(link: bool) -> str:
+    """Creates or migrates the home before any worker starts, and returns the path to sign in at."""
     import logging
 
     from headwater.access.grants import OPERATOR
@@ -49,4 +55,6 @@ async def _prepare() -> str:
         except Conflict as error:
             # Sources that need no secret still work.
             logging.getLogger(__name__).error(error.message)
+        if not link:
+            return LINK_PATH.rstrip("/")
         return LINK_PATH + await app.access.sessions.create_link(grant, OPERATOR)

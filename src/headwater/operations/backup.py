@@ -16,7 +16,8 @@ from pathlib import Path
 from sqlalchemy import exc
 
 from headwater import clock
-from headwater.access.keyring import KEY_FILE
+from headwater.access.keyring import KEY_FILE, Keyring
+from headwater.access.secrets import Secrets
 from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound, Unavailable
 from headwater.operations.copying import IN_USE, copy_tables, holds_data, snapshot
 from headwater.runs.presence import any_here, living
@@ -27,6 +28,7 @@ from headwater.store.schema import open_database
 
 FOLDERS = ("sources", "models", "webhooks", "projects")
 
+_STAGE = ".headwater-"
 _DATABASE_FILES = [
     name + end for name in (SQLITE_FILE, QUEUE_FILE) for end in ("", "-wal", "-shm", "-journal")
 ]
@@ -36,8 +38,11 @@ def timestamp() -> str:
     return clock.from_micros(clock.now()).strftime("%Y%m%d-%H%M%S")
 
 
-def back_up(settings: Settings, archive: Path) -> None:
-    """Safe beside a running server. The file appears whole or not at all, readable only by its owner."""
+def back_up(settings: Settings, archive: Path) -> str | None:
+    """Safe beside a running server. The file appears whole or not at all, readable only by its owner.
+
+    Returns what the backup lacks, if anything. A cron job easily misses the server's settings.
+    """
     if archive.exists():
         raise Conflict(f"{archive} exists already. Name a new file.")
     with _staging(archive.parent) as stage:
@@ -55,6 +60,7 @@ def back_up(settings: Settings, archive: Path) -> None:
             for name in _documents(settings.home):
                 out.write(settings.home / name, name)
         _put(draft, archive)
+    return _shortfall(settings)
 
 
 def restore(settings: Settings, archive: Path, *, force: bool = False) -> Path | None:
@@ -75,7 +81,9 @@ def restore(settings: Settings, archive: Path, *, force: bool = False) -> Path |
                 f"The home {home} or its database already holds data. Restore into an empty one, or add "
                 "--force to replace it; what is there is then kept in a folder of the home."
             )
-        aside = Path(tempfile.mkdtemp(prefix=f"replaced-{timestamp()}-", dir=home)) if occupied else None
+        # An empty database says nothing of the key: it may open the secrets of another that this home used.
+        keep = occupied or _differ(home / KEY_FILE, key)
+        aside = Path(tempfile.mkdtemp(prefix=f"replaced-{timestamp()}-", dir=home)) if keep else None
         # Opening the copy migrates it, or refuses it as too new, before anything is replaced.
         with closing(open_database(Settings(home=stage))) as saved:
             if settings.database_url:
@@ -90,6 +98,17 @@ def restore(settings: Settings, archive: Path, *, force: bool = False) -> Path |
                     target.exec_driver_sql("DROP SCHEMA IF EXISTS dbos CASCADE")
         _swap(stage, home, aside, [KEY_FILE, *FOLDERS, *([] if settings.database_url else _DATABASE_FILES)])
     return aside
+
+
+def _shortfall(settings: Settings) -> str | None:
+    with closing(open_database(settings)) as db, db.reading() as connection:
+        if not holds_data(connection):
+            return "Its database is empty. Are HEADWATER_HOME and HEADWATER_DATABASE_URL the server's?"
+        try:
+            Secrets(db, Keyring(db, settings)).check_key_on(connection)
+        except (Conflict, Unavailable) as error:
+            return f"It cannot restore your secrets. {error.message}"
+    return None
 
 
 def _dump(settings: Settings, folder: Path) -> None:
@@ -117,8 +136,9 @@ def _unpack(archive: Path, stage: Path) -> None:
             copy.execute("SELECT number FROM revision")
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, sqlite3.DatabaseError):
         raise Invalid(f"{archive} is damaged, or was not made by `headwater backup`.") from None
-    if (stage / KEY_FILE).exists():
-        (stage / KEY_FILE).chmod(0o600)
+    for name in (KEY_FILE, SQLITE_FILE):
+        if (stage / name).exists():
+            (stage / name).chmod(0o600)
 
 
 def _is_occupied(settings: Settings) -> bool:
@@ -136,6 +156,10 @@ def _is_occupied(settings: Settings) -> bool:
     if in_use:
         raise Conflict(IN_USE)
     return occupied
+
+
+def _differ(old: Path, new: Path) -> bool:
+    return old.exists() and not (new.exists() and old.read_bytes() == new.read_bytes())
 
 
 def _swap(stage: Path, home: Path, aside: Path | None, names: list[str]) -> None:
@@ -171,7 +195,8 @@ def _staging(parent: Path, *, create: bool = False) -> Iterator[Path]:
     try:
         if create:
             parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".headwater-", dir=parent) as stage:
+        with tempfile.TemporaryDirectory(prefix=_STAGE, dir=parent) as stage:
             yield Path(stage)
     except OSError as error:
-        raise Unavailable(f"Could not use {error.filename or parent}: {error.strerror}.") from None
+        name = error.filename if error.filename and _STAGE not in str(error.filename) else parent
+        raise Unavailable(f"Could not use {name}: {error.strerror}.") from None

@@ -17,6 +17,7 @@ from headwater.app import App, open_app
 from headwater.errors import Conflict, HeadwaterError
 from headwater.feeds.definition import Feed
 from headwater.inference.endpoint import Endpoint, ModelDocument, Refusal
+from headwater.operations.configuration import check_settings
 from headwater.runs.digest.webhook import find_webhook
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE
@@ -33,6 +34,7 @@ class Finding(NamedTuple):
 
 
 async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    yield await _check("settings", partial(_settings, settings))
     yield await _check("home", partial(_home, settings))
     if not settings.home.is_dir():
         return
@@ -52,7 +54,9 @@ def _explain(error: HeadwaterError | exc.DatabaseError, settings: Settings) -> s
         return str(error)
     reason = str(cause.orig).strip().partition("\n")[0]
     if settings.database_url:
-        cure = "Start PostgreSQL, or correct HEADWATER_DATABASE_URL. Its user must own the database."
+        cure = (
+            "Start PostgreSQL, create the database with its user as owner, or correct HEADWATER_DATABASE_URL."
+        )
     elif isinstance(cause, exc.OperationalError):
         cure = f"Give this user the right, and the room, to write {SQLITE_FILE}."
     else:
@@ -137,6 +141,11 @@ async def _check(subject: str, check: Callable[[], Awaitable[str]]) -> Finding:
         return Finding("ok", subject, await check())
     except HeadwaterError as error:
         return Finding("problem", subject, error.message)
+
+
+async def _settings(settings: Settings) -> str:
+    check_settings(settings)
+    return "They are valid."
 
 
 async def _home(settings: Settings) -> str:

@@ -2,23 +2,18 @@
 
 import json
 import logging
-import re
 import sys
 import threading
 import traceback
 from datetime import UTC, datetime
 from typing import Any
 
+from headwater.access.redaction import REDACTED, without_secrets
 from headwater.errors import HeadwaterError, Invalid
 from headwater.settings import Settings
 
 LEVELS = ("debug", "info", "warning", "error")
 
-_HIDDEN = "[hidden]"
-# Any part of a URL but its host can hold a secret.
-_URL = re.compile(r"""\b([a-z][a-z0-9+]{1,30}://)(?:[^\s/]*@)?([^\s/?#"'<>]*)([/?#][^\s"<>]*)?""", re.I)
-_QUERY = re.compile(r"""(?<=\S)\?[^\s"=]*=[^\s"]*""")
-_CREDENTIAL = re.compile(r"\b(Bearer|Basic) +[\w.~+/=-]{8,}")
 _QUOTING_NO_VALUE = (HeadwaterError, AttributeError, ImportError, NameError)
 _STANDARD = {*logging.makeLogRecord({}).__dict__, "message", "asctime", "color_message"}
 
@@ -45,9 +40,8 @@ class JsonFormatter(logging.Formatter):
 
     def _scrub(self, text: str) -> str:
         for secret in self._secrets:
-            text = text.replace(secret, _HIDDEN)
-        text = _URL.sub(lambda url: url[1] + url[2] + (f"/{_HIDDEN}" if url[3] else ""), text)
-        return _CREDENTIAL.sub(rf"\1 {_HIDDEN}", _QUERY.sub(f"?{_HIDDEN}", text))
+            text = text.replace(secret, REDACTED)
+        return without_secrets(text)
 
     def _describe(self, first: BaseException) -> list[dict[str, Any]]:
         """The error and its causes. A library's message can quote any value, so few are kept."""
@@ -71,15 +65,19 @@ class JsonFormatter(logging.Formatter):
         ]
 
 
-def configure_logging(settings: Settings) -> None:
-    level = settings.log_level.lower()
-    if level not in LEVELS:
+def log_level(settings: Settings) -> int:
+    if settings.log_level.lower() not in LEVELS:
         raise Invalid(f"HEADWATER_LOG_LEVEL must be one of {', '.join(LEVELS)}.")
+    return logging.getLevelNamesMapping()[settings.log_level.upper()]
+
+
+def configure_logging(settings: Settings) -> None:
+    level = log_level(settings)
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter(settings))
     # Libraries quote requests and rows in their debug and info lines.
-    logging.basicConfig(handlers=[handler], level=max(logging.WARNING, _number(level)), force=True)
-    logging.getLogger("headwater").setLevel(_number(level))
+    logging.basicConfig(handlers=[handler], level=max(logging.WARNING, level), force=True)
+    logging.getLogger("headwater").setLevel(level)
     logging.captureWarnings(True)
     sys.excepthook = lambda kind, error, frames: _log_uncaught(error)
     threading.excepthook = lambda failure: _log_uncaught(failure.exc_value)
@@ -87,7 +85,3 @@ def configure_logging(settings: Settings) -> None:
 
 def _log_uncaught(error: BaseException | None) -> None:
     logging.getLogger(__name__).error("Uncaught error", exc_info=error)
-
-
-def _number(level: str) -> int:
-    return logging.getLevelNamesMapping()[level.upper()]
