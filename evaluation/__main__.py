@@ -84,7 +84,7 @@ async def print_table(tried: list[Case], model: Model, embedder, path: Path, bas
         )
 
 
-async def evaluate(names: list[str], baselines: list[str]) -> None:
+async def evaluate(names: list[str], baselines: list[str], stories: int | None) -> None:
     async with open_app() as app:
         model, embedder = await app.models.for_role("fast"), await app.models.embedder()
         path = app.settings.home / "cache" / "evaluation.jsonl"
@@ -94,7 +94,8 @@ async def evaluate(names: list[str], baselines: list[str]) -> None:
             if "news" in name and not cases.NEWS.exists():
                 print(f"\nSkipped {name}: {cases.NEWS} is missing. HEADWATER_TEST_DATA names its root.")
                 continue
-            tried, credit = SETS[name](), cases.CREDIT if "news" in name else "Model-labelled."
+            tried = cases.shortened(SETS[name](), stories)
+            credit = cases.CREDIT if "news" in name else "Model-labelled."
             print(f"\n{name}: {', '.join(case.name for case in tried)}. {credit}\n")
             await print_table(tried, model, embedder, path, baselines)
 
@@ -105,9 +106,10 @@ def main() -> None:
     parser.add_argument(
         "--baselines", nargs="*", choices=BASELINES, default=list(BASELINES), help="only these"
     )
+    parser.add_argument("--stories", type=int, metavar="N", help="only the first N of each sentence")
     arguments = parser.parse_args()
     try:
-        asyncio.run(evaluate(arguments.set or list(SETS), arguments.baselines))
+        asyncio.run(evaluate(arguments.set or list(SETS), arguments.baselines, arguments.stories))
     except HeadwaterError as error:
         sys.exit(f"Error: {error.message}")
 

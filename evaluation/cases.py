@@ -3,7 +3,7 @@
 import html
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -44,6 +44,12 @@ def other_news() -> list[Case]:
 def own(name: str) -> list[Case]:
     batches = json.loads((_OWN / f"{name}.json").read_bytes())["batches"]
     return [case for batch in batches for case in _cases(batch["prompts"], batch["entries"])]
+
+
+def shortened(cases: list[Case], count: int | None) -> list[Case]:
+    """With the first `count` stories. A sentence that none of them matches has no F1, and is left out."""
+    cut = [replace(case, entries=case.entries[:count], matches=case.matches[:count]) for case in cases]
+    return [case for case in cut if any(case.matches)]
 
 
 def _cases(sentences: dict[str, str], stories: list[dict]) -> list[Case]:

@@ -24,8 +24,8 @@ async def ready(case: Case, replies: Replies, embedder):
 def story_by_story(cases: list[Case]):
     """Sentences that share their stories take turns on each, so that the server reads it once."""
     pairs = [(c, n) for c, case in enumerate(cases) for n in range(len(case.entries))]
-    first = {id(case.entries): c for c, case in reversed(list(enumerate(cases)))}
-    return sorted(pairs, key=lambda pair: (first[id(cases[pair[0]].entries)], pair[1]))
+    first = {id(case.entries[0]): c for c, case in reversed(list(enumerate(cases)))}
+    return sorted(pairs, key=lambda pair: (first[id(cases[pair[0]].entries[0])], pair[1]))
 
 
 async def sift(cases: list[Case], replies: Replies, embedder) -> list[list[bool]]:

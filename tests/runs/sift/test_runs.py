@@ -216,7 +216,9 @@ async def test_answers_are_read_without_logprobs_however_they_are_dressed(siftin
 async def test_a_model_that_says_yes_to_everything_is_not_believed(sifting):
     sifting.model.script = [says("Yes", logprobs={"Yes": -0.1, "No": -2.4})]
     sifting.add("Bus fares rise")
-    assert (await sifting.run()).outcome == "Picked 0 of 1 entry."
+    sifting.add("Volcano erupts")
+    assert "says yes to everything" in (await sifting.run()).outcome
+    assert await sifting.picks() == {"Volcano erupts"}
 
 
 async def test_the_model_extracts_and_code_compares(sifting):

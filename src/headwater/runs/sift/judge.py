@@ -67,6 +67,12 @@ class Judge:
         """Newest first."""
         self._corrections, self._lessons = corrections, Lessons(corrections)
 
+    @property
+    def warning(self) -> str | None:
+        if self._skill and self._skill.agrees_to_all:
+            return "The model says yes to everything, so keywords and similarity decided. Try another model."
+        return None
+
     def likelihood(self, story: Story) -> float:
         return max(self._hints(story, part.topic).log_odds for part in self._sentence.wanted)
 

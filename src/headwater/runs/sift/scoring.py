@@ -43,6 +43,8 @@ class Skill(Struct, frozen=True):
     # The mean and deviation of its odds in the quiz.
     middle: float = 0.0
     spread: float = 0.0
+    # It said yes to the whole quiz, with no odds to tell its answers apart.
+    agrees_to_all: bool = False
 
     @classmethod
     def shown_by(cls, opinions: Sequence[Opinion], truths: Sequence[bool]) -> "Skill":
@@ -53,12 +55,12 @@ class Skill(Struct, frozen=True):
         )
         trust = _clamp((right - _GUESSING) / (_SKILLED - _GUESSING), 0, 1)
         odds = [opinion.odds for opinion in opinions if opinion.odds is not None]
-        if len(odds) < len(opinions) / 2:
-            return cls(trust)
+        if len(odds) < len(opinions) / 2 or statistics.pstdev(odds) < _LEAST_SPREAD:
+            return cls(trust, agrees_to_all=all(opinion.yes for opinion in opinions))
         return cls(trust, statistics.fmean(odds), statistics.pstdev(odds))
 
     def scaled(self, opinion: Opinion) -> float | None:
-        if opinion.odds is None or self.spread < _LEAST_SPREAD:
+        if opinion.odds is None or not self.spread:
             return None
         return _clamp((opinion.odds - self.middle) / self.spread, -4, 4)
 
@@ -87,9 +89,7 @@ class Signals(Struct, frozen=True):
         model = self.skill.scaled(self.opinion)
         graded = model is not None
         if model is None:
-            # A yes counts for nothing from a model that says yes to everything.
-            agreeable = statistics.fmean(o.yes for o in self.background) if self.background else 0
-            model, lean = self.opinion.yes * (1 - agreeable), 0.0
+            model, lean = float(self.opinion.yes), 0.0
         else:
             leans = [value for value in map(self.skill.scaled, self.background) if value is not None]
             lean = statistics.fmean(leans) if leans else 0.0
@@ -102,6 +102,9 @@ class Signals(Struct, frozen=True):
         return _CAUTION * fitted - (_MARGIN if kind[0] else 0)
 
     def log_odds(self) -> float:
+        if self.skill.agrees_to_all and self.opinion.yes:
+            # Its yes says nothing, so any keyword, or most of a match's similarity, decides.
+            return max(1.0 if self.hints.keywords else -2.0, 3 * ((self.hints.similarity or 0) - 0.75))
         odds = self.opinion.odds
         own = (3.0 if self.opinion.yes else -3.0) if odds is None else _SURE * math.tanh(odds / _SURE)
         alone = own + 0.5 * math.tanh(self.hints.log_odds / _SURE)

@@ -89,7 +89,8 @@ class Sift:
         if unreadable and not judged:
             raise ModelError(f"No entry could be judged. {unreadable.message}")
         outcome = f"Picked {picked:,} of {counted(judged, 'entry', 'entries')}." if total else "Nothing new."
-        return Result(f"{outcome} {unreadable.message}" if unreadable else outcome, coverage)
+        remarks = (judge.warning, unreadable.message if unreadable else None)
+        return Result(" ".join([outcome, *filter(None, remarks)]), coverage)
 
     async def preview(self, run: RunContext) -> Result:
         """Judges a sample under `run.input["prompt"]`. Only the model's answers are kept."""
