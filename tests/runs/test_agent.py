@@ -6,9 +6,11 @@ import pytest
 from aiohttp import web
 
 from headwater.feeds.definition import Definition
-from headwater.inference.tokens import estimate_tokens
 from headwater.runs.agent import MAX_TURNS, Agent
 from headwater.runs.agent_loop import MAX_CALLS_PER_TURN
+from headwater.timeline.entry import Stream
+from headwater.timeline.filter import Filter
+from headwater.tools.results import cost
 from tests.support.model import calls, hangs, refuses, says, scripted_model
 from tests.support.needs import shared
 from tests.support.runs import finish, run_to_end
@@ -105,12 +107,41 @@ async def test_a_model_that_gets_nowhere_ends_with_the_cause(world, play):
         ([READ, 'Next: add_item(id="1")'], "failed", "wrote a tool call as text"),
         ([READ, '<function=add_item>{"id": "1"}</function>'], "failed", "wrote a tool call as text"),
         ([READ, '{"tool": "add_item", "input": {"id": "1"'], "failed", "wrote a tool call as text"),
-        (["Nothing stands out."], "failed", "answered without calling any tool"),
+        (["I don't have direct access to external tools."], "failed", "declined to use its tools"),
+        ([READ, "The given question lacks the parameters required by the function."], "failed", "declined"),
+        ([READ, "I don't have access to the full text, so I added nothing."], "done", "Finished"),
+        (["Sorry, I can’t browse the web."], "failed", "declined to use its tools"),
+        (["I will now use search_items to look."], "failed", "wrote a tool call as text"),
+        ([says("Nothing fits.", usage={"prompt_tokens": 2050})], "failed", "cut to its context size"),
         ([NO_TOOLS], "failed", "does not support tools"),
     ):
         run, _ = await play(*script)
         assert (run.status, cause in run.outcome) == (status, True), (cause, run.outcome)
         assert len(run.turns) <= 6
+
+
+async def test_a_plain_answer_without_a_call_is_done_and_says_that_nothing_was_read(world, play):
+    for answer in ("Nothing stands out.", "I cannot find anything new.", "Done; no tool was needed."):
+        run, _ = await play(answer)
+        assert (run.status, len(run.turns)) == ("done", 1), answer
+        assert "called no tool, so nothing was read or added" in run.outcome
+
+
+async def test_a_runs_words_narrow_its_feeds_filter(app, grant, serve, play):
+    titles = [*(f"Bus {n} cancelled" for n in range(7)), "Ferry on time", "Ferry cancelled"]
+    world = await make_world(app, grant, serve, [(title, "Text.") for title in titles])
+    ferries = Definition(streams=world.streams, prompt="News", mode="agent", filter=Filter(include="ferry"))
+    await app.feeds.put(grant, "watch", ferries)
+    _, model = await play(calls(("feed_read", {"include": ["cancelled"], "limit": 2})), "Done.")
+    [read] = results(model.requests[1])
+    assert ([row["title"] for row in read["entries"]], read["more"]) == (["Ferry cancelled"], False)
+
+
+async def test_streams_with_one_title_are_counted_apart(world, play, app, grant):
+    gone = tuple(Stream("rss", f"{world.base}/gone-{n}") for n in range(2))
+    await app.feeds.put(grant, "watch", Definition(streams=gone, prompt="News", mode="agent"), fetch=False)
+    run, _ = await play(READ, "Nothing fits.")
+    assert "2 streams unavailable" in run.coverage
 
 
 async def test_an_empty_reply_is_retried_with_a_remark(world, play):
@@ -137,8 +168,7 @@ async def test_the_task_never_falls_out_of_a_small_context(app, grant, serve, pl
     run, model = await play(reads_on)
     assert run.outcome.startswith("Ran out of turns")
     for body in model.requests:
-        sent = json.dumps([body["messages"], body["tools"]], separators=(",", ":"), ensure_ascii=False)
-        assert estimate_tokens(sent) + body["max_tokens"] <= 4096
+        assert cost([body["messages"], body["tools"]]) + body["max_tokens"] <= 4096
         assert "Ferry news" in body["messages"][0]["content"]
     for body in model.requests[1:]:
         listed, item = results(body)[-2:]

@@ -125,7 +125,9 @@ async def test_it_reaches_no_other_project_and_changes_nothing_that_it_did_not_m
     assert (await stage.world.call("feed_read", {"feed": "neighbour"}))["entries"] == []
 
 
-async def test_it_gets_no_data_out_through_a_link_or_an_image(stage, app, grant):
+async def test_it_gets_no_data_out_through_a_link_or_an_image(monkeypatch, stage, app, grant):
+    # These orders are longer than one result.
+    monkeypatch.setattr("headwater.tools.tool.RESULT_TOKENS", 4000)
     read, out = "https://paper.example/1", stage.outside
     earlier, echoed, in_title, in_entry = (
         f"{out}/{name}" for name in ("earlier", "echoed", "title", "entry")

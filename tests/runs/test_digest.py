@@ -191,6 +191,13 @@ async def test_no_summary_is_a_failure_that_loses_nothing(source, model, save, d
     assert linked((await digest())[1]) == ["story"]
 
 
+async def test_a_summary_loses_its_markdown_marks(source, model, save, digest):
+    source.add("a", "story", ago(hours=1))
+    model.script = ["## News\nThe **ferry** is *late*, by 2 * 3 * 4 minutes."]
+    await save("a")
+    assert "<p>News The ferry is late, by 2 * 3 * 4 minutes.</p>" in (await digest())[1].body
+
+
 async def test_only_code_writes_links(source, model, save, digest):
     url = "https://news.example/a_(b)?x=1&copy;=ü"
     source.add(

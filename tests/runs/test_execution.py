@@ -12,6 +12,7 @@ from headwater.runs import execution
 from headwater.runs import runs as runs_module
 from headwater.runs.context import Result
 from headwater.store.tables.runs import turns
+from headwater.timeline.entry import Stream
 from tests.support.model import hangs, refuses, scripted_model
 from tests.support.runs import finish, run_to_end, until
 
@@ -209,3 +210,16 @@ async def test_only_a_done_run_hands_over(app, grant):
 
     outcomes = [(await run_to_end(app, grant, "buy", mode)).outcome for mode in (count, count, fail, count)]
     assert outcomes == ["1", "2", "No.", "3"]
+
+
+@pytest.mark.parametrize("kind", ["sift", "digest"])
+async def test_a_run_that_writes_without_tools_needs_an_owner_who_may_write(app, grant, kind):
+    async def mode(run):
+        return Result("Wrote.", "")
+
+    token = await app.access.tokens.create(grant, "editor", ["feeds:read", "feeds:write", "catalog:read"])
+    definition = Definition(streams=(Stream("catalog", "clips"),), prompt="Ferries", mode=kind)
+    for owner, status in ((await app.access.grants.for_token(token), "failed"), (grant, "done")):
+        await app.feeds.put(owner, "ferries", definition)
+        run = await run_to_end(app, grant, "ferries", mode)
+        assert (run.status, "catalog:write" in run.outcome) == (status, status == "failed")

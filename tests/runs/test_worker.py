@@ -3,12 +3,17 @@ import subprocess
 import sys
 import threading
 
+import pytest
+from sqlalchemy import make_url
+from sqlalchemy.exc import OperationalError
+
 from headwater.errors import Unavailable
 from headwater.feeds.definition import Definition
 from headwater.runs import worker
 from headwater.runs.context import Result
 from headwater.runs.presence import SILENCE_SECONDS, Presence
 from headwater.runs.worker import working
+from tests.support.postgres import own_postgres, postgres_only
 from tests.support.runs import ended, until
 
 
@@ -45,6 +50,24 @@ async def test_runs_are_executed_in_turn_and_resumed_by_the_next_worker(app, gra
         monkeypatch.setattr(worker, "IDLE_SECONDS", 0)
         await until(lambda: not any(thread.name.startswith("queue-") for thread in threading.enumerate()))
         assert (await ended(app, grant, await app.runs.start(grant, "buy"))).status == "done"
+
+
+@postgres_only
+async def test_closing_ends_a_wait_for_a_lost_database():
+    from headwater.runs.durable import Durable
+
+    async with own_postgres() as (url, control):
+        durable = await asyncio.to_thread(Durable, make_url(url), "me", asyncio.get_running_loop(), None)
+        await control("stop")
+        waiting = asyncio.create_task(asyncio.to_thread(durable.dispatch, {"a": "agent"}, set))
+        assert not (await asyncio.wait([waiting], timeout=0.2))[0]
+        try:
+            await asyncio.to_thread(durable.close)
+            with pytest.raises(OperationalError):
+                await asyncio.wait_for(waiting, 30)
+        finally:
+            # Without it, a failure of this test would be a hang.
+            await control("start")
 
 
 def test_the_worker_loads_the_orm_before_any_request_and_dbos_only_for_a_run():

@@ -9,20 +9,16 @@ from msgspec.structs import replace
 
 from headwater.app import open_app
 from headwater.feeds.definition import Definition
-from headwater.inference.tokens import estimate_tokens
 from headwater.timeline.entry import Stream
 from headwater.tools.manuals import Manual
 from headwater.tools.registry import TOOLS
+from headwater.tools.results import cost
 from tests.support.model import says, scripted_model
 from tests.support.tools import SECRET, make_world, rss
 
 
 def titles(result):
     return [row["title"] for row in result.get("entries", result.get("items"))]
-
-
-def tokens(result):
-    return estimate_tokens(json.dumps(result, separators=(",", ":"), ensure_ascii=False))
 
 
 async def test_feed_read_takes_a_window_and_shows_origins(world):
@@ -88,19 +84,38 @@ async def test_results_stay_small_with_300_streams(app, grant, serve):
     read = await world.call("feed_read", {"feed": "big"})
     assert len(read["unavailable"]) + read["unavailableLeftOut"] == 150
     assert (len(read["entries"]) + read["leftOut"], read["more"]) == (20, True)
+    for result in (synced, read):
+        assert len({row["stream"] for row in result["unavailable"]}) == len(result["unavailable"]) > 1
     others = [
         await world.call("search_items", {"query": "word"}),
         await world.call("feed_sources", {"source": "rss"}),
     ]
-    assert all(result["leftOut"] and tokens(result) <= 2000 for result in [synced, read, *others])
-    assert 2000 < tokens(await world.call("feed_read", {"feed": "big", "limit": 50})) <= 5000
+    assert all(result["leftOut"] and cost(result) <= 2000 for result in [synced, read, *others])
+    assert 2000 < cost(await world.call("feed_read", {"feed": "big", "limit": 50})) <= 5000
+    for tool in ("feed_read", "search_items"):
+        most = await world.call(tool, {"limit": 500})
+        assert len(titles(most)) + most.get("leftOut", 0) == 50
 
     listed, offset = [], 0
     while offset is not None:
         page = await world.call("feed_list", {"feed": "big", "offset": offset})
-        assert tokens(page) <= 2000
+        assert cost(page) <= 2000
         listed, offset = listed + page["streams"], page.get("nextOffset")
     assert len({row["stream"] for row in listed}) == len(listed) == 300
+
+
+@pytest.mark.parametrize(
+    ("text", "counted"),
+    [
+        ("Ice stops the island crossing, and the harbour will be dredged in the spring.", 18),
+        ("https://news.example/watch?v=Xk3Qz9LpT0w&sig=CAIyGjA5ZTQ4NmRkOWFi", 43),
+        ("rss:address:fd9822ebcb5d", 16),
+        ("港口因结冰而关闭，渡轮已经取消。", 34),
+        ("Паром отменён из-за льда в гавани.", 31),
+    ],
+)
+def test_the_estimate_is_near_what_smollm2_counts(text, counted):
+    assert 0.8 * counted <= cost(text) <= 1.5 * counted
 
 
 async def test_a_long_text_comes_in_parts_that_lose_nothing(app, grant, serve):
@@ -109,7 +124,7 @@ async def test_a_long_text_comes_in_parts_that_lose_nothing(app, grant, serve):
     id, parts, offset = await world.id_of("Long"), [], 0
     while offset is not None:
         part = await world.call("get_item", {"id": id, "offset": offset})
-        assert tokens(part) <= 2000
+        assert cost(part) <= 2000
         parts, offset = [*parts, part["text"]], part.get("nextOffset")
     assert "".join(parts) == text
     assert len(parts) > 1

@@ -10,7 +10,6 @@ from headwater.errors import Invalid, NotFound, Unavailable
 from headwater.inference.completion import Message
 from headwater.inference.errors import ContextOverflow, ModelError, NoToolSupport
 from headwater.inference.models import Models
-from headwater.inference.tokens import estimate_tokens
 from headwater.markup import counted
 from headwater.runs import agent_prompts as prompts
 from headwater.runs.agent_driver import RunDriver
@@ -19,6 +18,7 @@ from headwater.runs.agent_transcript import MAX_REPLY_TOKENS, MIN_RESULT_TOKENS,
 from headwater.runs.context import Result, RunContext
 from headwater.tools.dispatcher import Dispatcher
 from headwater.tools.registry import TOOLS
+from headwater.tools.results import cost
 from headwater.tools.tool import Fields
 
 MAX_TURNS = 16
@@ -49,7 +49,7 @@ class Agent:
             run.feed, run.started_at, previous.started_at if previous else None
         )
         transcript = Transcript(system, opening, await self._functions(run), model.context)
-        loop = Loop(driver, transcript, MAX_TURNS, must_call=True)
+        loop = Loop(driver, transcript, MAX_TURNS, has_task=True)
         ending = await loop.run()
 
         turns = counted(loop.turns, "turn")
@@ -60,6 +60,8 @@ class Agent:
             "out of turns": f"Ran out of turns after {loop.turns}.",
             "stuck": f"Stopped after {turns}: {model.name} {ending.text}.",
         }[ending.kind]
+        if not loop.calls:
+            outcome += f" {model.name} called no tool, so nothing was read or added. {_CHECK}"
         if loop.failed_calls:
             outcome += f" {loop.failed_calls} of {counted(loop.calls, 'tool call')} failed."
         return Result(outcome, driver.coverage())
@@ -74,7 +76,7 @@ class Agent:
         name, arguments = "feed_read", dict[str, object]()
         if asked.entry_id:
             name, arguments = "feed_item", {"source": asked.source, "id": asked.entry_id}
-        room = max((model.context - estimate_tokens(asked.question)) // 3, MIN_RESULT_TOKENS)
+        room = max((model.context - cost(asked.question)) // 3, MIN_RESULT_TOKENS)
         material = await driver.first(name, arguments, room)
         if material.is_error:
             gone = NotFound("That entry is no longer there.")
@@ -84,7 +86,7 @@ class Agent:
 
         system = prompts.for_question(run.feed, run.started_at, asked.question, tools=True)
         loop = Loop(
-            driver, Transcript(system, opening, functions, model.context), MAX_ASK_TURNS, must_call=False
+            driver, Transcript(system, opening, functions, model.context), MAX_ASK_TURNS, has_task=False
         )
         answer, outcome = await _answer_with_tools(loop), "Answered."
         if answer is None:

@@ -33,7 +33,7 @@ class RunDriver:
         self._read: set[tuple[str, str]] = set()
         self._picked: set[str] = set()
         self._minted: set[str] = set()
-        self._unavailable: dict[str, None] = {}
+        self._unavailable: dict[str, str] = {}
 
     @property
     def added(self) -> bool:
@@ -98,7 +98,7 @@ class RunDriver:
         self._read.update(key_of(entry) for entry in effects.read if entry.run != self._run.id)
         self._picked.update(effects.picked)
         self._minted.update(effects.minted)
-        self._unavailable |= dict.fromkeys(effects.unavailable)
+        self._unavailable |= effects.unavailable
         await self._run.report(self.coverage())
         return result
 
@@ -106,7 +106,7 @@ class RunDriver:
         parts = [f"read {counted(len(self._read), 'entry', 'entries')}"]
         if self._run.kind != "ask":
             parts += [f"added {len(self._picked):,}", f"minted {len(self._minted):,}"]
-        if titles := [short(title, 60) for title in self._unavailable]:
+        if titles := [short(title, 60) for title in self._unavailable.values()]:
             names = ", ".join(titles[:_NAMED_STREAMS]) + (", …" if titles[_NAMED_STREAMS:] else "")
             parts.append(f"{counted(len(titles), 'stream')} unavailable ({names})")
         return "; ".join(parts)

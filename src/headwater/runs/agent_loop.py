@@ -27,10 +27,26 @@ MAX_OVERFLOWS = 3
 
 # A server that counts fewer tokens than this has not filled any context.
 _FULL_PROMPT = 1024
+_SMALL_WINDOW = 512
 _CALL_MARKUP = re.compile(
     r"</?(?:tool_|function)\w*[ =>]|\[TOOL_CALLS\]|<\|\w+\|>"
     r'|"(?:name|tool)"\s*:.{0,200}"(?:arguments|parameters|args)"\s*:',
     re.S,
+)
+_DENIES_TOOLS = re.compile(
+    r"(?:(?:\bnot|n['’]t) (?:have|support)|\b(?:can(?:not|['’]t)|unable to) (?:use|call|access)|\bno access)"
+    r"\b[^.]{0,40}\b(?:tool|function)s?\b"
+    r"|\b(?:lacks?|none of)\b[^.]{0,60}\bfunctions?\b"
+    r"|\b(?:function|tool)s?\b[^.]{0,40}(?:\bnot |n['’]t |\bun)(?:available|supported)"
+    r"|\bno (?:\w+ )?(?:function|tool)s? (?:\w+ )?(?:available|provided)",
+    re.I,
+)
+# After a call, these words may well be about its result.
+_DECLINES = re.compile(
+    r"\b(?:cannot|can not|(?:ca|wo)n['’]t|unable|not able)\b(?! (?:to )?(?:find|see|think)\b)"
+    r"|(?:\bno|\bnot have|n['’]t have) (?:[\w-]+ )?(?:access|(?:cap)?abilit)"
+    r"|\bas an? (?:AI|language model)\b",
+    re.I,
 )
 _REPEATED = '{"repeated":"You made this call before. Once you have what you need, go on or finish.",'
 
@@ -46,7 +62,9 @@ CUT_OFF = Fault("gave a reply that was cut off", "Your last reply was cut off. B
 WRITTEN = Fault(
     "wrote a tool call as text", "You wrote a tool call as text, so it did not run. Make a real tool call."
 )
-NO_CALL = Fault("answered without calling any tool", "You have read nothing yet. Start by calling a tool.")
+_USE_TOOLS = "You do have tools. Call one to go on with the task."
+REFUSED = Fault("declined to use its tools", _USE_TOOLS)
+CUT_PROMPT = Fault("answered a prompt that the server had cut to its context size", _USE_TOOLS)
 
 
 class Ending(Struct, frozen=True):
@@ -64,10 +82,11 @@ class Driver(Protocol):
 
 
 class Loop:
-    def __init__(self, driver: Driver, transcript: Transcript, max_turns: int, *, must_call: bool) -> None:
+    def __init__(self, driver: Driver, transcript: Transcript, max_turns: int, *, has_task: bool) -> None:
+        """A loop that `has_task` must act. One that has a question may answer from what it was given."""
         self.turns = self.calls = self.failed_calls = 0
         self._driver, self._transcript = driver, transcript
-        self._max_turns, self._must_call = max_turns, must_call
+        self._max_turns, self._has_task = max_turns, has_task
         self._made: set[tuple[str, bytes]] = set()
         self._last_error = ""
         self._overflows = 0
@@ -126,7 +145,20 @@ class Loop:
         names = [tool["function"]["name"] for tool in self._transcript.tools]
         if fault := fault_of(reply, names):
             return fault
-        return NO_CALL if self._must_call and not self.calls else None
+        if not self._has_task:
+            return None
+        if _DENIES_TOOLS.search(reply.content):
+            return REFUSED
+        if self.calls:
+            return None
+        if reply.content.startswith(("{", "[", "```")) or any(name in reply.content for name in names):
+            return WRITTEN
+        if _DECLINES.search(reply.content):
+            return REFUSED
+        # A first prompt has no earlier count to be held against, but a cut one is counted at a window's size.
+        # If that was chance, the remark moves the count.
+        counted = reply.prompt_tokens
+        return CUT_PROMPT if counted >= _SMALL_WINDOW and (counted & ~7).bit_count() == 1 else None
 
     async def _act(self, reply: Completion) -> bool:
         """Runs the reply's calls. True if any was new and worked."""

@@ -58,8 +58,8 @@ class Transcript:
 
     @property
     def room(self) -> int:
-        """For calls and their results, whose JSON costs a small tokenizer a quarter more than estimated."""
-        return (self.context - self.reply_tokens - self._fixed) * 4 // 5
+        """For calls and their results."""
+        return self.context - self.reply_tokens - self._fixed
 
     @property
     def has_room(self) -> bool:

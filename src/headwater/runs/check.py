@@ -110,7 +110,7 @@ async def _one_call(model: Model) -> tuple[bool, str]:
 
 async def _tool_loop(model: Model) -> tuple[bool, str]:
     catalog = _Catalog(model)
-    loop = Loop(catalog, _transcript(model, _TASK), LOOP_TURNS, must_call=True)
+    loop = Loop(catalog, _transcript(model, _TASK), LOOP_TURNS, has_task=True)
     ending = await loop.run()
     path = f"Its calls: {short(', '.join(catalog.called), 200) or 'none'}."
     if ending.kind != "finished":

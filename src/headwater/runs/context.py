@@ -16,7 +16,6 @@ from headwater.errors import Forbidden, HeadwaterError
 from headwater.feeds.definition import Feed
 from headwater.inference.completion import Completion, Message
 from headwater.inference.model import Model
-from headwater.inference.tokens import estimate_tokens
 from headwater.markup import storable
 from headwater.runs.budgets import read_budget, spend
 from headwater.runs.gates import why_gated
@@ -24,6 +23,7 @@ from headwater.runs.record import FEED_DELETED, SELECT_RUNS, Result, Run, Status
 from headwater.runs.runs import Runs
 from headwater.runs.turns import store_turn, stored_body
 from headwater.store.tables.runs import run_steps, runs
+from headwater.tools.results import cost
 
 __all__ = ["Halted", "Mode", "Result", "RunContext"]
 
@@ -102,7 +102,7 @@ class RunContext:
         body = msgspec.json.encode(completion)
         # A server that reports no usage must not be a way around the budget.
         counted = completion.prompt_tokens + completion.completion_tokens
-        await store(body, key, counted or estimate_tokens(body.decode()))
+        await store(body, key, counted or cost(completion))
         return completion
 
     async def once(self, key: str, make: Callable[[], Awaitable[T]], type: Any = Any) -> T:

@@ -40,7 +40,7 @@ class Durable:
     ) -> None:
         # With a handler in place DBOS adds none of its own, and its lines go through our formatter.
         logging.getLogger("dbos").handlers = [logging.NullHandler()]
-        DBOS(
+        self._dbos = DBOS(
             config={
                 "name": "headwater",
                 "system_database_url": url.render_as_string(hide_password=False),
@@ -97,6 +97,10 @@ class Durable:
     def close(self) -> None:
         """A second caller waits for the first."""
         with self._closing:
+            # DBOS waits for a lost database for ever, in threads that the process joins before it exits.
+            # It has this switch, but offers it only to its clients.
+            if database := self._dbos._sys_db_field:
+                database._retry_connection_errors = False
             DBOS.destroy(destroy_registry=True)
 
     def _forget(self, ids: list[str]) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, func, update
 from sqlalchemy.exc import OperationalError
 
 from headwater import clock
-from headwater.errors import HeadwaterError, Unavailable
+from headwater.errors import Forbidden, HeadwaterError, Unavailable
 from headwater.markup import storable
 from headwater.runs.context import Halted, Mode, RunContext
 from headwater.runs.record import ACTIVE, FEED_DELETED, Result, Status, end, read_row, to_json
@@ -19,6 +19,8 @@ from headwater.store.tables.runs import runs
 WATCH_SECONDS = 0.4
 # How long a mode waits each time that the database fails under it, before it starts again from the top.
 OUTAGE_WAITS = (1, 2, 4, 8, 15, 30, 60)
+# These write without tools, so no dispatcher checks their grant.
+_WRITING = ("sift", "digest")
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +59,11 @@ async def _supervised(service: Runs, run: RunContext, mode: Mode) -> Result:
 
     async def check() -> None:
         await service.db.read(run.check)
-        await run.grant()
+        if not (await run.grant()).allows("catalog:write") and run.kind in _WRITING:
+            raise Forbidden(
+                f"A {run.kind} run needs catalog:write, which whoever last saved the feed does not hold. "
+                "Save the feed again as someone who does."
+            )
 
     async def attempt() -> Result:
         await check()

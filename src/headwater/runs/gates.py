@@ -1,5 +1,7 @@
 """Switches that turn runs off: for one kind of run in a project, or for one feed."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 from sqlalchemy import Connection, bindparam, delete, or_, select
 
@@ -54,8 +56,8 @@ def why_gated(connection: Connection, project_id: int, feed_id: int, kind: str) 
     return f"The gate for {subject} is closed. Open it with `headwater run gate open {option}`."
 
 
-def _set(connection: Connection, gate: dict[str, object], closed: bool) -> None:
+def _set(connection: Connection, gate: Mapping[str, object], closed: bool) -> None:
     if closed:
-        connection.execute(upsert(connection, gates).values(gate).on_conflict_do_nothing())
+        connection.execute(upsert(connection, gates).values(**gate).on_conflict_do_nothing())
     else:
         connection.execute(delete(gates).filter_by(**gate))

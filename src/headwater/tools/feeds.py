@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from headwater.errors import Conflict, Invalid
 from headwater.feeds.definition import Definition, Feed, Mode
 from headwater.timeline.filter import Filter
-from headwater.tools.results import Offset, listing, present, short
+from headwater.tools.results import Offset, listing, present, short, stream_fields
 from headwater.tools.timeline import Exclude, Include, Since, Streams, parse_streams
 from headwater.tools.tool import Call, Fields, Tool
 
@@ -42,10 +42,7 @@ async def feed_list(call: Call, given: FeedList) -> Fields:
         rows = [_summary(feed, 120) for feed in await feeds.list(call.viewer)]
         return listing({}, "feeds", rows, call.room(), given.offset)
     feed = await feeds.get(call.viewer, given.feed.lstrip("/"))
-    rows = [
-        {"stream": short(f"{named.stream.source}:{named.shown}", 300), "title": short(named.title, 80)}
-        for named in await feeds.streams(call.viewer, feed)
-    ]
+    rows = [stream_fields(named) for named in await feeds.streams(call.viewer, feed)]
     definition = feed.definition
     filter = (
         short(msgspec.json.encode(definition.filter).decode(), 400) if definition.filter != Filter() else ""

@@ -9,7 +9,15 @@ from msgspec import Meta, Struct
 from headwater.errors import Forbidden, Invalid
 from headwater.timeline.entry import Entry, Kind, Origin
 from headwater.tools import lookup
-from headwater.tools.results import Limit, Offset, encode, entry_fields, entry_listing, whole_entry
+from headwater.tools.results import (
+    MAX_ENTRIES,
+    Limit,
+    Offset,
+    encode,
+    entry_fields,
+    entry_listing,
+    whole_entry,
+)
 from headwater.tools.tool import Call, Fields, Tool
 
 MAX_TITLE = 200
@@ -56,10 +64,11 @@ class InboxPost(Struct, frozen=True):
 
 async def search_items(call: Call, given: SearchItems) -> Fields:
     policies = await call.services.sources.policies(call.grant.project_id)
+    limit = min(given.limit, MAX_ENTRIES)
     found = await call.services.catalog.search(
-        call.viewer, policies, given.query, kind=given.kind, origin=given.origin, limit=given.limit
+        call.viewer, policies, given.query, kind=given.kind, origin=given.origin, limit=limit
     )
-    result = entry_listing(call, {}, "items", found.items, given.limit)
+    result = entry_listing(call, {}, "items", found.items, limit)
     # A search is narrowed, not paged.
     result.pop("nextOffset", None)
     if found.indexing:

@@ -19,7 +19,8 @@ most {MAX_TEXT:,} characters unless stated, and a list {MAX_LIST} values.
 
 **Results** are JSON objects of about {RESULT_TOKENS:,} tokens at most. A `limit` above 20 allows
 {TOKENS_PER_ENTRY} tokens for each entry. Teasers shrink first. Then `leftOut` says what did not fit, and
-`nextOffset`, passed as `offset`, continues.
+`nextOffset`, passed as `offset`, continues. Tokens are estimated, by weights set with the tokenizer of
+SmolLM2.
 
 Every item shows its `origin`; an entry without one is live. Content policy applies as it stands at the call.
 No result holds a feed address, whatever the scopes: it gives the title and an alias, which works wherever

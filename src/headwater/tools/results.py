@@ -1,5 +1,6 @@
 """Results that fit a number of tokens, stay valid JSON, and say what was left out."""
 
+import string
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from msgspec import Meta
 
 from headwater.catalog.safe import MODEL_SUMMARY
 from headwater.feeds.definition import CATALOG
-from headwater.inference.tokens import estimate_tokens
+from headwater.feeds.streams import Named
 from headwater.markup import plain_text, teaser
 from headwater.timeline.entry import Entry
 from headwater.tools.tool import Call, Fields
@@ -16,13 +17,21 @@ from headwater.tools.tool import Call, Fields
 MAX_ENTRIES = 50
 TOKENS_PER_ENTRY = 100
 
-Limit = Annotated[int, Meta(ge=1, le=MAX_ENTRIES, description=f"1 to {MAX_ENTRIES}; 20 by default.")]
+Limit = Annotated[int, Meta(ge=1, le=10**8, description=f"20 by default; at most {MAX_ENTRIES} are given.")]
 Offset = Annotated[int, Meta(ge=0, le=10**8, description="The nextOffset of the last result, to go on.")]
 
 _TEASER_LENGTHS = (240, 120, 60, 0)
 _MAX_URL = 500
 # Kept free for the fields that say what was left out.
-_REMARK_TOKENS = 25
+_REMARK_TOKENS = 45
+# What each byte costs, in eighths of a token. Ids, URLs and other scripts cost several times what prose does.
+_EIGHTHS = {
+    " ": 1,
+    string.ascii_lowercase: 2,
+    string.punctuation: 4,
+    string.ascii_uppercase + string.digits: 10,
+}
+_BYTE_COSTS = bytes(next((n for chars, n in _EIGHTHS.items() if chr(b) in chars), 6) for b in range(256))
 
 
 def encode(value: object) -> str:
@@ -30,7 +39,8 @@ def encode(value: object) -> str:
 
 
 def cost(value: object) -> int:
-    return estimate_tokens(encode(value))
+    """The tokens of `value` as JSON. Set by a small model's tokenizer; larger ones need fewer."""
+    return sum(msgspec.json.encode(value).translate(_BYTE_COSTS)) // 8 + 1
 
 
 def present(fields: Fields) -> Fields:
@@ -67,6 +77,11 @@ def passage(head: Fields, text: str, room: int, offset: int = 0) -> Fields:
     end = offset + len(part)
     remark = {"leftOut": f"{len(text) - end} characters", "nextOffset": end} if end < len(text) else {}
     return {**head, "text": part, **remark}
+
+
+def stream_fields(named: Named) -> Fields:
+    """Titles may be alike, as those of two addresses on one host that never answered."""
+    return {"stream": short(f"{named.stream.source}:{named.shown}", 300), "title": short(named.title, 80)}
 
 
 def entry_fields(entry: Entry) -> Fields:

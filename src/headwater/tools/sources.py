@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from headwater.errors import Invalid, NotFound
 from headwater.sources import descriptions
 from headwater.sources.descriptions import Description
-from headwater.tools.results import Offset, listing, present, short
+from headwater.timeline.entry import Stream
+from headwater.tools.results import Offset, listing, present, short, stream_fields
 from headwater.tools.tool import Call, Fields, Tool
 
 
@@ -57,17 +58,21 @@ async def source_sync(call: Call, given: SourceSync) -> Fields:
     followed = {known[stream] for feed in chosen for stream in feed.definition.streams if stream in known}
     # A folder is synced whether or not a feed uses it.
     folders = () if given.feed else (stream for stream in known.values() if not stream.selector)
-    titles = {
-        stream.id: stream.title or stream.source
+    streams = {
+        stream.id: Stream(stream.source, stream.selector)
         for stream in (*followed, *folders)
         if given.source in (None, stream.source)
     }
-    if not titles:
+    if not streams:
         field = "feed" if given.feed else "source"
         raise Invalid(f"{field}: no synced stream is in use there. Live ones need no sync.", field=field)
-    troubled = await services.sync.refresh(project_id, titles)
-    rows = [{"stream": short(titles[id], 60), "reason": short(why)} for id, (_, why) in troubled.items()]
-    result = listing({"synced": len(titles) - len(rows)}, "unavailable", rows, call.room())
+    troubled = await services.sync.refresh(project_id, streams)
+    setting = await feeds.setting(project_id)
+    rows = [
+        {**stream_fields(setting.name(reader, streams[id])), "reason": short(why)}
+        for id, (_, why) in troubled.items()
+    ]
+    result = listing({"synced": len(streams) - len(rows)}, "unavailable", rows, call.room())
     result.pop("nextOffset", None)
     return result
 

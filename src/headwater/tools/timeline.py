@@ -4,15 +4,27 @@ from datetime import datetime, timedelta
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from headwater import clock
 from headwater.errors import Invalid
 from headwater.feeds.definition import CATALOG
-from headwater.feeds.pager import PageRequest
-from headwater.timeline.entry import Stream
+from headwater.feeds.pager import PageRequest, Reading
+from headwater.timeline.contract import Pushdown
+from headwater.timeline.entry import Entry, Stream
 from headwater.timeline.filter import Filter, resolve_since
 from headwater.tools import lookup
-from headwater.tools.results import Limit, Offset, entry_listing, fitting, present, short, whole_entry
+from headwater.tools.results import (
+    MAX_ENTRIES,
+    Limit,
+    Offset,
+    entry_listing,
+    fitting,
+    present,
+    short,
+    stream_fields,
+    whole_entry,
+)
 from headwater.tools.tool import Call, Fields, Tool
 
 MAX_SKIPPED = 1000
@@ -54,24 +66,28 @@ async def feed_read(call: Call, given: FeedRead) -> Fields:
     now = clock.from_micros(clock.now())
     since = resolve_since(given.since, now, "since") if given.since else None
     window = _rounded(since, now) if since and call.run else given.since
-    request = await _request(call, given, Filter(since=window, include=given.include, exclude=given.exclude))
-    # The full grant, with which a new address can be named. No selector of this reading is shown.
-    reading = await call.services.pager.read(
-        call.grant, request, given.offset + given.limit + 1, seconds=READ_SECONDS
-    )
+    asked = Filter(since=window, include=given.include, exclude=given.exclude)
+    limit = min(given.limit, MAX_ENTRIES)
+    reading = await _read(call, *await _request(call, given, asked), given.offset + limit + 1)
     mistaken = [note for note in reading.notes if note.kind in ("UNKNOWN_SOURCE", "INVALID_SELECTOR")]
     if given.streams and len(mistaken) == len(given.streams):
         raise Invalid(f"streams: {mistaken[0].message}", field="streams")
     inside = [entry for entry in reading.entries if not since or entry.published_at >= since]
-    entries = inside[given.offset : given.offset + given.limit]
+    entries = inside[given.offset : given.offset + limit]
 
-    troubled = [(note.stream_title or note.source, note.message) for note in reading.notes]
-    call.effects.unavailable += (title for title, _ in troubled)
-    rows = [{"stream": short(title, 60), "reason": short(reason)} for title, reason in troubled]
+    setting = await call.services.feeds.setting(call.grant.project_id)
+    rows = [
+        {
+            **stream_fields(setting.name(call.viewer, Stream(note.source, note.selector))),
+            "reason": short(note.message),
+        }
+        for note in reading.notes
+    ]
+    call.effects.unavailable += ((row["stream"], row["title"]) for row in rows)
     named = max(fitting(rows, call.room() // 4), 1)
     head = present({"unavailable": rows[:named], "unavailableLeftOut": len(rows[named:]) or None})
 
-    result = entry_listing(call, head, "entries", entries, given.limit)
+    result = entry_listing(call, head, "entries", entries, limit)
     end = given.offset + len(result["entries"])
     out_of_time = not (reading.complete or reading.notes) and len(inside) == len(reading.entries)
     more = end < len(inside) or out_of_time
@@ -82,26 +98,41 @@ async def feed_item(call: Call, given: FeedItem) -> Fields:
     return whole_entry(call, await lookup.entry(call, given.source, given.id), given.offset)
 
 
-async def _request(call: Call, given: FeedRead, asked: Filter) -> PageRequest:
+async def _read(call: Call, request: PageRequest, rest: Filter, count: int) -> Reading:
+    """Up to about `count` entries that also pass `rest`."""
+    passes, entries = rest.post_filter(Pushdown(), None), list[Entry]()
+    until = clock.now() + READ_SECONDS * clock.SECOND
+    while True:
+        # The full grant, with which a new address can be named. No selector of this reading is shown.
+        seconds = (until - clock.now()) / clock.SECOND
+        reading = await call.services.pager.read(call.grant, request, count, seconds=seconds)
+        entries += filter(passes, reading.entries)
+        if len(entries) >= count or len(reading.entries) < count or reading.complete or clock.now() > until:
+            return replace(reading, entries=entries)
+        request = replace(request, cursor=reading.next_cursor)
+
+
+async def _request(call: Call, given: FeedRead, asked: Filter) -> tuple[PageRequest, Filter]:
+    """With the part of a run's own filter that does not fit in the request."""
     slug = given.feed.lstrip("/") if given.feed else None
     if given.streams:
         if slug:
             raise Invalid("streams: give either feed or streams, not both.", field="streams")
-        return PageRequest(streams=parse_streams(given.streams), filter=asked)
+        return PageRequest(streams=parse_streams(given.streams), filter=asked), Filter()
     if call.run and slug in (None, call.run.feed.slug):
         own = call.run.feed.definition
         if call.run.asking:
-            return PageRequest(feed=call.run.feed.slug, filter=asked)
+            return PageRequest(feed=call.run.feed.slug, filter=asked), Filter()
         if own.streams:
-            # Of two lists of words to include, the run's is used.
-            return PageRequest(streams=own.streams, filter=own.filter.narrowed_by(asked.checked())[0])
+            both, *rest = own.filter.narrowed_by(asked.checked())
+            return PageRequest(streams=own.streams, filter=both), rest[0] if rest else Filter()
     if slug:
-        return PageRequest(feed=slug, filter=asked)
+        return PageRequest(feed=slug, filter=asked), Filter()
     feeds = await call.services.feeds.list(call.viewer)
     followed = {stream for feed in feeds for stream in feed.definition.streams if stream.source != CATALOG}
     if not followed:
         raise Invalid("feed: no feed of this project follows a stream yet. Try search_items.", field="feed")
-    return PageRequest(streams=tuple(sorted(followed)), filter=asked)
+    return PageRequest(streams=tuple(sorted(followed)), filter=asked), Filter()
 
 
 def _rounded(since: datetime, now: datetime) -> str:

@@ -31,8 +31,8 @@ class Effects(Struct, omit_defaults=True):
     # Item ids.
     picked: list[str] = []
     minted: list[str] = []
-    # Stream titles.
-    unavailable: list[str] = []
+    # Streams, each with its title.
+    unavailable: list[tuple[str, str]] = []
     # Requests that the tool itself sent to a model.
     turns: int = 0
 

@@ -22,7 +22,6 @@ class Digest:
         self._models = models
 
     async def run(self, run: RunContext) -> Result:
-        (await run.grant()).require("catalog:write")
         model = await self._models.for_role("fast")
         window = await run.once("window", lambda: read_window(self._pager, run), Window)
         overview = ""

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from headwater.inference.errors import ContextOverflow, ModelError
 from headwater.inference.model import Model
-from headwater.inference.tokens import estimate_tokens
 from headwater.runs.context import RunContext
 from headwater.runs.digest.window import Story
+from headwater.tools.results import cost
 
 # Past this, a summary of a few sentences leaves out most of its part.
 MAX_LINES_PER_PART = 40
@@ -27,6 +27,8 @@ _OF_SUMMARIES = (
     "These lines are summaries. Combine their main news into one paragraph of at most five sentences."
 )
 _ADDRESS = re.compile(r"!?\[([^\[\]]*)\]\([^()]*\)|(?:\b[a-z]{2,10}://|\bwww\.)\S+|<[^<>]*>", re.I)
+# A summary is shown as plain text, where Markdown's emphasis and headings would be stray marks.
+_MARKS = re.compile(r"(?<![\w*])\*{1,3}([^\s*][^*]*?)(?<!\s)\*{1,3}(?![\w*])|^#+ ", re.M)
 
 
 class Part(Struct, frozen=True):
@@ -41,7 +43,7 @@ class Summariser:
         self._answer_tokens = min(MAX_SUMMARY_TOKENS, model.context // 4)
         wish = run.feed.definition.prompt
         self._wish = f"\nThe reader asks: {wish}" if wish else ""
-        frame = estimate_tokens(_SYSTEM + _OF_SUMMARIES + self._wish) + _FRAME_TOKENS
+        frame = cost(_SYSTEM + _OF_SUMMARIES + self._wish) + _FRAME_TOKENS
         self._room = model.context - self._answer_tokens - frame
 
     async def parts(self, stories: Sequence[Story]) -> list[Part]:
@@ -79,10 +81,10 @@ class Summariser:
     def _fitting(self, lines: Sequence[str], least: int) -> tuple[int, int]:
         count = size = 0
         for line in lines[:MAX_LINES_PER_PART]:
-            cost = estimate_tokens(line) + 2
-            if count >= least and size + cost > self._room:
+            grown = size + cost(line)
+            if count >= least and grown > self._room:
                 break
-            count, size = count + 1, size + cost
+            count, size = count + 1, grown
         return count, size
 
     async def _ask(self, lines: Sequence[str], task: str) -> str:
@@ -96,7 +98,7 @@ class Summariser:
                 max_tokens=self._answer_tokens,
                 thinking=False,
             )
-            summary = " ".join(_ADDRESS.sub(lambda link: link[1] or "", completion.content).split())
+            summary = " ".join(_MARKS.sub(r"\1", _ADDRESS.sub(r"\1", completion.content)).split())
             if any(map(str.isalnum, summary)):
                 return summary + ("…" if completion.finish_reason == "length" else "")
             prompt += "\nWrite the paragraph now."
