@@ -8,6 +8,7 @@ from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
 from headwater.web.pages.adding import STARTERS
 from tests.support.model import judges, scripted_model
+from tests.support.people import member_session
 from tests.support.publisher import post, rss
 from tests.support.runs import finish, run_to_end
 from tests.support.services.mastodon import FakeMastodon
@@ -47,7 +48,10 @@ async def test_a_pasted_site_leads_to_its_feeds_and_can_be_renamed_and_left(app,
 async def test_a_hashtag_and_a_starter(app, grant, settings, serve, operator):
     base = await serve(FakeMastodon().handle)
     (settings.home / "sources" / "mastodon-social.yaml").write_text(f"protocol: mastodon\nbaseUrl: {base}")
-    await (await operator.open("/-/add")).press("Follow", address="#tides")
+    await (await operator.open("/-/add")).press("Follow", address="@adda@social.example")
+    assert (operator.status, operator.value("address")) == (400, "@adda@social.example")
+    assert await app.feeds.list(grant) == []
+    await operator.press("Follow", address="#tides")
     assert operator.titles[0].startswith("Post ")
     for _ in range(2):
         assert (await operator.open("/-/add")).all("//button[@name='starter']/@value") == ["Photography"]
@@ -81,6 +85,7 @@ async def test_a_failed_save_keeps_the_whole_draft(app, grant, operator, ode):
         "slug": "mcp",
         "prompt": "Ferries",
         "exclude": "ad, promo",
+        "schedule": "cron",
         "cron": "5 4 * * *",
     }
     await operator.press("Save", mode="sift", selector="quay", **typed)
@@ -98,7 +103,34 @@ async def test_a_failed_save_keeps_the_whole_draft(app, grant, operator, ode):
 
     await (await operator.open("/-/feeds/port/edit")).press("Save")
     assert (await app.feeds.get(grant, "port")).definition == saved
+    await (await operator.open("/-/feeds/port/edit")).press("Save", schedule="")
+    assert (await app.feeds.get(grant, "port")).definition.schedule is None
     assert (await (await operator.open("/-/feeds/port/edit")).press("Delete feed")).path == "/-/add"
+
+
+async def test_a_new_digest_is_daily_named_and_reads_what_is_followed(app, grant, operator, ode, save):
+    await save("port", "news:quay")
+    await save("town", "news:quay", "news:square")
+    await (await operator.open("/-/new?mode=digest")).press("Save")
+    digest = await app.feeds.get(grant, "digest")
+    assert (digest.title, digest.definition.schedule) == ("Digest", "0 7 * * *")
+    assert digest.definition.streams == (Stream("news", "quay"), Stream("news", "square"))
+
+
+async def test_who_can_connect_a_model_is_said_wherever_one_is_missed(app, operator, visitor, ode, save):
+    await save("port", "news:quay")
+    admin = visitor(await member_session(app, "ada", "admin"))
+    for path in ("/-/add", "/-/new", "/-/feeds/port/ask", "/-/models"):
+        assert "the server's operator" in (await admin.open(path)).text
+        assert (await operator.open(path)).all("//main//a[@href='/-/models']")
+
+
+async def test_an_untitled_address_that_fails_is_named_once(operator, site, save):
+    await save("port", f"rss:{site.base}/gone")
+    host = site.base.removeprefix("http://")
+    for path in ("/port", "/-/feeds/port/import"):
+        (line,) = (await operator.open(path)).all("//*[contains(@class, 'warn')]//li")
+        assert line.text_content().startswith(f"{host} answered 404")
 
 
 async def test_the_editor_follows_what_a_source_declares(app, grant, operator, ode, save):

@@ -35,7 +35,7 @@ async def test_first_visit_shows_entries_and_failures_while_the_import_runs(app,
 
     async def slow(request):
         await answer.wait()
-        return web.Response(text=rss(post(9), title="Slow"))
+        return web.Response(text=rss(post(9, link=f"{site.base}/9"), title="Slow"))
 
     site.routes["/quick"] = rss(post(1), post(2))
     addresses = {"Quick": f"{site.base}/quick", "Gone": f"{site.base}/gone", "Slow": await serve(slow)}
@@ -50,11 +50,19 @@ async def test_first_visit_shows_entries_and_failures_while_the_import_runs(app,
     await expect(page.get_by_text("Read 1 of 3 addresses, and 1 failed")).to_be_visible()
     await expect(page.locator("#failed li")).to_contain_text(["Gone: 127.0.0.1"])
     await expect(page.locator(".title")).to_have_text(["Post 2", "Post 1"])
+    await page.get_by_role("link", name="Post 2").click()
+    await expect(page.locator(".entry.open")).to_be_visible()
     answer.set()
     await expect(page.locator("#import")).to_contain_text("Done Read 2 of 3")
+    await expect(page.locator(".entry.open")).to_be_visible()
     await page.get_by_role("link", name="Start reading").click()
     await expect(page.locator(".title")).to_have_text(["Post 9", "Post 2", "Post 1"])
     await expect(page.locator(".notes")).to_contain_text("404")
+
+    # The site has no page for this entry, and the reader is told so.
+    await page.get_by_role("link", name="Post 9").click()
+    await button(page, "Fetch the full article").click()
+    await expect(page.locator("#toast")).to_contain_text("404")
 
 
 async def test_scrolling_keys_and_new_entries(app, grant, browse, ode, save):
@@ -109,6 +117,11 @@ async def test_scrolling_keys_and_new_entries(app, grant, browse, ode, save):
     await page.keyboard.press("/")
     await page.keyboard.type("joks")
     await expect(page.locator("#search")).to_have_value("joks")
+    await page.keyboard.press("Enter")
+    await page.wait_for_url("/-/search?q=joks")
+    async with page.expect_navigation():
+        await page.keyboard.press("r")
+    await expect(page.get_by_label("Words")).to_have_value("joks")
 
 
 async def test_a_phone_without_script(browse, site, save):
@@ -132,15 +145,16 @@ async def test_the_editor_with_300_streams(app, grant, browse, ode, save):
     page = await browse("/-/feeds/port/edit")
     await page.get_by_label("Title").fill("The port")
     await page.get_by_label("Find a stream").fill("berth")
-    await button(page, "Drop these").click()
+    await button(page, "Untick these").click()
     await page.get_by_label("Find a stream").fill("berth-29")
     await expect(page.locator("#streams li:visible")).to_have_count(11)
-    await button(page, "Keep these").click()
+    await button(page, "Tick these").click()
 
     await button(page, "Harbour News").click()
     await page.get_by_label("Category").fill("extra")
     await page.keyboard.press("Enter")
     await expect(page.get_by_role("heading", name="12 streams")).to_be_visible()
+    await expect(page.get_by_text("Added Harbour News · extra. Save to keep it.")).to_be_visible()
     await page.get_by_text("Filter and facets").click()
     await button(page, "Narrower North").click()
     await page.get_by_label("The bay").check()
@@ -159,7 +173,7 @@ async def test_a_sentence_from_writing_to_asking(app, grant, settings, serve, br
     now, go_on = datetime.now(UTC), asyncio.Event()
     for n, title in enumerate(["Ferry delayed", "Bread prices rise", "Choir concert"]):
         ode.add("quay", f"e{n}", now - timedelta(hours=n + 1), title=title)
-    judge = judges(lambda story, topic: "Ferry" in story, otherwise="By **two hours**.")
+    judge = judges(lambda story, topic: "Bread" not in story, otherwise="By **two hours**.")
 
     async def step(body):
         if "Choir" in (question(body) or [""])[0]:
@@ -179,17 +193,23 @@ async def test_a_sentence_from_writing_to_asking(app, grant, settings, serve, br
     working = asyncio.create_task(finish(app, grant, await queued(app, grant), app.sift.run))
     await expect(page.locator(".title")).to_have_text(["Ferry delayed"])
     await expect(page.locator("#status .tag")).to_have_text("Running")
-    go_on.set()
-    await working
-    await expect(page.locator("#status")).to_contain_text("Judged 3 of 3 entries")
+    await expect(page.locator("main").get_by_text("Ferry news")).to_have_count(1)
 
     await page.locator(".entry").get_by_role("link", name="Ask").click()
     await page.get_by_label("Ask about this entry").fill("By how much?")
     await page.keyboard.press("Enter")
     await finish(app, grant, await queued(app, grant), Agent(app.tools, app.models).ask)
     await expect(page.locator(".entry .by-model")).to_have_text("Written by a modelBy two hours.")
-    told = model.requests[-1]["messages"][1]["content"]
+    told = next(body for body in model.requests if not question(body))["messages"][1]["content"]
     assert "Ferry delayed" in told and "By how much?" in told
+
+    # A pick that arrives now waits above, and leaves the answer where it is.
+    await page.evaluate("scrollTo(0, 0)")
+    go_on.set()
+    await working
+    await expect(page.locator("#status")).to_contain_text("Judged 3 of 3 entries")
+    await expect(page.get_by_role("link", name="1 new entry")).to_be_visible()
+    await expect(page.locator(".entry .by-model")).to_be_visible()
 
     await page.get_by_role("link", name="Tune").click()
     bread = page.locator(".entry", has_text="Bread")
@@ -197,4 +217,4 @@ async def test_a_sentence_from_writing_to_asking(app, grant, settings, serve, br
     await expect(button(bread, "More like this")).to_have_attribute("aria-pressed", "true")
     await expect(button(bread, "More like this")).to_be_focused()
     await page.get_by_role("link", name="Picks").click()
-    await expect(page.locator(".title")).to_have_text(["Ferry delayed", "Bread prices rise"])
+    await expect(page.locator(".title")).to_have_text(["Ferry delayed", "Bread prices rise", "Choir concert"])

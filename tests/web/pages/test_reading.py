@@ -1,8 +1,6 @@
 from datetime import UTC, datetime, timedelta
 from xml.sax.saxutils import escape
 
-import pytest
-
 from headwater.web.pages import images
 from headwater.web.pages.images import Images
 from tests.support.ode_source import START
@@ -58,7 +56,7 @@ async def test_an_entry_shows_what_its_source_declares(operator, ode, save):
     assert operator.all("//dl[@class='facts']//text()") == ["Depth", "0", "Depth", "charts.example"]
     assert operator.all("//dl[@class='facts']//@href") == ["https://charts.example/quay"]
     assert "Also in Harbour News · pier" in operator.text
-    assert operator.all("//details[not(@open)][summary='Wrecks']//a/text()") == ["Entry c"]
+    assert operator.all("//details[not(@open)][summary='Content warning: Wrecks']//a/text()") == ["Entry c"]
     assert "Harbour News · dock" in operator.all("//*[contains(@class, 'notes')]")[0].text_content()
     assert operator.all("//a[@rel='next']/@data-wait")
 
@@ -113,7 +111,8 @@ async def test_full_text_on_demand_and_a_marked_summary(app, grant, operator, si
 
 
 async def test_search_narrows_and_highlights_and_the_inbox_empties(app, grant, operator, ode, site, save):
-    site.routes["/feed"] = rss(post(1, title="Spring tides"), post(2))
+    audio = f'<enclosure url="{site.base}/talk.mp3" type="audio/mpeg"/></item>'
+    site.routes["/feed"] = rss(post(1, title="Spring tides").replace("</item>", audio), post(2))
     await save("port", f"rss:{site.base}/feed")
     await save("other", "news:quay")
     await operator.open("/port")
@@ -128,6 +127,7 @@ async def test_search_narrows_and_highlights_and_the_inbox_empties(app, grant, o
     }.items():
         assert (await operator.open(f"/-/search?q=tide&{query}")).titles == titles
         assert len(operator.all("//h2//mark")) == len(titles)
+        assert operator.all("//audio/@aria-label") == [title for title in titles if title == "Spring tides"]
         assert ("Written by a model" in operator.text) == ("Tide <notes>" in titles)
     assert (await operator.open("/-/inbox")).all("//*[@class='count']/text()") == ["1"]
     assert "Nothing is waiting" in (await operator.press("Dismiss")).text
@@ -184,7 +184,7 @@ async def test_the_proxy_serves_only_signed_images_from_hosts_that_their_source_
         assert (await get(signer.address("rss", f"{site.base}/{name}"))).status == status
 
 
-@pytest.mark.parametrize("path", ["/-/add", "/-/sign-in", "/nowhere"])
-async def test_the_policy_starts_from_nothing(operator, path):
-    policy = (await operator.open(path)).reply.headers["Content-Security-Policy"]
-    assert policy.startswith("default-src 'none';") and "unsafe" not in policy
+async def test_the_policy_starts_from_nothing(operator):
+    for path in ("/-/add", "/-/sign-in", "/nowhere"):
+        policy = (await operator.open(path)).reply.headers["Content-Security-Policy"]
+        assert policy.startswith("default-src 'none';") and "unsafe" not in policy, path

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from xml.sax.saxutils import escape
 
-from axe_playwright_python.async_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from msgspec.structs import replace
 from playwright.async_api import expect
 
@@ -21,6 +21,19 @@ BODY = (
     '<link rel="stylesheet" href="https://third.example/a.css">'
     '<form action="/-/sign-out"><button>x</button></form>'
 )
+# Pages share their head, so they take turns in one tab: loading axe anew for each costs more than the audit.
+AUDIT = """async ([pages, options]) => {
+  const faults = [];
+  for (const [name, html] of Object.entries(pages)) {
+    const page = new DOMParser().parseFromString(html, "text/html");
+    document.title = page.title;
+    document.body.replaceWith(page.body);
+    const { violations } = await axe.run({ ...options, resultTypes: ["violations"] });
+    for (const { id, nodes } of violations) faults.push(...nodes.map(({ html }) => `${name}: ${id} ${html}`));
+    if (document.documentElement.scrollWidth > innerWidth) faults.push(`${name}: wider than its window`);
+  }
+  return faults;
+}"""
 PICTURE = {"body": _FILES["icon-192.png"], "headers": {"Content-Type": "image/png"}}
 
 
@@ -72,7 +85,7 @@ async def test_hostile_text_stays_text_and_no_third_party_is_asked(app, grant, b
 
 
 async def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(
-    app, grant, settings, serve, browse, site, ode, save
+    app, grant, settings, serve, browse, operator, site, ode, save
 ):
     site.routes["/feed"] = rss(post(1, description=escape(f'<p>Tides</p><img src="{site.base}/dot.png">')))
     site.routes["/dot.png"] = PICTURE
@@ -88,31 +101,31 @@ async def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(
     await app.catalog.inbox.post(grant.project_id, note.id)
     await app.access.users.add(grant, "guest", role="reader")
 
-    page, axe, faults = await browse("/all", viewport={"width": 1100, "height": 700}), Axe(), []
-
-    async def check(name):
-        await page.emulate_media(color_scheme="light")
-        found = (await axe.run(page)).response["violations"]
-        await page.emulate_media(color_scheme="dark")
-        found += await page.evaluate("axe.run({runOnly: ['color-contrast']}).then((all) => all.violations)")
-        faults.extend((name, rule["id"], node["html"][:120]) for rule in found for node in rule["nodes"])
-        await page.set_viewport_size({"width": 340, "height": 700})
-        if await page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-            faults.append((name, "wider than a phone"))
-        await page.set_viewport_size({"width": 1100, "height": 700})
-
+    page = await browse("/all", viewport={"width": 1100, "height": 700})
     await page.get_by_role("link", name="Post 1").click()
     await page.get_by_role("link", name="Report").first.click()
     await expect(page.locator(".prose, .panel form")).to_have_count(2)
-    await check("/all")
+    pages = {"/all": await page.content()}
     for path in (
         *("/ferries", "/-/feeds/ferries/verdicts", "/-/feeds/ferries/edit", f"/-/runs/{run.id}?after=15"),
         *("/-/add", "/-/search?q=ferry", "/-/inbox", "/-/health", "/-/sources", "/-/models"),
         *("/-/tokens", "/-/people", "/-/runs", "/-/account", "/-/sign-in"),
     ):
-        assert (await page.goto(path)).status == 200
-        await check(path)
-    assert faults == []
+        reply = await operator.open(path)
+        assert (reply.path, reply.status) == (path, 200)
+        pages[path] = reply.reply.text
+
+    await page.evaluate(AXE_SCRIPT)
+    contrast = {"runOnly": ["color-contrast"]}
+    assert await page.evaluate(AUDIT, [{"bad": "<img>"}, {"runOnly": ["image-alt"]}]) == [
+        "bad: image-alt <img>"
+    ]
+    faults = await page.evaluate(AUDIT, [pages, {}])
+    await page.emulate_media(color_scheme="dark")
+    # The menu is the same on every page, and a phone hides it.
+    faults += await page.evaluate(AUDIT, [{"/all": pages["/all"]}, contrast])
+    await page.set_viewport_size({"width": 340, "height": 700})
+    assert faults + await page.evaluate(AUDIT, [pages, contrast]) == []
 
     tools = await page.context.new_cdp_session(page)
     problems = (await tools.send("Page.getInstallabilityErrors"))["installabilityErrors"]

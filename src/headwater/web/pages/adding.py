@@ -9,8 +9,10 @@ from headwater.app import App
 from headwater.errors import Invalid, NotFound
 from headwater.feeds import subscriptions
 from headwater.feeds.definition import Definition
+from headwater.feeds.pager import PageRequest
 from headwater.feeds.slugs import free_slug
 from headwater.feeds.subscriptions import EVERYTHING_SLUG, RSS, Skipped
+from headwater.timeline.contract import SETTLED
 from headwater.timeline.entry import Stream
 from headwater.web.pages.cards import cards_of
 from headwater.web.pages.forms import Typed
@@ -56,6 +58,8 @@ async def follow(request: Request, app: App, grant: Grant, form: Typed) -> Respo
         if len(found) > 1:
             return await page(request, app, grant, "choose.html", found=found, into=slug)
         stream = Stream(RSS, found[0][0])
+    elif stream.source != RSS:
+        await _check_exists(app, grant, stream)
     await subscriptions.follow(app.feeds, grant, slug, stream)
     if any(feed.slug == EVERYTHING_SLUG != slug and not feed.mode for feed in await app.feeds.list(grant)):
         await subscriptions.follow(app.feeds, grant, EVERYTHING_SLUG, stream)
@@ -95,6 +99,13 @@ async def export_opml(request: Request, app: App, grant: Grant) -> Response:
         media_type="text/x-opml",
         headers={"Content-Disposition": 'attachment; filename="headwater.opml"'},
     )
+
+
+async def _check_exists(app: App, grant: Grant, stream: Stream) -> None:
+    """Refuses a mistyped handle. A source that is only down says nothing against it."""
+    for note in (await app.pager.page(grant, PageRequest(streams=(stream,), page_size=1))).notes:
+        if note.kind in (*SETTLED, "REFUSED"):
+            raise Invalid(note.message, field="address")
 
 
 async def _progress(request: Request, app: App, grant: Grant, slug: str, skipped: list[Skipped]) -> Response:

@@ -54,7 +54,9 @@ class Card:
         self.summary = "" if summary == self.title else teaser(summary, _SUMMARY_LENGTH)
         self.image = entry.image_url and images.address(source, entry.image_url)
         extras = entry.extras
-        self.warning = extras.get("contentWarning") or (extras.get("sensitive") and "Sensitive content")
+        self.warning = "Sensitive content" if extras.get("sensitive") else None
+        if warning := extras.get("contentWarning"):
+            self.warning = f"Content warning: {warning}"
         self.facts = [
             (field.label, _fact(extras[field.key]))
             for field in declared.extra_fields

@@ -26,6 +26,7 @@ def read_draft(form: Typed) -> Draft:
         key, _, value = chosen.partition("=")
         facets.setdefault(key, []).append(value)
     size = form.text("pageSize").strip()
+    schedule = form.text("cron").strip() if form.text("schedule") == "cron" else form.text("schedule")
     definition = Definition(
         title=form.text("title"),
         streams=tuple(dict.fromkeys(Stream(*text.split(":", 1)) for text in form.all("stream"))),
@@ -41,7 +42,7 @@ def read_draft(form: Typed) -> Draft:
         page_size=int(size[:9]) if size.isdecimal() else 0 if size else DEFAULT_PAGE_SIZE,
         mode=mode,
         prompt=form.text("prompt") if mode else None,
-        schedule=(form.text("cron").strip() or form.text("schedule")) if mode else None,
+        schedule=schedule if mode else None,
         timezone=form.text("timezone") if mode else None,
         webhook=form.text("webhook") if mode == "digest" else None,
     )

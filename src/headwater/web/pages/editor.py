@@ -1,5 +1,7 @@
 """The feed editor. Each of its buttons posts the whole draft, and gets the form back one step further."""
 
+from itertools import chain
+
 from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
@@ -21,6 +23,7 @@ from headwater.web.pages.render import page, redirect
 
 PREVIEW_SIZE = 10
 _HOURLY = "0 * * * *"
+_MORNINGS = "0 7 * * *"
 
 
 async def editor(request: Request, app: App, grant: Grant) -> Response:
@@ -30,9 +33,10 @@ async def editor(request: Request, app: App, grant: Grant) -> Response:
     elif feed:
         draft = Draft(feed.slug, feed.definition)
     elif mode := MODES.get(request.query_params.get("mode", "")):
-        everything = next((f for f in await app.feeds.list(grant) if f.slug == EVERYTHING_SLUG), None)
-        streams = everything.definition.streams if everything else ()
-        draft = Draft("", Definition(mode=mode, streams=streams, schedule=_HOURLY))
+        plain = {each.slug: each.definition.streams for each in await app.feeds.list(grant) if not each.mode}
+        streams = plain.get(EVERYTHING_SLUG) or tuple(dict.fromkeys(chain(*plain.values())))
+        schedule = _MORNINGS if mode == "digest" else _HOURLY
+        draft = Draft("", Definition(mode=mode, streams=streams, schedule=schedule))
     else:
         draft = Draft("", Definition(), request.query_params.get("source", ""))
     return await _form(request, app, grant, feed, draft)
@@ -40,7 +44,8 @@ async def editor(request: Request, app: App, grant: Grant) -> Response:
 
 async def step(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     feed, draft = await _edited(request, app, grant), read_draft(form)
-    streams = tuple(dict.fromkeys((*draft.definition.streams, *await _added(app, grant, form))))
+    added = await _added(app, grant, form)
+    streams = tuple(dict.fromkeys((*draft.definition.streams, *added)))
     draft = replace(draft, definition=replace(draft.definition, streams=streams))
     preview = None
     match form.text("do"):
@@ -53,9 +58,8 @@ async def step(request: Request, app: App, grant: Grant, form: Typed) -> Respons
                 raise Invalid("Add a stream first.", field="streams")
             wanted = PageRequest(streams=streams, filter=draft.definition.filter, page_size=PREVIEW_SIZE)
             preview = await app.pager.page(grant, wanted)
-    return await _form(
-        request, app, grant, feed, draft, preview, "pick" if form.has("pick") else form.text("do")
-    )
+    did = "pick" if form.has("pick") else form.text("do")
+    return await _form(request, app, grant, feed, draft, preview, did, added)
 
 
 async def delete(request: Request, app: App, grant: Grant, form: Typed) -> Response:
@@ -83,6 +87,8 @@ async def _save(app: App, grant: Grant, feed: Feed | None, draft: Draft) -> Resp
         await app.feeds.put(grant, feed.slug, replace(definition, threshold=feed.definition.threshold))
         return redirect(f"/{feed.slug}", done="saved")
     name = (definition.title or "").strip() or " ".join((definition.prompt or "").split()[:5])[:60]
+    if not (name or draft.slug):
+        name = "Digest" if definition.mode == "digest" else "New feed"
     slug = draft.slug or free_slug(name, {each.slug for each in await app.feeds.list(grant)})
     await app.feeds.put(grant, slug, replace(definition, title=name), create=True)
     if definition.mode and grant.allows("runs:write") and await app.models.list():
@@ -98,6 +104,7 @@ async def _form(
     draft: Draft,
     preview: Page | None = None,
     did: str = "",
+    added: tuple[Stream, ...] = (),
 ) -> Response:
     setting = await app.feeds.setting(grant.project_id)
     facets, unlisted = await offers.facets_of(app, grant, draft)
@@ -110,6 +117,7 @@ async def _form(
         feed=feed,
         draft=draft,
         streams=[setting.name(grant, stream) for stream in draft.definition.streams],
+        added=[setting.name(grant, stream) for stream in added],
         sources=sorted(
             (s for s in setting.sources.values() if s.enabled), key=lambda s: (s.id != RSS, s.title)
         ),

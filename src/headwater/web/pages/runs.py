@@ -71,7 +71,16 @@ async def one_run(request: Request, app: App, grant: Grant) -> Response:
 async def ask_page(request: Request, app: App, grant: Grant) -> Response:
     feed = await app.feeds.get(grant, request.path_params["slug"])
     asked = await app.runs.list(grant, feed.slug, 10, kinds=["ask"])
-    return await page(request, app, grant, "ask.html", feed=feed, asked=asked, query=request.query_params)
+    return await page(
+        request,
+        app,
+        grant,
+        "ask.html",
+        feed=feed,
+        asked=asked,
+        query=request.query_params,
+        has_model=bool(await app.models.list()),
+    )
 
 
 async def ask(request: Request, app: App, grant: Grant, form: Typed) -> Response:

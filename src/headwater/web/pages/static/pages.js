@@ -4,6 +4,13 @@ const one = (selector, root = document) => root.querySelector(selector);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
+// This page's address, less one parameter.
+function without(name) {
+  const url = new URL(location.pathname + location.search, location);
+  url.searchParams.delete(name);
+  return url;
+}
+
 let toastTimer;
 function say(message) {
   one("#toast").textContent = message;
@@ -69,7 +76,11 @@ function loadMore() {
     if (!link.isConnected) return;
     const shown = new Set(all("[data-once]").map((element) => element.dataset.once));
     for (const repeat of all("[data-once]", next)) if (shown.has(repeat.dataset.once)) repeat.remove();
-    for (const notes of all(".notes", next)) if (!one("li", notes)) notes.remove();
+    for (const notes of all(".notes", next)) {
+      if (!one("li", notes)) notes.remove();
+      // Its own line counts the notes that were just taken out.
+      else if (shown.size) one("summary", notes)?.replaceChildren("More streams are missing or behind");
+    }
     // An empty batch would hold room open for entries that it does not have.
     if (!one(".entry", next)) one(".batch", next).remove();
     const hadFocus = document.activeElement === link;
@@ -83,13 +94,17 @@ function loadMore() {
 
 // New entries
 
+// Whether replacing it would take away something that the reader is reading, typing or hearing.
+const inUse = (element) =>
+  one(".entry.open, .entry.current, .warning[open], .panel > *", element) ||
+  all("audio", element).some((audio) => !audio.paused || audio.currentTime);
+
 async function checkNew(inPlace) {
   const timeline = one("#timeline[data-newer]");
   if (!timeline) return;
   const fresh = await part(timeline.dataset.newer, "#fresh");
   const empty = !one(".entry", timeline);
-  const untouched = scrollY < 200 && !one(".entry.open, .entry.current, .panel form");
-  if (fresh.children.length && (empty || (inPlace && untouched))) {
+  if (fresh.children.length && (empty || (inPlace && scrollY < 200 && !inUse(timeline)))) {
     timeline.replaceWith(await part(location.pathname, "#timeline"));
     watchEnd();
   } else if (fresh.textContent !== one("#fresh").textContent) {
@@ -105,14 +120,14 @@ document.addEventListener("visibilitychange", () => quietly(checkNew));
 async function followLive() {
   for (;;) {
     await sleep(1);
-    for (const region of all("[data-live]")) await quietly(() => renew(region));
+    for (const region of all("[data-live]")) if (!inUse(region)) await quietly(() => renew(region));
   }
 }
 
 async function renew(region) {
   const next = await part(region.dataset.live, `#${region.id}`);
-  if (!region.isConnected || one(".entry.open, .panel > *", region)) return;
-  if (!next.dataset.live) one("#spoken").textContent = next.textContent.slice(0, 600);
+  if (!region.isConnected || inUse(region)) return;
+  if (!next.dataset.live && !one(".entry", next)) one("#spoken").textContent = next.textContent.slice(0, 600);
   if (next.outerHTML !== region.outerHTML) replace(region, next);
   if (next.id === "status") await checkNew(true);
 }
@@ -174,7 +189,7 @@ const keys = {
   v: press("a[data-original]"),
   s: press("button[data-clip]"),
   a: press("a[data-ask]"),
-  r: () => location.assign(location.pathname),
+  r: () => location.assign(without("cursor")),
   "/": () => {
     const box = one("main input[name=q]") ?? one("#search");
     if (box?.checkVisibility()) box.select(), box.focus();
@@ -234,9 +249,10 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   busy(form, async () => {
     const body = new URLSearchParams(new FormData(form, submitter));
-    const { html } = await ask(form.getAttribute("action"), { method: "POST", body });
+    const { response, html } = await ask(form.getAttribute("action"), { method: "POST", body });
     const next = one(selector, html);
-    if (!next) throw complaint(html);
+    // After a failure, only an element that shows the cause is the twin. Any other belongs to another entry.
+    if (!next || !(response.ok || one("#problem", next))) throw complaint(html);
     replace(form.closest(selector), next);
     if (next.id === "status") await checkNew(true);
   });
@@ -260,11 +276,7 @@ const zone = one("input[data-local-zone]");
 if (zone) zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 // A message about what was just done should not come back with a reload.
-const here = new URL(location);
-if (here.searchParams.has("done")) {
-  here.searchParams.delete("done");
-  history.replaceState(null, "", here);
-}
+if (new URL(location).searchParams.has("done")) history.replaceState(null, "", without("done"));
 
 const open = one("#feeds [aria-current]");
 if (open) one("#feeds").scrollTop = open.offsetTop - innerHeight / 2;
