@@ -18,6 +18,7 @@ import psutil
 import psycopg
 
 HEADWATER = str(Path(sys.executable).with_name("headwater"))
+CALLERS = 10
 
 
 @dataclass
@@ -92,13 +93,20 @@ class Server:
                 return
 
     async def cost(self, call, times=500):
-        """Milliseconds of the server's CPU for one call: the median of three rounds."""
+        """Milliseconds of the server's CPU for one call: the median of three rounds.
+
+        Several callers keep the server awake, as the peer's loop keeps the peer.
+        """
+
+        async def caller():
+            for _ in range(times // CALLERS):
+                await call()
+
         rounds = []
         await call()
         for _ in range(3):
             before = self.cpu()
-            for _ in range(times):
-                await call()
+            await asyncio.gather(*(caller() for _ in range(CALLERS)))
             rounds.append((self.cpu() - before) / times * 1000)
         return statistics.median(rounds)
 

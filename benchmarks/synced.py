@@ -122,9 +122,9 @@ async def start_sift(bench, headwater):
 
 
 async def end_of(headwater, run):
-    while (found := await headwater.api("GET", f"runs/{run}?turns=false"))["status"] in ("queued", "running"):
+    while (found := (await headwater.api("GET", "runs"))["runs"][0])["status"] in ("queued", "running"):
         await asyncio.sleep(0.25)
-    assert found["status"] == "done", found
+    assert (found["id"], found["status"]) == (run, "done"), found
 
 
 async def sift(bench, headwater):

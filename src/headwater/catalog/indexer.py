@@ -88,7 +88,8 @@ class Indexer:
                 while batch:
                     count = min(2 * len(batch), _BATCH_ROWS)
                     _, batch = await asyncio.gather(
-                        self._db.write(_store, batch), self._db.read(_prepare, batch[-1].number, count)
+                        self._db.write(_store, batch, flush=False),
+                        self._db.read(_prepare, batch[-1].number, count),
                     )
                     await self._give_way(latest)
         except Unavailable as error:

@@ -31,7 +31,7 @@ class Visits:
             previous = position or None
         position = max(position, newest)
         values = {"position": position, "previous": previous, "visited_at": now}
-        await self._db.write(_record, user_id, feed_id, values)
+        await self._db.write(_record, user_id, feed_id, values, flush=False)
         self._recent[key] = (position, previous, now)
         return previous
 

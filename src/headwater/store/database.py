@@ -80,11 +80,15 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, call)
 
-    async def write(self, change: Callable[[Connection, *Args], T], *args: *Args) -> T:
-        """Runs `change` in one transaction, which is on disk when this returns."""
+    async def write(self, change: Callable[[Connection, *Args], T], *args: *Args, flush: bool = True) -> T:
+        """Runs `change` in one transaction, which is on disk when this returns.
+
+        Without `flush` it survives a killed process, but a power cut only once a later write is flushed.
+        That is for work that nobody was told is done, and that is simply done again.
+        """
 
         def call() -> T:
-            with self.writing() as connection:
+            with self.writing(flush=flush) as connection:
                 return change(connection, *args)
 
         return await asyncio.get_running_loop().run_in_executor(self._writers, call)
@@ -126,10 +130,16 @@ class Database:
             raise Unavailable(f"The database is not available: {reason}", retry_after=2) from error
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self, *, flush: bool = True) -> Iterator[Connection]:
         with self.reading() as connection:
-            # IMMEDIATE waits for the write lock now; taking it later can fail without waiting.
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_POSTGRES)
+            if self.is_sqlite:
+                connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if flush else 'NORMAL'}")
+                # IMMEDIATE waits for the write lock now; taking it later can fail without waiting.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(
+                    _BEGIN_POSTGRES + "; SET LOCAL synchronous_commit = off" * (not flush)
+                )
             connection.info["changed"] = False
             try:
                 yield connection
@@ -183,7 +193,7 @@ def _sqlite_engine(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
-        connection.executescript("PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL;")
+        connection.execute("PRAGMA foreign_keys=ON")
 
     return engine
 
