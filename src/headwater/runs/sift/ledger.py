@@ -41,8 +41,9 @@ class Ledger:
 
     async def keep(self, key: str, answer: str) -> None:
         row = {"project_id": self._feed.project_id, "key": key, "answer": answer, "asked_at": clock.now()}
+        # The verdict's write follows, and takes this to the disk with it.
         await self._db.write(
-            lambda c: c.execute(upsert(c, sift_answers).on_conflict_do_nothing(), row).rowcount
+            lambda c: c.execute(upsert(c, sift_answers).on_conflict_do_nothing(), row).rowcount, flush=False
         )
 
     async def marks(self) -> Marks:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from headwater import clock
@@ -32,6 +33,26 @@ _UNREADABLE_IN_A_ROW = 3
 _STREAMS_NAMED = 5
 
 
+@dataclass
+class _Progress:
+    intake: Intake
+    total: int
+    judged: int
+    picked: int
+    # The keys of the entries that no longer wait.
+    settled: set[str] = field(default_factory=set)
+
+    def coverage(self, ended: bool) -> str:
+        more = self.intake.cut_short
+        parts = [f"judged {self.judged:,} of {'at least ' * more}{counted(self.total, 'entry', 'entries')}"]
+        if ended and (self.total > self.judged or more):
+            parts.append(f"{self.total - self.judged:,}{' or more' * more} left for a later run")
+        return "; ".join([*parts, *_unavailable(self.intake.notes.values())])
+
+    async def report(self, run: RunContext, limit: int, ended: bool = False) -> None:
+        await run.report(self.coverage(ended), self.judged, min(self.total, limit))
+
+
 class Sift:
     def __init__(
         self, settings: Settings, feeds: Feeds, pager: Pager, verdicts: Verdicts, models: Models
@@ -48,28 +69,40 @@ class Sift:
         await self._verdicts.settle(await self._feeds.by_id(run.feed.id) or run.feed)
         intake = Intake(self._feeds, self._pager, ledger, await run.grant(), run.feed, basis)
         await intake.gather(self._limit)
-        total, left = judged + len(intake.waiting), {waiting.key: waiting for waiting in intake.waiting}
-        goal, unreadable, in_a_row, stamp = min(total, self._limit), None, 0, None
+        progress = _Progress(intake, judged + len(intake.waiting), judged, picked)
+        try:
+            unreadable = await self._judge_waiting(run, judge, questions, basis, progress)
+        finally:
+            # Also a run that fails or is cancelled names what it leaves.
+            await progress.report(run, self._limit, ended=True)
+        await intake.advance([one for one in intake.waiting if one.key not in progress.settled])
+        if unreadable and not progress.judged:
+            raise ModelError(f"No entry could be judged. {unreadable}")
+        outcome = f"Picked {progress.picked:,} of {counted(progress.judged, 'entry', 'entries')}."
+        remarks = filter(None, (judge.warning, unreadable))
+        return Result(
+            " ".join([outcome if progress.total else "Nothing new.", *remarks]), progress.coverage(True)
+        )
 
-        async def report() -> str:
-            coverage = _coverage(judged, total, intake.cut_short, intake.notes.values())
-            await run.report(coverage, judged, goal)
-            return coverage
-
-        await report()
-        for waiting, story in await _likeliest_first(judge, intake.waiting):
-            if judged >= self._limit:
+    async def _judge_waiting(
+        self, run: RunContext, judge: Judge, questions: Questions, basis: str, progress: _Progress
+    ) -> str | None:
+        """Returns the reason, if the model left an entry without an answer."""
+        unreadable, in_a_row, stamp = None, 0, None
+        await progress.report(run, self._limit)
+        for waiting, story in await _likeliest_first(judge, progress.intake.waiting):
+            if progress.judged >= self._limit:
                 break
             if not await self._verdicts.allows(run.feed, waiting.entry):
-                total -= 1
-                del left[waiting.key]
+                progress.total -= 1
+                progress.settled.add(waiting.key)
                 continue
             if stamp != (stamp := await self._verdicts.correction_stamp(run.feed)):
                 await self._teach(run, judge, basis)
             try:
                 judgement = await judge.judge(story)
             except Unreadable as error:
-                unreadable, in_a_row = error, in_a_row + 1
+                unreadable, in_a_row = error.message, in_a_row + 1
                 if in_a_row % _UNREADABLE_IN_A_ROW == 0:
                     await questions.check_model()
                 continue
@@ -78,19 +111,13 @@ class Sift:
                 raise Halted("cancelled", "The feed was deleted.")
             hashes = {"stream": waiting.stream, "story": waiting.story, "basis": basis}
             scores = {"score": judgement.score, "prior": judgement.prior, "why": storable(judgement.why)}
-            picked += await self._verdicts.record(
+            progress.picked += await self._verdicts.record(
                 feed, run.id, waiting.entry, waiting.key, **hashes, **scores
             )
-            judged, in_a_row = judged + 1, 0
-            del left[waiting.key]
-            await report()
-        await intake.advance(list(left.values()))
-        coverage = await report()
-        if unreadable and not judged:
-            raise ModelError(f"No entry could be judged. {unreadable.message}")
-        outcome = f"Picked {picked:,} of {counted(judged, 'entry', 'entries')}." if total else "Nothing new."
-        remarks = (judge.warning, unreadable.message if unreadable else None)
-        return Result(" ".join([outcome, *filter(None, remarks)]), coverage)
+            progress.judged, in_a_row = progress.judged + 1, 0
+            progress.settled.add(waiting.key)
+            await progress.report(run, self._limit)
+        return unreadable
 
     async def preview(self, run: RunContext) -> Result:
         """Judges a sample under `run.input["prompt"]`. Only the model's answers are kept."""
@@ -160,13 +187,6 @@ async def _likeliest_first(judge: Judge, waiting: Sequence[Waiting]) -> list[tup
         return []
     pairs = zip(waiting, await judge.read([one.text for one in waiting]), strict=True)
     return await asyncio.to_thread(sorted, pairs, key=lambda pair: -judge.likelihood(pair[1]))
-
-
-def _coverage(judged: int, total: int, cut_short: bool, notes: Collection[Note]) -> str:
-    parts = [f"judged {judged:,} of {'at least ' * cut_short}{counted(total, 'entry', 'entries')}"]
-    if total > judged or cut_short:
-        parts.append(f"{total - judged:,}{' or more' * cut_short} left for a later run")
-    return "; ".join([*parts, *_unavailable(notes)])
 
 
 def _unavailable(notes: Collection[Note]) -> list[str]:
