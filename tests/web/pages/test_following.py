@@ -48,8 +48,9 @@ async def test_a_pasted_site_leads_to_its_feeds_and_can_be_renamed_and_left(app,
 async def test_a_hashtag_and_a_starter(app, grant, settings, serve, operator):
     base = await serve(FakeMastodon().handle)
     (settings.home / "sources" / "mastodon-social.yaml").write_text(f"protocol: mastodon\nbaseUrl: {base}")
-    await (await operator.open("/-/add")).press("Follow", address="@adda@social.example")
-    assert (operator.status, operator.value("address")) == (400, "@adda@social.example")
+    for _ in range(2):
+        await (await operator.open("/-/add")).press("Follow", address="@adda@social.example")
+        assert (operator.status, operator.value("address")) == (400, "@adda@social.example")
     assert await app.feeds.list(grant) == []
     await operator.press("Follow", address="#tides")
     assert operator.titles[0].startswith("Post ")
@@ -115,6 +116,13 @@ async def test_a_new_digest_is_daily_named_and_reads_what_is_followed(app, grant
     digest = await app.feeds.get(grant, "digest")
     assert (digest.title, digest.definition.schedule) == ("Digest", "0 7 * * *")
     assert digest.definition.streams == (Stream("news", "quay"), Stream("news", "square"))
+
+
+async def test_a_feed_is_not_offered_its_own_picks(operator, ode, save):
+    for slug in ("ferries", "bread"):
+        await save(slug, "news:quay", prompt=slug)
+    await (await operator.open("/-/feeds/ferries/edit")).press("Catalog")
+    assert operator.all("//ul[@id='choices']//@value[contains(., 'feed:')]") == ["catalog:feed:bread"]
 
 
 async def test_who_can_connect_a_model_is_said_wherever_one_is_missed(app, operator, visitor, ode, save):

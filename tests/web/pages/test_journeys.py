@@ -23,9 +23,9 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
-async def queued(app, grant):
+async def queued(app, grant, kind):
     async def newest():
-        return next((run for run in await app.runs.list(grant) if run.active), None)
+        return next((run for run in await app.runs.list(grant, kinds=[kind]) if run.active), None)
 
     return await until(newest)
 
@@ -86,6 +86,10 @@ async def test_scrolling_keys_and_new_entries(app, grant, browse, ode, save):
         await page.keyboard.press("s")
         await expect(entries.nth(1).locator("[data-clip]")).to_have_text(label)
         assert [item.title for item in (await app.catalog.search(grant, {}, clipped=True)).items] == stored
+
+    await entries.nth(2).get_by_role("link", name="Original").focus()
+    await page.keyboard.press("o")
+    await expect(entries.nth(2).get_by_text("All of quay-2.")).to_be_visible()
 
     await entries.first.get_by_role("link", name="Report").click()
     await page.get_by_label("What should Harbour News know?").select_option(label="Its link is broken")
@@ -190,7 +194,7 @@ async def test_a_sentence_from_writing_to_asking(app, grant, settings, serve, br
     assert (await app.feeds.get(grant, "ferry-news")).definition.timezone == "Europe/Oslo"
 
     await button(page, "Run now").click()
-    working = asyncio.create_task(finish(app, grant, await queued(app, grant), app.sift.run))
+    working = asyncio.create_task(finish(app, grant, await queued(app, grant, "sift"), app.sift.run))
     await expect(page.locator(".title")).to_have_text(["Ferry delayed"])
     await expect(page.locator("#status .tag")).to_have_text("Running")
     await expect(page.locator("main").get_by_text("Ferry news")).to_have_count(1)
@@ -198,7 +202,7 @@ async def test_a_sentence_from_writing_to_asking(app, grant, settings, serve, br
     await page.locator(".entry").get_by_role("link", name="Ask").click()
     await page.get_by_label("Ask about this entry").fill("By how much?")
     await page.keyboard.press("Enter")
-    await finish(app, grant, await queued(app, grant), Agent(app.tools, app.models).ask)
+    await finish(app, grant, await queued(app, grant, "ask"), Agent(app.tools, app.models).ask)
     await expect(page.locator(".entry .by-model")).to_have_text("Written by a modelBy two hours.")
     told = next(body for body in model.requests if not question(body))["messages"][1]["content"]
     assert "Ferry delayed" in told and "By how much?" in told

@@ -61,6 +61,15 @@ async def test_an_entry_shows_what_its_source_declares(operator, ode, save):
     assert operator.all("//a[@rel='next']/@data-wait")
 
 
+async def test_a_failure_and_its_cooldown_are_one_note_in_a_scroll(operator, ode, save):
+    ode.fill("quay", 3)
+    ode.fail("dock")
+    await save("port", "news:quay", "news:dock", page_size=1)
+    first = (await operator.open("/port")).all("//@data-once")
+    await operator.open(operator.all("//a[@rel='next']/@href")[0])
+    assert len(first) == 1 and first[0] in operator.all("//@data-once")
+
+
 async def test_a_signal_is_offered_only_where_accepted_and_a_refusal_keeps_the_note(
     operator, ode, site, save
 ):

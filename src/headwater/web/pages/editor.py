@@ -107,6 +107,8 @@ async def _form(
     added: tuple[Stream, ...] = (),
 ) -> Response:
     setting = await app.feeds.setting(grant.project_id)
+    # Only a new feed's form has a field for its slug.
+    draft = replace(draft, slug=feed.slug) if feed else draft
     facets, unlisted = await offers.facets_of(app, grant, draft)
     webhooks = await app.access.documents.list("webhook", grant.project_id)
     return await page(

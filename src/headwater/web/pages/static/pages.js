@@ -266,7 +266,11 @@ document.addEventListener("input", ({ target }) => {
   if (target.type === "range") one(`output[for=${target.id}]`).value = target.value;
 });
 
-document.addEventListener("focusin", ({ target }) => target.matches("input[readonly]") && target.select());
+document.addEventListener("focusin", ({ target }) => {
+  if (target.matches("input[readonly]")) target.select();
+  // The keys act on the entry that holds the focus, however it got there.
+  if (target.closest(".entry:not(.article)")) select(target.closest(".entry"));
+});
 document.addEventListener("error", ({ target }) => target.matches?.(".thumb") && target.remove(), true);
 document.addEventListener("pointerover", ({ target }) => {
   if (target.matches("time")) target.title = new Date(target.dateTime).toLocaleString();
