@@ -8,7 +8,7 @@ run: .venv/installed
 	$(BIN)/headwater serve $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

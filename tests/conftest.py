@@ -18,6 +18,19 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(config, items):
+    """The pass on PostgreSQL repeats the tests that use a database. A few apply to one kind only."""
+    database = "postgresql" if os.environ.get("HEADWATER_TEST_POSTGRES") else "sqlite"
+
+    def applies(item):
+        if only := item.get_closest_marker("only_on"):
+            return only.args[0] == database
+        return database == "sqlite" or "database_url" in item.fixturenames
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
 @pytest.fixture(autouse=True)
 def loopback_only(monkeypatch):
     """No test resolves a name or reaches an address outside this machine."""

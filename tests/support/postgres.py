@@ -13,12 +13,8 @@ import pytest
 
 from tests.support.needs import missing
 
-postgres_only = pytest.mark.skipif(
-    not os.environ.get("HEADWATER_TEST_POSTGRES"), reason="runs in the PostgreSQL pass of the suite"
-)
-sqlite_only = pytest.mark.skipif(
-    bool(os.environ.get("HEADWATER_TEST_POSTGRES")), reason="runs in the SQLite pass of the suite"
-)
+postgres_only = pytest.mark.only_on("postgresql")
+sqlite_only = pytest.mark.only_on("sqlite")
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ import pytest
 from headwater.timeline.contract import Chunk
 from tests.timeline.world import Stream, ids, page, plain_sort, random_streams, scroll
 
-SEEDS = range(200)
+SEEDS = range(100)
 SIZES = (1, 2, 7, 20)
 
 

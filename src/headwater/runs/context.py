@@ -91,7 +91,7 @@ class RunContext:
         async def store(body: bytes, key: str | None, tokens: int) -> None:
             milliseconds = round((time.monotonic() - began) * 1000)
             columns = {"key": key, "role": model.role, "model": model.name, "milliseconds": milliseconds}
-            await self._db.write(self._store_turn, body, tokens, columns)
+            await self._db.write(self._store_turn, body, tokens, columns, flush=False)
 
         try:
             completion = await model.chat(messages, **options)

@@ -82,7 +82,7 @@ async def _supervised(service: Runs, run: RunContext, mode: Mode) -> Result:
             try:
                 await check()
                 if (report := run.reported) != stored:
-                    await service.db.write(Connection.execute, run.update().values(report))
+                    await service.db.write(Connection.execute, run.update().values(report), flush=False)
                     stored = report
             except Unavailable:
                 continue

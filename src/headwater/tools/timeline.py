@@ -95,7 +95,8 @@ async def feed_read(call: Call, given: FeedRead) -> Fields:
 
 
 async def feed_item(call: Call, given: FeedItem) -> Fields:
-    return whole_entry(call, await lookup.entry(call, given.source, given.id), given.offset)
+    entry = await lookup.entry(call, given.source, given.id)
+    return whole_entry(call, await call.services.sync.in_full(call.grant, entry), given.offset)
 
 
 async def _read(call: Call, request: PageRequest, rest: Filter, count: int) -> Reading:

@@ -78,6 +78,7 @@ async def test_the_api_gives_a_teaser_in_full_if_it_can(app, grant, site, reader
     full, *others = (reply.json()["body"] for reply in replies)
     assert "counted 8 boats" in full and others == [entry.body for entry in entries[1:]]
     assert site.paths() == ["/f", "/3", "/2"]
+    assert "counted 8 boats" in (await app.tools.call(grant, "feed_item", {"id": entries[0].id})).text
 
 
 async def test_full_text(app, grant, site, reader):
