@@ -22,6 +22,8 @@ _ANYTHING = 0.95
 _UNMET = 0.05
 # Below this, further questions could only lower a score that is already far from any useful threshold.
 _HOPELESS = 0.1
+# In log-odds. To a small model, any story on the wanted topic looks a little like its excluded neighbour.
+_EXCLUSION_MARGIN = 1.0
 _CORRECTIONS_SHOWN = 6
 _MAX_PASSAGES = 5
 
@@ -83,7 +85,7 @@ class Judge:
             wanted, excluded = (Part(self._sentence.text),), ()
         score, why = max([await self._meets(story, part) for part in wanted])
         for part in excluded if score >= _HOPELESS else ():
-            ruled_out, reasons = await self._meets(story, part)
+            ruled_out, reasons = await self._meets(story, part, _EXCLUSION_MARGIN * (1 - skill.trust))
             score *= 1 - ruled_out
             if ruled_out > 0.25:
                 name = f"“{part.topic}”" if part.topic else reasons[-1]
@@ -124,11 +126,11 @@ class Judge:
             None if similarity is None else (similarity - known.usual_similarity) / self._unit,
         )
 
-    async def _meets(self, story: Story, part: Part) -> tuple[float, list[str]]:
+    async def _meets(self, story: Story, part: Part, margin: float = 0) -> tuple[float, list[str]]:
         score, why = _ANYTHING, []
         if part.topic:
             signals = await self.signals(story, part.topic)
-            score, why = probability(signals.log_odds()), [_said(signals.opinion)]
+            score, why = probability(signals.log_odds() - margin), [_said(signals.opinion)]
             if found := [
                 word for stem, word in self._topics[part.topic].words.items() if stem in story.stems
             ]:

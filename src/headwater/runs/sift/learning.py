@@ -53,4 +53,5 @@ def _covariance(correction: Correction, story: Story, current: bool) -> float:
     words = len(one.stems & story.stems) / (math.sqrt(len(one.stems) * len(story.stems)) or 1)
     meaning = cosine(one, story)
     likeness = words if meaning is None else (words + max(meaning, 0) ** 2) / 2
-    return _SHARED * (current and correction.prior is not None) + _ALIKE * likeness
+    # All stories on a topic are somewhat alike, so slight likeness must count for little.
+    return _SHARED * (current and correction.prior is not None) + _ALIKE * likeness * math.sqrt(likeness)

@@ -33,7 +33,7 @@ _MARGIN = 0.25
 
 # The shares of the quiz at which a model starts to be trusted, and is trusted alone.
 _GUESSING, _SKILLED = 0.72, 0.86
-_SURE = 4.0
+_SURE = 3.0
 _LEAST_SPREAD = 0.1
 
 
@@ -106,7 +106,7 @@ class Signals(Struct, frozen=True):
             # Its yes says nothing, so any keyword, or most of a match's similarity, decides.
             return max(1.0 if self.hints.keywords else -2.0, 3 * ((self.hints.similarity or 0) - 0.75))
         odds = self.opinion.odds
-        own = (3.0 if self.opinion.yes else -3.0) if odds is None else _SURE * math.tanh(odds / _SURE)
+        own = (2.5 if self.opinion.yes else -2.5) if odds is None else _SURE * math.tanh(odds / _SURE)
         alone = own + 0.5 * math.tanh(self.hints.log_odds / _SURE)
         return (
             alone
