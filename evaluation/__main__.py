@@ -71,7 +71,8 @@ async def print_table(tried: list[Case], model: Model, embedder, path: Path, bas
     replies = Replies(model, path)
     picks = await methods.sift(tried, replies, embedder)
     print_row("sift", tried, picks, sum(replies.spent.values()))
-    if len(tried[0].entries) >= 4 * methods.CORRECTIONS:
+    # In a smaller set the corrections would use up the matches.
+    if all(len(case.entries) >= 6 * methods.CORRECTIONS for case in tried):
         await print_corrected(tried, picks, replies, embedder)
     if embedder:
         print_row("sift without embeddings", tried, await methods.sift(tried, replies, None))
