@@ -9,6 +9,8 @@ from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack, suppress
 from weakref import WeakValueDictionary
 
+from sqlalchemy import Connection
+
 from headwater import clock
 from headwater.catalog.catalog import Catalog
 from headwater.errors import Unavailable
@@ -19,7 +21,7 @@ from headwater.sources.outcomes import Outcome, record
 from headwater.sources.pacing import Host
 from headwater.sources.polls import Claim
 from headwater.sources.sources import Sources
-from headwater.store.database import Database
+from headwater.store.database import Database, announce
 from headwater.timeline.contract import SourceError
 
 # Streams between their request and their commit. It bounds the memory of a large import.
@@ -44,6 +46,7 @@ class Poller:
         self._claiming = asyncio.Lock()
         self._has_claimed = False
         self._unwritten: list[tuple[Outcome, asyncio.Future[bool]]] = []
+        self._new_titles = False
         self._wake = asyncio.Event()
         self._writer: asyncio.Task[None] | None = None
 
@@ -165,7 +168,7 @@ class Poller:
 
     async def _write(self, outcomes: list[Outcome]) -> list[bool]:
         try:
-            await self._db.write(record, outcomes)
+            await self._db.write(self._record, outcomes, len(self.running) - len(outcomes) > AT_ONCE)
         except Unavailable as error:
             log.warning("Polls were not stored. %s", error.message)
             failures = [Outcome(one.claim, SourceError(error.message)) for one in outcomes]
@@ -179,6 +182,14 @@ class Poller:
         if any(isinstance(one.result, Snapshot) for one in outcomes):
             await self._write(failures)
         return [False] * len(outcomes)
+
+    def _record(self, connection: Connection, outcomes: list[Outcome], many_to_come: bool) -> None:
+        record(connection, outcomes)
+        # New titles make every page look its configuration up again, so a large import tells of them once.
+        self._new_titles |= announce(connection, False)
+        if self._new_titles and not many_to_come:
+            self._new_titles = False
+            announce(connection, True)
 
 
 def _crashed(claim: Claim, error: Exception) -> Outcome:

@@ -52,8 +52,10 @@ class Sync:
     def __init__(self, db: Database, sources: Sources, catalog: Catalog) -> None:
         self._db, self._sources, self._catalog = db, sources, catalog
         self._standings: dict[int, tuple[int, asyncio.Task[dict[int, Standing]]]] = {}
+        # Projects whose standings were read before this process last recorded a poll.
+        self._outdated: set[int] = set()
         self._last_known: dict[int, Mapping[Stream, SyncedStream]] = {}
-        self._poller = Poller(db, sources, catalog, self._standings.clear)
+        self._poller = Poller(db, sources, catalog, self._outdate)
         self._starting: set[asyncio.Task[None]] = set()
         self._polling_until = 0
 
@@ -106,7 +108,7 @@ class Sync:
 
     async def ready(self, project_id: int, stream_ids: tuple[int, ...], timeout: float) -> Troubles:
         """Waits up to `timeout` for first syncs and overdue polls, and says which streams are troubled."""
-        standings = await self._unsettled(project_id)
+        standings = await self._unsettled(project_id, stream_ids)
         if not standings:
             return {}
         now, late = clock.now(), []
@@ -226,10 +228,17 @@ class Sync:
         await asyncio.gather(*self._starting, return_exceptions=True)
         await self._poller.close()
 
-    async def _unsettled(self, project_id: int) -> dict[int, Standing]:
+    def _outdate(self) -> None:
+        self._outdated.update(self._standings)
+
+    async def _unsettled(self, project_id: int, about: Collection[int] | None = None) -> dict[int, Standing]:
+        """With `about`, an import of other streams does not make the caller wait for a new reading."""
         now = clock.now()
         read_at, reading = self._standings.get(project_id, (0, None))
+        if reading and project_id in self._outdated and not _knows_nothing_of(reading, about):
+            reading = None
         if reading is None or not 0 <= now - read_at < _STANDINGS_LAST:
+            self._outdated.discard(project_id)
             reading = asyncio.create_task(self._db.read(polls.unsettled, project_id))
             self._standings[project_id] = (now, reading)
         return reading.result() if reading.done() else await asyncio.shield(reading)
@@ -276,6 +285,12 @@ class Sync:
         if not isinstance(protocol, SyncedProtocol):
             raise Invalid(f"{source!r} is not a synced source.", field="source")
         return protocol
+
+
+def _knows_nothing_of(reading: asyncio.Task[dict[int, Standing]], ids: Collection[int] | None) -> bool:
+    if ids is None or not reading.done() or reading.exception():
+        return False
+    return reading.result().keys().isdisjoint(ids)
 
 
 def _troubles(standings: Mapping[int, Standing], ids: Collection[int]) -> Troubles:

@@ -56,6 +56,13 @@ def lock(connection: Connection, name: str) -> None:
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext(%s))", (name,))
 
 
+def announce(connection: Connection, now: bool) -> bool:
+    """Overrules whether this transaction empties the memos, and returns whether it would have."""
+    would: bool = connection.info["changed"]
+    connection.info["changed"] = now
+    return would
+
+
 class Database:
     # Replaced whenever this process writes a `MEMOISED` table.
     _changes = object()
@@ -111,12 +118,12 @@ class Database:
             if number != self._revision:
                 self._revision, self._memo = number, LRUCache(self._memo.maxsize)
         # An answer that was on its way during a change lands in the cache that was dropped.
-        memo, key = self._memo, (query, args)
-        try:
-            known: T = memo[key]
-        except KeyError:
-            known = memo[key] = await self.read(query, *args)
-        return known
+        key = (query, args)
+        reading: asyncio.Future[T] | None = self._memo.get(key)
+        if reading is None or (reading.done() and (reading.cancelled() or reading.exception())):
+            # All who ask meanwhile share it, or each change would start a stampede.
+            reading = self._memo[key] = asyncio.ensure_future(self.read(query, *args))
+        return reading.result() if reading.done() else await asyncio.shield(reading)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

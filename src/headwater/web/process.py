@@ -81,7 +81,7 @@ def worker() -> ASGIApp:
     settings = load_settings()
     configure_logging(settings)
     # While a thread parses or indexes, a page waits this long after each system call.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0002)
     return create_app(App(settings), _lifespan)
 
 
