@@ -4,6 +4,7 @@ import random
 import zlib
 
 import pytest
+from msgspec.structs import replace
 
 from headwater.timeline.contract import Chunk
 from tests.timeline.world import Stream, ids, page, plain_sort, random_streams, scroll
@@ -182,6 +183,14 @@ def test_the_survivor_names_its_duplicates_and_a_stream_may_repeat_itself():
     delivered = page(streams, 20).delivered
     assert ids(delivered) == [*(episode.id for episode in episodes), chapter.id]
     assert [one.hidden for one in delivered] == [[(1, copy)], [], []]
+
+
+def test_entries_without_a_url_repeat_nothing():
+    streams = streams_of("one", "other")
+    for stream in streams:
+        stream.add(900)
+        stream.rows = {key: replace(entry, url="") for key, entry in stream.rows.items()}
+    assert len(page(streams, 20).delivered) == 2
 
 
 def test_a_stream_is_not_asked_until_the_scroll_nears_it():

@@ -1,7 +1,6 @@
 """Filling one page: getting the merge what it asks for, within a deadline."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Hashable
 from datetime import datetime
 from functools import cached_property
@@ -15,7 +14,7 @@ from headwater.feeds.plan import SYNCED_LANE, Plan
 from headwater.sources.chunks import Answer, Chunks, Flight, Question
 from headwater.timeline.contract import SETTLED, Fetch, Note, Pushdown, SourceError
 from headwater.timeline.entry import Entry
-from headwater.timeline.filter import Filter
+from headwater.timeline.filter import NO_FILTER, Filter
 from headwater.timeline.merge import Merge
 from headwater.timeline.position import Scroll
 
@@ -46,7 +45,7 @@ class Filling:
         self._grant, self._plan, self._filters, self._chunks = grant, plan, filters, chunks
         self._size, self._now = size, now
         self._since: datetime | None = clock.from_micros(scroll.since) if scroll.since is not None else None
-        self._rounds: Counter[int] = Counter()
+        self._rounds = dict.fromkeys(plan.lanes, 0)
         self._flights: dict[int, Flight] = {}
         self._identities: dict[str, Hashable] = {}
         self._passes: dict[int, list[Callable[[Entry], bool]]] = {}
@@ -131,7 +130,7 @@ class Filling:
         elif answer:
             self._rounds[key] += 1
             first, *others = self._filters
-            self._passes[key] = [first.post_filter(answer.sent, self._since)]
+            self._passes[key] = [first.post_filter(answer.sent, self._since)] if first != NO_FILTER else []
             self._passes[key] += (other.post_filter(Pushdown(), None) for other in others)
             self.merge.answer(key, answer.chunk, answer.forward)
         return answer is not None

@@ -35,13 +35,12 @@ from headwater.sources.synced_streams import sees_addresses
 from headwater.timeline.contract import Direction, Note, NoteKind, SourceError
 from headwater.timeline.cursor import read_cursor, write_cursor
 from headwater.timeline.entry import Entry, Sighting, Stream
-from headwater.timeline.filter import Filter, resolve_since
+from headwater.timeline.filter import NO_FILTER, Filter, resolve_since
 from headwater.timeline.merge import Delivered
 from headwater.timeline.position import Scroll
 
 READ_SECONDS = 60.0
 PATIENT_SECONDS = 60.0
-_NO_FILTER = Filter()
 
 
 class PageRequest(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
@@ -175,7 +174,7 @@ class Pager:
 
     async def _resolve(self, grant: Grant, request: PageRequest) -> tuple[Plan, tuple[Filter, ...], int]:
         setting = await self._feeds.setting(grant.project_id)
-        asked = request.filter.checked() if request.filter else _NO_FILTER
+        asked = request.filter.checked() if request.filter else NO_FILTER
         name: object
         if request.feed is not None and not request.streams:
             feed = feed_named(setting.feeds, request.feed)

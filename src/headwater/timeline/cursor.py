@@ -3,6 +3,7 @@
 import hmac
 import zlib
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from hashlib import blake2b
 
 import msgspec
 
@@ -50,7 +51,7 @@ def read_cursor(cursor: str, key: bytes, binding: bytes, direction: Direction) -
 
 def _tag(text: str, key: bytes) -> str:
     # Over the text, not the bytes, since base64 has several spellings of one payload.
-    return urlsafe_b64encode(hmac.digest(key, text.encode(), "sha256")).decode()[:_TAG_LENGTH]
+    return urlsafe_b64encode(blake2b(text.encode(), key=key).digest()).decode()[:_TAG_LENGTH]
 
 
 def _refuse(why: str) -> Invalid:

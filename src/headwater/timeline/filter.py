@@ -70,7 +70,7 @@ class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
 
     def narrowed_by(self, other: "Filter") -> tuple["Filter", ...]:
         """Checked filters that together ask for both. Only `since` and a facet's values are replaced."""
-        if other == Filter():
+        if other == NO_FILTER:
             return (self,)
         both = Filter(
             text=" ".join(filter(None, (self.text, other.text))) or None,
@@ -82,7 +82,7 @@ class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
         )
         # "Any of these" twice over does not fit in one list.
         rest = Filter(languages=other.languages and self.languages, include=other.include and self.include)
-        return (both,) if rest == Filter() else (both, rest)
+        return (both,) if rest == NO_FILTER else (both, rest)
 
     def missing_facets(self, capabilities: Capabilities) -> list[str]:
         """Chosen facets that a source cannot apply. Nothing on an entry could stand in for them."""
@@ -126,6 +126,9 @@ class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
             )
 
         return passes
+
+
+NO_FILTER = Filter()
 
 
 def filter_text(entry: Entry) -> str:

@@ -164,6 +164,8 @@ class Merge:
         empty = sorted(
             (lane.position.bound, order, key) for order, (key, lane) in enumerate(lanes) if not lane.ready
         )
+        if len(empty) == 1:
+            return [empty[0][2]]
         # The more was rejected so far, the further the page will reach.
         reach = (self._size - len(self.page)) * (self._consumed + 1) // (len(self.page) + 1)
         known = chain(

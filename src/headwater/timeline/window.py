@@ -1,54 +1,60 @@
 """One story, once: the last entries delivered, by their normalised URL."""
 
-import re
-from functools import lru_cache
 from hashlib import blake2b
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 SIZE = 128
 
-_URL = re.compile(
-    r"(?:https?://)?(?:www\.)?([^/?#]*?)(?::80|:443)?(/[^?#]*)?(?:\?([^#]*))?(#.*)?", re.I | re.S
-)
+_HASH_BYTES = 6
+# A story's hash, and the number of the stream that delivered it.
+_RECORD_BYTES = _HASH_BYTES + 2
 _TRACKING = ("utm_", "fbclid=", "gclid=")
 
 
 def normalised(url: str) -> str:
     """Drops scheme, `www`, trailing slash and tracking. The fragment stays: it often names the entry."""
-    parts = _URL.fullmatch(url.strip())
-    assert parts, "each character fits one of the groups"
-    host, path, query, fragment = parts.groups("")
-    kept = "&".join(pair for pair in query.split("&") if pair and not pair.lower().startswith(_TRACKING))
-    return f"{host.lower()}{path.rstrip('/')}{kept and '?'}{kept}{fragment.rstrip('#')}"
+    url, _, fragment = url.strip().partition("#")
+    url, _, query = url.partition("?")
+    host, _, path = (url.partition("://")[2] or url).partition("/")
+    host = host.lower().removeprefix("www.").removesuffix(":80").removesuffix(":443")
+    if query:
+        query = "&".join(pair for pair in query.split("&") if pair and not pair.lower().startswith(_TRACKING))
+    return f"{host}/{path.rstrip('/')}?{query}#{fragment}"
 
 
 def short_hash(text: str) -> bytes:
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=6).digest()
+    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=_HASH_BYTES).digest()
 
 
-@lru_cache(maxsize=8192)
 def story_of(url: str) -> bytes:
     """Empty for an entry without a URL, which repeats nothing."""
     return short_hash(normalised(url)) if url else b""
 
 
 class Window(Struct, array_like=True):
-    stories: list[bytes] = []
-    # For each story: the stream that delivered it, then those in which it has hidden an entry.
-    streams: list[list[int]] = []
+    # Packed, since every page reads and writes it.
+    records: bytearray = field(default_factory=bytearray)
+    # How many entries were ever added. The last one has this number.
+    count: int = 0
+    # By an entry's number: the streams in which it has hidden one.
+    hidden: dict[int, list[int]] = {}
 
     def hide(self, story: bytes, stream: int) -> int | None:
         """Counts a duplicate against its survivor, and says how far back that is (1 is the last)."""
-        if story and story in self.stories:
-            for index, known in enumerate(self.stories):
-                if known == story and stream not in self.streams[index]:
-                    self.streams[index].append(stream)
-                    return len(self.stories) - index
+        at = -1
+        while story and (at := self.records.find(story, at + 1)) >= 0:
+            back, misaligned = divmod(len(self.records) - at, _RECORD_BYTES)
+            if misaligned or self.records.startswith(story + stream.to_bytes(2), at):
+                continue
+            if stream not in (streams := self.hidden.setdefault(self.count + 1 - back, [])):
+                streams.append(stream)
+                return back
         return None
 
     def add(self, story: bytes, stream: int) -> None:
-        self.stories.append(story)
-        self.streams.append([stream])
-        if len(self.stories) > SIZE:
-            del self.stories[0], self.streams[0]
+        self.records += (story or bytes(_HASH_BYTES)) + stream.to_bytes(2)
+        self.count += 1
+        if self.count > SIZE:
+            del self.records[:_RECORD_BYTES]
+            self.hidden.pop(self.count - SIZE, None)
