@@ -238,3 +238,13 @@ async def test_bad_requests_say_why(ode, app, grant):
             await app.pager.page(grant, request)
     with pytest.raises(NotFound):
         await app.pager.page(grant, PageRequest(feed="nowhere"))
+
+
+async def test_after_a_large_import_every_stream_has_its_title_and_its_note(site, app, grant):
+    names = [f"blog{n}" for n in range(120)]
+    for name in names:
+        site.post(name, f"from-{name}", START)
+    await app.feeds.put(grant, "all", Definition(streams=tuple(map(site.stream, ["gone", *names]))))
+    page = await app.pager.page(grant, PageRequest(feed="all", page_size=200), patient=True)
+    assert {entry.stream_title for entry in page.items} == {f"The {name}" for name in names}
+    assert [note.selector for note in page.notes] == [site.stream("gone").selector]

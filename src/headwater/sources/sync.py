@@ -19,9 +19,10 @@ from headwater.net.client import TIMEOUT
 from headwater.protocols.synced import SyncedProtocol
 from headwater.sources import polls, retention, synced_streams
 from headwater.sources.matching import guid_of
-from headwater.sources.polling import Poller
+from headwater.sources.polling import AT_ONCE, Poller
 from headwater.sources.polls import Standing
 from headwater.sources.sources import Sources
+from headwater.sources.standings import Standings
 from headwater.sources.stream_health import StreamHealth, read_health
 from headwater.sources.synced_streams import SyncedStream, safe_title, sees_addresses
 from headwater.store.database import Database
@@ -39,8 +40,6 @@ MAX_TEASER_LENGTH = 1000
 ARTICLE_SECONDS = 8
 # The poller looks this often for streams that other processes added, and waits this long for a batch.
 _TICK_SECONDS = 10
-# What another process did to a stream shows on pages within this time.
-_STANDINGS_LAST = clock.SECOND
 _ASK_AGAIN_SECONDS = 0.1
 # A page waits only this long for an address whose last poll timed out.
 _RETRY_WAIT_SECONDS = 0.5
@@ -51,11 +50,9 @@ log = logging.getLogger(__name__)
 class Sync:
     def __init__(self, db: Database, sources: Sources, catalog: Catalog) -> None:
         self._db, self._sources, self._catalog = db, sources, catalog
-        self._standings: dict[int, tuple[int, asyncio.Task[dict[int, Standing]]]] = {}
-        # Projects whose standings were read before this process last recorded a poll.
-        self._outdated: set[int] = set()
+        self._standings = Standings(db)
         self._last_known: dict[int, Mapping[Stream, SyncedStream]] = {}
-        self._poller = Poller(db, sources, catalog, self._outdate)
+        self._poller = Poller(db, sources, catalog, self._standings.outdate)
         self._starting: set[asyncio.Task[None]] = set()
         self._polling_until = 0
 
@@ -64,7 +61,7 @@ class Sync:
         known = await self._db.memo(synced_streams.of_project, project_id)
         if known is not self._last_known.get(project_id):
             self._last_known[project_id] = known
-            self._standings.pop(project_id, None)
+            self._standings.forget(project_id)
         return known
 
     async def register(
@@ -108,7 +105,9 @@ class Sync:
 
     async def ready(self, project_id: int, stream_ids: tuple[int, ...], timeout: float) -> Troubles:
         """Waits up to `timeout` for first syncs and overdue polls, and says which streams are troubled."""
-        standings = await self._unsettled(project_id, stream_ids)
+        if len(self._poller.running) > AT_ONCE and self._standings.spare(project_id, stream_ids):
+            return {}
+        standings = await self._standings.read(project_id)
         if not standings:
             return {}
         now, late = clock.now(), []
@@ -124,7 +123,7 @@ class Sync:
                     *(self._catch_up(project_id, ids, s) for s, ids in waits.items())
                 )
                 late = [id for group in groups for id in group]
-                standings = await self._unsettled(project_id)
+                standings = await self._standings.read(project_id)
         elif idle := [
             one.stream_id
             for one in mine
@@ -148,8 +147,8 @@ class Sync:
             if waiting and (waiting := waiting - await self._db.read(polls.held)):
                 await asyncio.sleep(_ASK_AGAIN_SECONDS)
         await self._poller.wait(ids, deadline - loop.time())
-        self._standings.pop(project_id, None)
-        return _troubles(await self._unsettled(project_id), ids)
+        self._standings.forget(project_id)
+        return _troubles(await self._standings.read(project_id), ids)
 
     async def poll_due(self) -> float:
         """Polls what is due, and returns the seconds until it should be called again."""
@@ -228,21 +227,6 @@ class Sync:
         await asyncio.gather(*self._starting, return_exceptions=True)
         await self._poller.close()
 
-    def _outdate(self) -> None:
-        self._outdated.update(self._standings)
-
-    async def _unsettled(self, project_id: int, about: Collection[int] | None = None) -> dict[int, Standing]:
-        """With `about`, an import of other streams does not make the caller wait for a new reading."""
-        now = clock.now()
-        read_at, reading = self._standings.get(project_id, (0, None))
-        if reading and project_id in self._outdated and not _knows_nothing_of(reading, about):
-            reading = None
-        if reading is None or not 0 <= now - read_at < _STANDINGS_LAST:
-            self._outdated.discard(project_id)
-            reading = asyncio.create_task(self._db.read(polls.unsettled, project_id))
-            self._standings[project_id] = (now, reading)
-        return reading.result() if reading.done() else await asyncio.shield(reading)
-
     def _is_wanted(self, standing: Standing, now: int) -> bool:
         if now < standing.held_until:
             return False
@@ -263,8 +247,8 @@ class Sync:
             await self._poller.wait(ids, deadline - loop.time())
             if not (elsewhere := [id for id in ids if id not in here]):
                 return [id for id in ids if id in self._poller.running]
-            self._standings.pop(project_id, None)
-            standings, now = await self._unsettled(project_id), clock.now()
+            self._standings.forget(project_id)
+            standings, now = await self._standings.read(project_id), clock.now()
             ids = [id for id in ids if id in self._poller.running] + [
                 id
                 for id in elsewhere
@@ -285,12 +269,6 @@ class Sync:
         if not isinstance(protocol, SyncedProtocol):
             raise Invalid(f"{source!r} is not a synced source.", field="source")
         return protocol
-
-
-def _knows_nothing_of(reading: asyncio.Task[dict[int, Standing]], ids: Collection[int] | None) -> bool:
-    if ids is None or not reading.done() or reading.exception():
-        return False
-    return reading.result().keys().isdisjoint(ids)
 
 
 def _troubles(standings: Mapping[int, Standing], ids: Collection[int]) -> Troubles:

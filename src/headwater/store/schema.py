@@ -54,6 +54,8 @@ def _migrate(database: Database) -> None:
 
     with database.reading() as connection:
         if database.is_sqlite:
+            # An entry fills more than half of a default page, and the rest would be wasted.
+            connection.exec_driver_sql("PRAGMA page_size=16384")
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             # SQLite alters a table by copying and dropping it, which must not cascade to its children.
             connection.exec_driver_sql("PRAGMA foreign_keys=OFF")

@@ -93,6 +93,8 @@ async def _lifespan(app: App) -> AsyncIterator[None]:
         async with app.working():
             # What start-up made lives for good, so no collection need walk it again.
             gc.freeze()
+            # An import makes objects by the million and hardly a cycle. Each collection stops every page.
+            gc.set_threshold(20_000)
             yield
     finally:
         await app.close()
