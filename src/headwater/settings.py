@@ -41,7 +41,7 @@ def load_settings() -> Settings:
         for name in Settings.__struct_fields__
         if (value := os.environ.get(f"HEADWATER_{name.upper()}", "").strip())
     }
-    home = Path(given.pop("home", None) or platformdirs.user_data_dir("headwater")).expanduser().absolute()
+    home = Path(given.pop("home", "") or platformdirs.user_data_dir("headwater")).expanduser().absolute()
     try:
         return msgspec.convert({**given, "home": home}, Settings, strict=False)
     except msgspec.ValidationError as error:

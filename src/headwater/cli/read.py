@@ -39,8 +39,8 @@ async def read(
         for entry in reading.entries:
             marks = [
                 entry.stream_title,
-                entry.origin == "minted" and "written by a model",
-                entry.late and "late",
+                "written by a model" if entry.origin == "minted" else None,
+                "late" if entry.late else None,
             ]
             lines = (entry.title, " · ".join(filter(None, (*marks, entry.url))))
             when = f"{entry.published_at.astimezone():%Y-%m-%d %H:%M}"

@@ -22,7 +22,7 @@ codecs.register_error("headwater.stray", _as_windows_1252)
 
 def decode(data: bytes, content_type: str = "") -> str:
     """A byte-order mark wins, then valid UTF-8, then the document's label, then the server's."""
-    encoding = webencodings.lookup(_UNMARKED_UTF16.get(data[:2], "utf-8"))
+    encoding = webencodings.lookup(_UNMARKED_UTF16.get(data[:2], "")) or webencodings.UTF8
     if encoding.name == "utf-8" and not _is_utf8(data):
         own, served = _LABEL.search(data, 0, 2048), _CHARSET.search(content_type)
         labelled = map(webencodings.lookup, (own[1].decode() if own else "", served[1] if served else ""))

@@ -53,7 +53,7 @@ class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
         if since:
             resolve_since(since, datetime(2000, 1, 1, tzinfo=UTC))
         text = _bounded("text", split_terms([self.text or ""]))
-        facets = {
+        facets: dict[str, tuple[str, ...] | str] = {
             key: values
             for key, given in sorted((self.facets or {}).items())
             if (values := _bounded("facets", split_terms([given] if isinstance(given, str) else given)))
