@@ -1,6 +1,7 @@
 import asyncio
 import ipaddress
 import os
+import signal
 import socket
 import uuid
 
@@ -16,6 +17,9 @@ from headwater.settings import Settings
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+# A suite started in the background ignores Ctrl-C, and the commands that it tests would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
