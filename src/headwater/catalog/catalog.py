@@ -217,7 +217,6 @@ class Catalog:
 
     async def close(self) -> None:
         await self._indexer.close()
-        self._chunks.close()
 
     async def _amend(self, project_id: int, id: str, extras: dict[str, Any], body: str | None = None) -> None:
         def store(connection: Connection) -> None:

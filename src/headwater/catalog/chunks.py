@@ -7,7 +7,6 @@ from the old ceiling to the present, so a backdated arrival is never missed. A p
 """
 
 import asyncio
-import sqlite3
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -53,13 +52,11 @@ class Chunks:
     def __init__(self, db: Database, on_stale: Callable[[], object]) -> None:
         self._db = db
         self._on_stale = on_stale
-        self._inline: sqlite3.Connection | None = None
 
     async def read(self, project_id: int, selection: Selection, fetch: Fetch, narrow: Filter | None) -> Chunk:
         query = _Query(self._db.is_sqlite, project_id, selection, fetch, _terms(narrow))
         if query.is_quick:
-            # A WAL reader never waits, and the hop to a thread would cost more than the query.
-            position, rows = query.rows(self._run_inline)
+            position, rows = query.rows(self._db.read_inline)
         else:
             position, rows = await self._db.read(lambda connection: query.rows(_runner(connection)))
         more = len(rows) > fetch.limit
@@ -86,15 +83,6 @@ class Chunks:
             return Chunk(entries, pin)
         last = entries[-1].cursor if entries else fetch.cursor or pin
         return Chunk(entries, last, more, None if fetch.cursor else pin)
-
-    def close(self) -> None:
-        if self._inline:
-            self._inline.close()
-            self._inline = None
-
-    def _run_inline(self, sql: str, values: dict[str, Any]) -> Any:
-        self._inline = self._inline or sqlite3.connect(str(self._db.url.database), check_same_thread=False)
-        return self._inline.execute(sql, values).fetchall()[0][0]
 
 
 class _Query:

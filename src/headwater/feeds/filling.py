@@ -14,7 +14,7 @@ from headwater.feeds.plan import SYNCED_LANE, Plan
 from headwater.sources.chunks import Answer, Chunks, Flight, Question
 from headwater.timeline.contract import SETTLED, Fetch, Note, Pushdown, SourceError
 from headwater.timeline.entry import Entry
-from headwater.timeline.filter import NO_FILTER, Filter
+from headwater.timeline.filter import NO_FILTER, Filter, left_out_for
 from headwater.timeline.merge import Merge
 from headwater.timeline.position import Scroll
 
@@ -184,9 +184,7 @@ class Filling:
             self.retry_after.append(error.retry_after or 1)
 
     def _leave_out(self, key: int) -> None:
-        message = (
-            f"Left out, because this source cannot filter by {', '.join(self._filters[0].facets or ())}."
-        )
+        message = left_out_for(self._filters[0].facets or ())
         for number in self._plan.synced_numbers.values() if key == SYNCED_LANE else [key]:
             self.notes.append(self._plan.note(number, "MISSING_FACET", message))
         self.merge.silence(key, settled=True)

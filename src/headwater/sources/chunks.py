@@ -16,7 +16,7 @@ from cachetools import TTLCache
 from headwater import clock
 from headwater.sources.source import Source
 from headwater.timeline.contract import Chunk, Direction, Fetch, Pushdown, SourceError
-from headwater.timeline.filter import Filter
+from headwater.timeline.filter import Filter, left_out_for
 from headwater.timeline.lanes import cursor_after
 
 MAX_BYTES = 24 * 1024 * 1024
@@ -112,9 +112,7 @@ async def _ask(source: Source, filter: Filter, question: Question, cursor: str |
     if problem := await source.check_selector(question.selector):
         raise SourceError(problem, "INVALID_SELECTOR")
     if missing := filter.missing_facets(capabilities):
-        raise SourceError(
-            f"Left out, because this source cannot filter by {', '.join(missing)}.", "MISSING_FACET"
-        )
+        raise SourceError(left_out_for(missing), "MISSING_FACET")
     sent = filter.pushdown(capabilities, question.since)
     request = Fetch(
         selector=question.selector,

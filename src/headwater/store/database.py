@@ -76,7 +76,7 @@ class Database:
         self._writers = ThreadPoolExecutor(1 if self.is_sqlite else _POSTGRES_WRITERS, "write")
         self._memo: LRUCache[Hashable, Any] = LRUCache(4096)
         self._revision = -1
-        self._watcher: sqlite3.Connection | None = None
+        self._inline: sqlite3.Connection | None = None
 
     async def read(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
         """Runs `query` outside a transaction: each of its statements sees what is committed by then."""
@@ -125,6 +125,14 @@ class Database:
             reading = self._memo[key] = asyncio.ensure_future(self.read(query, *args))
         return reading.result() if reading.done() else await asyncio.shield(reading)
 
+    def read_inline(self, sql: str, values: dict[str, Any]) -> Any:
+        """The one value of a quick SQLite query, run on the event loop.
+
+        A WAL reader never waits, and the hop to a thread would cost more than the query.
+        """
+        self._inline = self._inline or sqlite3.connect(str(self.url.database), check_same_thread=False)
+        return self._inline.execute(sql, values).fetchall()[0][0]
+
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         try:
@@ -163,16 +171,14 @@ class Database:
     def close(self) -> None:
         self._readers.shutdown()
         self._writers.shutdown()
-        if self._watcher:
-            self._watcher.close()
+        if self._inline:
+            self._inline.close()
         self.engine.dispose()
 
     async def _current_revision(self) -> int:
         if not self.is_sqlite:
             return await self.read(_read_revision)
-        # A WAL reader never waits, and this takes a tenth of the hop to a thread.
-        self._watcher = self._watcher or sqlite3.connect(str(self.url.database), check_same_thread=False)
-        number: int = self._watcher.execute("SELECT number FROM revision").fetchall()[0][0]
+        number: int = self.read_inline("SELECT number FROM revision", {})
         return number
 
 

@@ -131,6 +131,10 @@ class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
 NO_FILTER = Filter()
 
 
+def left_out_for(facets: Iterable[str]) -> str:
+    return f"Left out, because this source cannot filter by {', '.join(facets)}."
+
+
 def filter_text(entry: Entry) -> str:
     """What `text`, `include` and `exclude` are compared with."""
     return "\n".join((entry.title, entry.summary or "", plain_text(entry.body or ""), *entry.tags)).casefold()
