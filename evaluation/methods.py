@@ -4,12 +4,12 @@ import json
 
 from evaluation.cases import Case
 from evaluation.replies import Replies
-from headwater.feeds.verdicts import DEFAULT_THRESHOLD
 from headwater.inference.errors import ContextOverflow, NoToolSupport
 from headwater.runs.sift.judge import Judge
 from headwater.runs.sift.learning import Correction
 from headwater.runs.sift.questions import read_opinion
 from headwater.runs.sift.stories import text_of
+from headwater.runs.sift.verdicts import DEFAULT_THRESHOLD
 from headwater.runs.sift.words import keywords
 
 CORRECTIONS = 10

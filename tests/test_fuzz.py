@@ -8,12 +8,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from headwater.catalog.search import Search, find
+from headwater.catalog.search.hits import Search, find
 from headwater.errors import Invalid
-from headwater.feeds.opml import Subscription, parse_opml, write_opml
 from headwater.protocols.rss.parsing import parse_feed
 from headwater.runs.sift.conditions import find_conditions, named_in
 from headwater.runs.sift.quantities import find_quantities
+from headwater.subscriptions.opml import Subscription, parse_opml, write_opml
 from tests.support.items import add_streams, entry, store
 
 ATOM = b"""<feed xmlns="http://www.w3.org/2005/Atom" xml:base="http://a.example/"><title>A</title><entry>

@@ -16,16 +16,17 @@ from headwater.store.schema import open_database
 
 if TYPE_CHECKING:
     from headwater.access.access import Access
-    from headwater.catalog.catalog import Catalog
-    from headwater.feeds.feeds import Feeds
-    from headwater.feeds.pager import Pager
-    from headwater.feeds.verdicts import Verdicts
+    from headwater.catalog.service import Catalog
+    from headwater.config.documents import Documents
+    from headwater.feeds.paging.pager import Pager
+    from headwater.feeds.service import Feeds
     from headwater.inference.models import Models
     from headwater.net.client import Http
     from headwater.runs.runs import Runs
     from headwater.runs.sift.sift import Sift
-    from headwater.sources.sources import Sources
-    from headwater.sources.sync import Sync
+    from headwater.runs.sift.verdicts import Verdicts
+    from headwater.sources.service import Sources
+    from headwater.sources.sync.service import Sync
     from headwater.tools.dispatcher import Dispatcher
 
 
@@ -47,8 +48,14 @@ class App:
         return Access(self.db, self.settings)
 
     @cached_property
+    def documents(self) -> Documents:
+        from headwater.config.documents import Documents
+
+        return Documents(self.db, self.settings.home)
+
+    @cached_property
     def catalog(self) -> Catalog:
-        from headwater.catalog.catalog import Catalog
+        from headwater.catalog.service import Catalog
 
         return Catalog(self.db)
 
@@ -56,35 +63,35 @@ class App:
     def models(self) -> Models:
         from headwater.inference.models import Models
 
-        return Models(self.settings, self.access, self.http)
+        return Models(self.settings, self.access, self.documents, self.http)
 
     @cached_property
     def sources(self) -> Sources:
-        from headwater.sources.sources import Sources
+        from headwater.sources.service import Sources
 
-        return Sources(self.settings, self.db, self.access, self.http, self.catalog)
+        return Sources(self.settings, self.db, self.access, self.documents, self.http, self.catalog)
 
     @cached_property
     def sync(self) -> Sync:
-        from headwater.sources.sync import Sync
+        from headwater.sources.sync.service import Sync
 
         return Sync(self.db, self.sources, self.catalog)
 
     @cached_property
     def feeds(self) -> Feeds:
-        from headwater.feeds.feeds import Feeds
+        from headwater.feeds.service import Feeds
 
         return Feeds(self.db, self.access, self.sources, self.sync)
 
     @cached_property
     def pager(self) -> Pager:
-        from headwater.feeds.pager import Pager
+        from headwater.feeds.paging.pager import Pager
 
         return Pager(self.settings, self.access, self.sources, self.sync, self.catalog, self.feeds)
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        from headwater.feeds.verdicts import Verdicts
+        from headwater.runs.sift.verdicts import Verdicts
 
         return Verdicts(self.db, self.sources, self.catalog)
 
@@ -121,7 +128,7 @@ class App:
     @asynccontextmanager
     async def working(self, *, schedules: bool = True) -> AsyncIterator[None]:
         """Executes runs while the block lasts; with `schedules`, also polls, fires schedules and tidies."""
-        from headwater.runs.agent import Agent
+        from headwater.runs.agent.agent import Agent
         from headwater.runs.digest import Digest
         from headwater.runs.worker import working
 
@@ -131,7 +138,9 @@ class App:
             "preview": self.sift.preview,
             "agent": agent.run,
             "ask": agent.ask,
-            "digest": Digest(self.http, self.access, self.pager, self.catalog, self.models).run,
+            "digest": Digest(
+                self.http, self.access, self.documents, self.pager, self.catalog, self.models
+            ).run,
         }
         chores = [self.catalog.tidy, self.sync.tidy, self.verdicts.tidy, self.access.tidy]
         async with working(self.runs, modes, self.sync, chores, schedules=schedules):

@@ -7,8 +7,8 @@ from headwater.access.grant import ALL_SCOPES
 from headwater.access.sessions import MAX_FAILURES_PER_NAME
 from headwater.access.tokens import in_days
 from headwater.app import open_app
+from headwater.config.feed import Definition
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooMany, Unauthenticated
-from headwater.feeds.definition import Definition
 from headwater.runs.schedules import fire_due
 from headwater.store.tables.feeds import feeds
 from tests.support.people import member, member_session, stored_text

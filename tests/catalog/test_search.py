@@ -5,11 +5,12 @@ import pytest
 from msgspec.structs import replace
 
 from headwater.app import open_app
-from headwater.catalog import indexer, synced
-from headwater.catalog.indexer import Indexer
+from headwater.catalog import synced
+from headwater.catalog.enrich import indexer
+from headwater.catalog.enrich.indexer import Indexer
 from headwater.catalog.rows import lock_catalog
+from headwater.config.feed import Definition
 from headwater.errors import Forbidden, Invalid, NotFound
-from headwater.feeds.definition import Definition
 from headwater.timeline.entry import Stream
 from headwater.timeline.policy import Policy
 from tests.support.items import add_streams, address, entry, other_project, prompt_feed, store, titles

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from headwater.cli.main import app as cli
-from headwater.feeds.definition import Definition
+from headwater.config.feed import Definition
 from tests.support.model import calls, hangs, scripted_model
 from tests.support.postgres import sqlite_only
 from tests.support.runs import until

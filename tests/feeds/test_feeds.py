@@ -3,9 +3,9 @@ import pytest
 from msgspec.structs import replace
 
 from headwater import clock
+from headwater.config.feed import Definition, picks_of
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound
-from headwater.feeds.definition import Definition, picks_of
-from headwater.feeds.pager import PageRequest
+from headwater.feeds.paging.pager import PageRequest
 from headwater.timeline.entry import Stream
 from tests.support.ode_source import START
 

@@ -40,7 +40,7 @@ async def test_adding_finds_the_model_and_keeps_the_key_as_a_secret(app, grant, 
     assert (added.base_url, added.roles) == (server.base_url, {"default": "qwen3:8b"})
     await (await app.models.for_role("fast")).chat([], max_tokens=1)
     assert [headers["Authorization"] for headers in server.headers] == ["Bearer sk-hush"] * 2
-    assert "sk-hush" not in (await app.access.documents.list("model", None))[0].text
+    assert "sk-hush" not in (await app.documents.list("model", None))[0].text
     await app.models.remove(grant, "default")
     assert await app.models.list() == await app.access.secrets.list(grant, None) == []
 

@@ -1,8 +1,8 @@
 from aiohttp import web
 from msgspec.structs import replace
 
-from headwater.feeds.definition import Definition
-from headwater.feeds.pager import PageRequest
+from headwater.config.feed import Definition
+from headwater.feeds.paging.pager import PageRequest
 from headwater.operations.doctor import examine
 from headwater.settings import Settings
 from headwater.timeline.entry import Stream

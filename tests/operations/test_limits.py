@@ -9,7 +9,7 @@ import zlib
 import pytest
 from aiohttp import web
 
-from headwater.feeds.definition import MAX_STREAMS
+from headwater.config.feed import MAX_STREAMS
 from tests.support.postgres import sqlite_only
 from tests.support.publisher import Publisher, post, rss
 from tests.support.server import serving

@@ -12,13 +12,13 @@ from sqlalchemy import Connection, select, update
 
 from headwater import clock
 from headwater.app import open_app
-from headwater.feeds.definition import Definition
-from headwater.feeds.opml import Subscription, write_opml
-from headwater.feeds.pager import PageRequest
+from headwater.config.feed import Definition
+from headwater.feeds.paging.pager import PageRequest
 from headwater.feeds.subscriptions import import_opml
 from headwater.runs.presence import SILENCE_SECONDS
 from headwater.store.tables.runs import runs, schedules, workers
 from headwater.store.tables.streams import polls
+from headwater.subscriptions.opml import Subscription, write_opml
 from tests.support.homes import Blogs
 from tests.support.model import calls, hangs, judges, question, scripted_model
 from tests.support.postgres import own_postgres, postgres_only, sqlite_only

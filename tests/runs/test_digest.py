@@ -10,9 +10,9 @@ from aiohttp import web
 from lxml import html
 
 from headwater import clock
+from headwater.config.feed import Definition
 from headwater.errors import Forbidden, NotFound
-from headwater.feeds.definition import Definition
-from headwater.feeds.pager import PageRequest
+from headwater.feeds.paging.pager import PageRequest
 from headwater.runs.digest import Digest, text, webhook
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
@@ -250,9 +250,11 @@ async def test_the_webhook_gets_the_digest_and_its_failure_loses_nothing(
 async def test_an_installation_webhook_serves_only_the_default_project(app, grant, receiver):
     await app.access.projects.create(grant, "other")
     with pytest.raises(Forbidden, match="shared: true"):
-        await webhook.find_webhook(app.access, await app.access.grants.operator("other"), "chat")
+        await webhook.find_webhook(
+            app.access, app.documents, await app.access.grants.operator("other"), "chat"
+        )
     with pytest.raises(NotFound, match=r"webhooks/nope\.yaml"):
-        await webhook.find_webhook(app.access, grant, "nope")
+        await webhook.find_webhook(app.access, app.documents, grant, "nope")
 
 
 async def test_a_digest_resumed_after_minting_mints_no_second(

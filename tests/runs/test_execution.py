@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from sqlalchemy import func, select
 
 from headwater.app import open_app
+from headwater.config.feed import Definition
 from headwater.errors import Conflict
-from headwater.feeds.definition import Definition
 from headwater.runs import execution
 from headwater.runs import runs as runs_module
 from headwater.runs.context import Result

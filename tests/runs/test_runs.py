@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from headwater.app import open_app
+from headwater.config.feed import Definition
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge, TooMany
-from headwater.feeds.definition import Definition
 from headwater.runs.context import Result
 from headwater.timeline.entry import Stream
 from tests.support.runs import finish, run_to_end

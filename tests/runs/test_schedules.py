@@ -5,7 +5,7 @@ import pytest
 
 from headwater import clock
 from headwater.app import open_app
-from headwater.feeds.definition import Definition
+from headwater.config.feed import Definition
 from headwater.runs.schedules import fire_due, next_firing
 
 HOURLY = Definition(prompt="Anything", schedule="0 * * * *")

@@ -7,8 +7,8 @@ import pytest
 from sqlalchemy import make_url
 from sqlalchemy.exc import OperationalError
 
+from headwater.config.feed import Definition
 from headwater.errors import Unavailable
-from headwater.feeds.definition import Definition
 from headwater.runs import worker
 from headwater.runs.context import Result
 from headwater.runs.presence import SILENCE_SECONDS, Presence

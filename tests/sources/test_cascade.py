@@ -111,7 +111,7 @@ async def test_only_the_operator_names_what_is_private(app, grant, serve):
     for text in (local, "protocol: rss\nallowPrivateHosts: nas.lan", "protocol: folder\npath: /srv/notes"):
         with pytest.raises(Forbidden, match="only the operator"):
             await app.sources.add(admin, "mine", text, admin.project_id)
-        await app.access.documents.put(admin, "source", "mine", text, admin.project_id)
+        await app.documents.put(admin, "source", "mine", text, admin.project_id)
         assert "only the operator" in (await described(app, admin, "mine")).error
     with pytest.raises(Forbidden):
         await app.sources.add(admin, "mine", ODE, None)

@@ -1,7 +1,7 @@
 import pytest
 
 from headwater import clock
-from headwater.sources.cooldown import LONGEST_SECONDS, Cooldown
+from headwater.sources.live.cooldown import LONGEST_SECONDS, Cooldown
 from headwater.timeline.contract import SourceError
 
 DOWN = SourceError("It is down.")

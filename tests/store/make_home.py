@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import func, select
 
-from headwater.feeds.pager import PageRequest
+from headwater.feeds.paging.pager import PageRequest
 from headwater.operations.backup import back_up
 from headwater.store.schema import VERSION
 from headwater.store.tables import metadata

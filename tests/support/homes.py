@@ -6,8 +6,8 @@ from email.utils import format_datetime
 from aiohttp import web
 
 from headwater import clock
-from headwater.feeds.definition import Definition
-from headwater.feeds.pager import PageRequest
+from headwater.config.feed import Definition
+from headwater.feeds.paging.pager import PageRequest
 from headwater.timeline.entry import Stream
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from headwater.catalog import synced
-from headwater.feeds.definition import Definition
+from headwater.config.feed import Definition
 from headwater.timeline.entry import Entry, Stream
 
 START = datetime(2026, 3, 1, 12, tzinfo=UTC)

@@ -5,8 +5,8 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from headwater import clock
-from headwater.feeds.definition import Definition
-from headwater.feeds.pager import PageRequest
+from headwater.config.feed import Definition
+from headwater.feeds.paging.pager import PageRequest
 from headwater.runs.sift.samples import BACKGROUND, QUIZ
 from headwater.timeline.entry import Stream
 from tests.support.model import judges, question, scripted_model

@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 
 from aiohttp import web
 
-from headwater.feeds.definition import Definition
+from headwater.config.feed import Definition
 from headwater.timeline.entry import Stream
 from tests.support.ode_source import OdeSource
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from headwater.app import open_app
-from headwater.feeds.definition import Definition
+from headwater.config.feed import Definition
 from headwater.timeline.entry import Stream
 from headwater.tools.manuals import Manual
 from headwater.tools.registry import TOOLS

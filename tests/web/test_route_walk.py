@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 import pytest
 
 from headwater.access.grant import ALL_SCOPES
-from headwater.feeds.definition import Definition
-from headwater.feeds.slugs import RESERVED
+from headwater.config.feed import Definition
+from headwater.config.slugs import RESERVED
 from headwater.store.tables import metadata
 from headwater.timeline.entry import Stream
 from headwater.web import api

@@ -1,7 +1,7 @@
 """Everything that decides who may do what, in one object."""
 
 from headwater.access.audit import Audit
-from headwater.access.documents import Documents
+from headwater.access.credential_cache import CredentialCache
 from headwater.access.feed_keys import FeedKeys
 from headwater.access.grants import Grants
 from headwater.access.keyring import Keyring
@@ -17,15 +17,15 @@ from headwater.store.database import Database
 
 class Access:
     def __init__(self, db: Database, settings: Settings) -> None:
+        cache = CredentialCache(db)
         self.keyring = Keyring(db, settings)
-        self.grants = Grants(db)
+        self.grants = Grants(db, cache)
         self.projects = Projects(db)
         self.users = Users(db)
-        self.sessions = Sessions(db, self.keyring)
+        self.sessions = Sessions(db, self.keyring, cache)
         self.tokens = Tokens(db)
-        self.feed_keys = FeedKeys(db)
+        self.feed_keys = FeedKeys(db, cache)
         self.secrets = Secrets(db, self.keyring)
-        self.documents = Documents(db, settings.home)
         self.audit = Audit(db, settings.keep_audit_days)
         self.limiter = Limiter(settings.calls_per_minute)
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, delete, insert, select
 
 from headwater import clock
+from headwater.access.credential_cache import CredentialCache
 from headwater.access.credentials import digest, new_credential
 from headwater.access.grant import Grant
 from headwater.access.grants import READ_SCOPES, Lease, lease_of
@@ -27,8 +28,9 @@ class FeedKey(Struct, frozen=True, rename="camel"):
 
 
 class FeedKeys:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, cache: CredentialCache) -> None:
         self._db = db
+        self._cache = cache
 
     async def create(self, grant: Grant, feed_id: int, name: str) -> str:
         """The key itself, which cannot be shown again."""
@@ -77,7 +79,7 @@ class FeedKeys:
 
     async def grant_for(self, key: str) -> tuple[Grant, int]:
         """A read-only grant, and the id of the one feed that it may be used for."""
-        found = await self._db.memo(_by_hash, digest(key))
+        found = await self._cache.get(_by_hash, digest(key))
         if found is None or found[0].expired:
             raise Unauthenticated("This feed key is unknown or was revoked.")
         return found[0].grant, found[1]

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, select
 
 from headwater import clock
+from headwater.access.credential_cache import CredentialCache
 from headwater.access.credentials import digest
 from headwater.access.grant import ALL_SCOPES, Grant, Scope
 from headwater.access.names import checked_name
@@ -28,7 +29,7 @@ ROLE_SCOPES: dict[str, frozenset[Scope]] = {
 
 
 class Lease(NamedTuple):
-    """A grant with its end. The end is compared on each use, since the lease itself is memoised."""
+    """A grant with its end. The end is compared on each use, since the lease itself is cached."""
 
     grant: Grant
     expires_at: int | None = None
@@ -39,15 +40,16 @@ class Lease(NamedTuple):
 
 
 class Grants:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, cache: CredentialCache) -> None:
         self._db = db
+        self._cache = cache
 
     async def operator(self, project: str = DEFAULT_PROJECT) -> Grant:
         name = checked_name(project, "project", "project").lower()
-        grant = await self._db.memo(_operator, name)
+        grant = await self._cache.get(_operator, name)
         if grant is None:
             await self._db.write(_create_defaults)
-            grant = await self._db.memo(_operator, name)
+            grant = await self._cache.get(_operator, name)
         if grant is None:
             raise NotFound(
                 f"There is no project {project!r}. Make it with `headwater project create`.", field="project"
@@ -55,7 +57,7 @@ class Grants:
         return grant
 
     async def for_token(self, secret: str) -> Grant:
-        lease = await self._db.memo(_token_by_hash, digest(secret))
+        lease = await self._cache.get(_token_by_hash, digest(secret))
         if lease is None:
             raise Unauthenticated("This token is unknown or was revoked. `headwater token create` makes one.")
         if lease.expired:
@@ -68,7 +70,7 @@ class Grants:
     async def for_owner(self, project_id: int, owner: str) -> Grant:
         kind, _, number = owner.partition(":")
         token_id, user_id = (int(number), None) if kind == "token" else (None, int(number))
-        lease = await self._db.memo(lease_of, project_id, user_id, token_id)
+        lease = await self._cache.get(lease_of, project_id, user_id, token_id)
         if lease is None or lease.expired:
             cause = "token has expired or was revoked" if token_id else "membership was ended"
             raise Forbidden(f"The owner's {cause}. Whoever saves the feed again becomes its owner.")

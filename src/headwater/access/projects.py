@@ -41,12 +41,12 @@ class Projects:
 
     async def list(self) -> builtins.list[Project]:
         """Every project. To show projects to a person, use `open_to`."""
-        return await self._db.memo(_all)
+        return await self._db.read(_all)
 
     async def open_to(self, grant: Grant) -> builtins.list[Project]:
         if grant.token_id or grant.user_id is None:
             return [Project(grant.project_id, grant.project)]
-        return await self._db.memo(projects_of, grant.user_id)
+        return await self._db.read(projects_of, grant.user_id)
 
     async def name_of(self, id: int) -> str:
         for project in await self.list():

@@ -46,7 +46,7 @@ class Secrets:
             return text.removeprefix(LITERAL)
         if "{{" not in text:
             return text
-        stored = await self._db.memo(_ciphertexts, level)
+        stored = await self._db.read(_ciphertexts, level)
 
         def value(reference: re.Match[str]) -> str:
             name = reference[1]

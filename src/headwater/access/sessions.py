@@ -5,6 +5,7 @@ import math
 from sqlalchemy import Connection, delete, insert, select, update
 
 from headwater import clock
+from headwater.access.credential_cache import CredentialCache
 from headwater.access.credentials import digest, new_credential
 from headwater.access.grant import Grant
 from headwater.access.grants import Lease, member_grant, require_operator
@@ -29,8 +30,9 @@ LINK_PATH = "/-/sign-in/"
 class Sessions:
     """The methods that sign in return the session's secret, for the cookie."""
 
-    def __init__(self, db: Database, keyring: Keyring) -> None:
+    def __init__(self, db: Database, keyring: Keyring, cache: CredentialCache) -> None:
         self._db = db
+        self._cache = cache
         self._keyring = keyring
 
     async def sign_in(self, name: str, password: str, client: str = "") -> str:
@@ -67,14 +69,14 @@ class Sessions:
         return await self._db.write(redeem)
 
     async def grant_for(self, session: str) -> Grant:
-        lease = await self._db.memo(_by_hash, digest(session))
+        lease = await self._cache.get(_by_hash, digest(session))
         if lease is None or lease.expired:
             raise Unauthenticated("Your session has ended. Sign in again.")
         return lease.grant
 
     async def switch_project(self, session: str, project: str) -> None:
         user_id = (await self.grant_for(session)).user_id or 0
-        ids = {each.name: each.id for each in await self._db.memo(projects_of, user_id)}
+        ids = {each.name: each.id for each in await self._db.read(projects_of, user_id)}
         if project not in ids:
             raise NotFound("You are not a member of such a project.", field="project")
         change = update(sessions).where(sessions.c.hash == digest(session)).values(project_id=ids[project])

@@ -50,11 +50,11 @@ class Users:
 
     async def current(self, grant: Grant) -> User:
         """The person behind a grant."""
-        return next(user for user in await self._db.memo(_all) if user.id == grant.user_id)
+        return next(user for user in await self._db.read(_all) if user.id == grant.user_id)
 
     async def list(self, grant: Grant) -> list[User]:
         require_operator(grant, "list users")
-        return await self._db.memo(_all)
+        return await self._db.read(_all)
 
     async def set_password(self, grant: Grant, name: str, password: str) -> None:
         """Also signs the user out everywhere. For one's own password, see `Sessions.change_password`."""

@@ -15,9 +15,9 @@ from msgspec.structs import force_setattr
 from sqlalchemy import Connection
 
 from headwater import clock
+from headwater.catalog.enrich.sanitise import safe_entry
 from headwater.catalog.plans import Plan, Terms, chunk_sql, stream_mask
 from headwater.catalog.rows import stream_titles
-from headwater.catalog.safe import safe_entry
 from headwater.catalog.selection import Clips, OfStreams, Picks, Selection
 from headwater.errors import Invalid
 from headwater.markup import storable

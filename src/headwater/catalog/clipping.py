@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from headwater.catalog.enrich.sanitise import MAX_BODY_LENGTH
 from headwater.catalog.pointers import as_clipped
-from headwater.catalog.safe import MAX_BODY_LENGTH
 from headwater.errors import Invalid, TooLarge
 from headwater.markup import web_url
 from headwater.timeline.entry import Entry

@@ -9,9 +9,9 @@ import yaml
 from markdownify import MarkdownConverter
 
 from headwater.access.grant import Grant
-from headwater.catalog.catalog import Catalog
-from headwater.catalog.safe import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
-from headwater.catalog.search import MAX_LIMIT
+from headwater.catalog.enrich.sanitise import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
+from headwater.catalog.search.hits import MAX_LIMIT
+from headwater.catalog.service import Catalog
 from headwater.errors import Invalid
 from headwater.markup import plain_text
 from headwater.timeline.entry import Entry

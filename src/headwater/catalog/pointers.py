@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, literal_column
 
 from headwater.access.grant import Grant
 from headwater.catalog import rows
-from headwater.catalog.safe import ENTRY_ID, disowned, safe_entry
+from headwater.catalog.enrich.sanitise import ENTRY_ID, safe_entry, without_claims
 from headwater.errors import Forbidden, NotFound
 from headwater.store.tables.catalog import clips, items, picks
 from headwater.store.tables.feeds import feeds
@@ -28,7 +28,7 @@ def live_key(entry: Entry) -> str:
 
 
 def as_clipped(entry: Entry) -> Entry:
-    entry = safe_entry(disowned(entry))
+    entry = safe_entry(without_claims(entry))
     extras = entry.extras | {ENTRY_ID: entry.id}
     return replace(entry, id="", cursor=None, selector="", origin="clipped", kind="entry", extras=extras)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, select, update
 
 from headwater import clock
-from headwater.catalog.safe import decode, safe_entry
+from headwater.catalog.enrich.sanitise import decode, safe_entry
 from headwater.errors import NotFound
 from headwater.store.database import lock
 from headwater.store.tables.catalog import clips, inbox, item_entries, item_texts, items, picks

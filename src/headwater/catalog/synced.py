@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, select
 
 from headwater import clock
 from headwater.catalog import rows
-from headwater.catalog.safe import MODEL_SUMMARY, SUMMARY_MODEL, disowned
+from headwater.catalog.enrich.sanitise import MODEL_SUMMARY, SUMMARY_MODEL, without_claims
 from headwater.markup import storable
 from headwater.store.tables.catalog import items
 from headwater.timeline.entry import Entry
@@ -85,4 +85,6 @@ def expire(connection: Connection, stream_id: int, before: int | None = None) ->
 
 
 def _as_item(entry: Entry, source: str, selector: str) -> Entry:
-    return replace(disowned(entry), id="", cursor=None, origin="synced", source=source, selector=selector)
+    return replace(
+        without_claims(entry), id="", cursor=None, origin="synced", source=source, selector=selector
+    )

@@ -48,7 +48,7 @@ async def save(
 ) -> None:
     import msgspec
 
-    from headwater.feeds.definition import Definition
+    from headwater.config.feed import Definition
 
     def given(**fields: Any) -> dict[str, Any]:
         return {name: None if value == "" else value for name, value in fields.items() if value is not None}

@@ -33,7 +33,7 @@ async def mcp() -> None:
     async with open_app() as app:
         grant = await app.access.grants.for_token(token)
         configure_logging(app.settings)
-        from headwater.web.mcp_stdio import serve_stdio
+        from headwater.web.mcp.stdio import serve_stdio
 
         if not grant.allows("runs:write"):
             await serve_stdio(app, token)

@@ -18,9 +18,9 @@ async def import_(
     project: Project = "default",
 ) -> None:
     """Import subscriptions: a feed for each folder, and one of everything."""
-    from headwater.feeds.opml import MAX_OPML_BYTES
     from headwater.feeds.subscriptions import import_opml
     from headwater.markup import counted
+    from headwater.subscriptions.opml import MAX_OPML_BYTES
 
     data = file.read(MAX_OPML_BYTES + 1)
     async with as_operator(project) as (app, grant):

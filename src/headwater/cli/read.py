@@ -24,7 +24,7 @@ async def read(
     """Print the newest entries of a feed, or of some streams."""
     import math
 
-    from headwater.feeds.pager import PageRequest
+    from headwater.feeds.paging.pager import PageRequest
     from headwater.timeline.filter import Filter
 
     if (slug is None) == (not stream):

@@ -37,7 +37,7 @@ async def verdicts(
     project: Project = "default",
 ) -> None:
     """List what was picked and dropped, highest score first."""
-    from headwater.feeds.verdicts import MAX_LISTED, Verdict
+    from headwater.runs.sift.verdicts import MAX_LISTED, Verdict
 
     found: list[Verdict] = []
     async with as_operator(project) as (app, grant):
@@ -89,7 +89,7 @@ async def threshold(
     """Move the score from which an entry is picked. No model is asked."""
     from msgspec.structs import replace
 
-    from headwater.feeds.verdicts import threshold_of
+    from headwater.runs.sift.verdicts import threshold_of
 
     async with as_operator(project) as (app, grant):
         feed = await app.feeds.get(grant, slug)

@@ -36,8 +36,8 @@ async def add(
     """Store a source document, or replace the stored one of this id."""
     from pathlib import Path
 
-    from headwater.access.documents import parse_document
-    from headwater.access.yaml_fields import MAX_DOCUMENT_BYTES
+    from headwater.config.documents import parse_document
+    from headwater.config.yaml_fields import MAX_DOCUMENT_BYTES
     from headwater.protocols.registry import protocol_names
     from headwater.sources.templates import template, with_fields
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from headwater.access.grant import Grant
-from headwater.feeds.definition import PICKS_PREFIX, Feed
+from headwater.config.feed import PICKS_PREFIX, Feed
 from headwater.protocols.catalog import CatalogProtocol
 from headwater.protocols.synced import SyncedProtocol
 from headwater.sources.source import Source

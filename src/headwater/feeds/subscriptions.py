@@ -9,16 +9,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwater.access.grant import Grant
-from headwater.feeds.definition import (
+from headwater.config.feed import (
     MAX_SELECTOR_LENGTH,
     MAX_TITLE_LENGTH,
     Definition,
     Feed,
     checked_streams,
 )
-from headwater.feeds.feeds import Feeds
-from headwater.feeds.opml import Subscription, parse_opml, write_opml
-from headwater.feeds.slugs import check_slug, free_slug
+from headwater.config.slugs import check_slug, free_slug
+from headwater.feeds.service import Feeds
+from headwater.subscriptions.opml import Subscription, parse_opml, write_opml
 from headwater.timeline.entry import Stream
 
 RSS = "rss"

@@ -11,10 +11,10 @@ from msgspec import Struct
 from yarl import URL
 
 from headwater.access.access import Access
-from headwater.access.documents import Document, convert, invalid_field
 from headwater.access.grant import Grant
 from headwater.access.grants import require_level
 from headwater.access.names import checked_name
+from headwater.config.documents import Document, Documents, convert, invalid_field
 from headwater.errors import Conflict, Invalid, NotFound
 from headwater.inference.embedding import Embedder, LocalEmbedder
 from headwater.inference.endpoint import Endpoint, ModelDocument, Refusal, Role
@@ -44,11 +44,12 @@ Servers = list[Server]
 
 
 class Models:
-    def __init__(self, settings: Settings, access: Access, http: Http) -> None:
+    def __init__(self, settings: Settings, access: Access, documents: Documents, http: Http) -> None:
         self._access = access
+        self._documents = documents
         self._http = http
         self.local_embedder = LocalEmbedder(settings.home / "cache" / "embedding", http)
-        self._documents: object = None
+        self._loaded: object = None
         self._servers: Servers = []
         self._by_role: dict[Role, Model | Conflict] = {}
 
@@ -128,7 +129,7 @@ class Models:
         if api_key and "{{secret:" not in api_key:
             await self._access.secrets.set(grant, _secret_name(id), api_key, None)
             fields["apiKey"] = f"{{{{secret:{_secret_name(id)}}}}}"
-        await self._access.documents.put(grant, "model", id, yaml.safe_dump(fields, sort_keys=False), None)
+        await self._documents.put(grant, "model", id, yaml.safe_dump(fields, sort_keys=False), None)
         return next(server for server in await self.list() if server.id == id)
 
     async def remove(self, grant: Grant, id: str) -> None:
@@ -140,13 +141,13 @@ class Models:
             raise Conflict(
                 f"{id} is the file {server.location}, which Headwater only reads. Delete the file."
             )
-        await self._access.documents.delete(grant, "model", id, None)
+        await self._documents.delete(grant, "model", id, None)
         with suppress(NotFound):
             await self._access.secrets.delete(grant, _secret_name(id), None)
 
     async def _load(self) -> None:
-        documents = await self._access.documents.list("model", None)
-        if documents is self._documents:
+        documents = await self._documents.list("model", None)
+        if documents is self._loaded:
             return
         winners: dict[str, Document] = {}
         for document in documents:

@@ -133,7 +133,7 @@ def _unpack(archive: Path, stage: Path) -> None:
             given.getinfo(SQLITE_FILE)
             given.extractall(stage)
         with closing(sqlite3.connect(stage / SQLITE_FILE)) as copy:
-            copy.execute("SELECT number FROM revision")
+            copy.execute("SELECT version_num FROM alembic_version")
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, sqlite3.DatabaseError):
         raise Invalid(f"{archive} is damaged, or was not made by `headwater backup`.") from None
     for name in (KEY_FILE, SQLITE_FILE):

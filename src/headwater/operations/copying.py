@@ -15,7 +15,7 @@ IN_USE = "A server or a run is using this database. Stop it first."
 
 _BATCH = 500
 # These describe the processes of one database, and mean nothing in another.
-_LOCAL = ("revision", "workers")
+_LOCAL = ("revisions", "workers")
 # What opening a new home creates by itself.
 _ROWS_WHEN_NEW = {"projects": 1, "users": 1}
 

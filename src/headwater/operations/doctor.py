@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import exc
 
-from headwater.access.documents import Document, convert
 from headwater.access.grant import Grant
 from headwater.access.keyring import KEY_FILE
 from headwater.app import App, open_app
+from headwater.config.documents import Document, convert
+from headwater.config.feed import Feed
 from headwater.errors import Conflict, HeadwaterError
-from headwater.feeds.definition import Feed
 from headwater.inference.endpoint import Endpoint, ModelDocument, Refusal
 from headwater.operations.configuration import check_settings
 from headwater.runs.digest.webhook import find_webhook
@@ -71,7 +71,7 @@ async def _installation(app: App) -> AsyncIterator[Finding]:
         yield Finding("ok", "server", "It is running.")
     else:
         yield Finding("note", "server", "None is running, so no schedule fires. Start `headwater serve`.")
-    models = {model.id: model for model in reversed(await app.access.documents.list("model", None))}
+    models = {model.id: model for model in reversed(await app.documents.list("model", None))}
     for id, document in sorted(models.items()):
         yield await _check(f"model {id}", partial(_model, app, document))
     if not models:
@@ -124,7 +124,7 @@ async def _feed(app: App, grant: Grant, feed: Feed) -> AsyncIterator[Finding]:
         needs.append(partial(app.models.for_role, "agent" if feed.mode == "agent" else "fast"))
         needs.append(partial(app.access.grants.for_owner, grant.project_id, feed.owner))
     if feed.definition.webhook:
-        needs.append(partial(find_webhook, app.access, grant, feed.definition.webhook))
+        needs.append(partial(find_webhook, app.access, app.documents, grant, feed.definition.webhook))
     for need in needs:
         try:
             await need()

@@ -10,9 +10,9 @@ from headwater.errors import HeadwaterError, NotFound
 from headwater.inference.completion import Completion, Message, ToolCall
 from headwater.inference.errors import ContextOverflow, ModelError
 from headwater.inference.model import Model
-from headwater.runs.agent_loop import Loop, fault_of
-from headwater.runs.agent_prompts import for_task
-from headwater.runs.agent_transcript import Transcript
+from headwater.runs.agent.loop import Loop, fault_of
+from headwater.runs.agent.prompts import for_task
+from headwater.runs.agent.transcript import Transcript
 from headwater.tools.arguments import read_arguments
 from headwater.tools.dispatcher import error_text
 from headwater.tools.registry import TOOLS

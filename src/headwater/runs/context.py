@@ -12,8 +12,8 @@ from sqlalchemy import Connection, Row, Select, Update, insert, select, update
 from headwater import clock
 from headwater.access.grant import Grant, Scope
 from headwater.access.grants import READ_SCOPES
+from headwater.config.feed import Feed
 from headwater.errors import Forbidden, HeadwaterError
-from headwater.feeds.definition import Feed
 from headwater.inference.completion import Completion, Message
 from headwater.inference.model import Model
 from headwater.markup import storable

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, delete, or_, select
 
 from headwater.access.grant import Grant
 from headwater.errors import Invalid
-from headwater.feeds.feeds import Feeds
+from headwater.feeds.service import Feeds
 from headwater.runs.record import KINDS
 from headwater.store.database import Database, upsert
 from headwater.store.tables.feeds import feeds

@@ -13,9 +13,9 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, o
 from headwater import clock
 from headwater.access.access import Access
 from headwater.access.grant import Grant
+from headwater.config.feed import Feed
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge, TooMany
-from headwater.feeds.definition import Feed
-from headwater.feeds.feeds import Feeds
+from headwater.feeds.service import Feeds
 from headwater.runs.budgets import Budget, read_budget, spend
 from headwater.runs.gates import Gates, why_gated
 from headwater.runs.presence import living

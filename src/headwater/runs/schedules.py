@@ -7,8 +7,8 @@ from croniter import croniter
 from sqlalchemy import Connection, delete, select
 
 from headwater import clock
+from headwater.config.feed import Feed
 from headwater.errors import Forbidden, TooMany
-from headwater.feeds.definition import Feed
 from headwater.runs.gates import why_gated
 from headwater.runs.record import Status, end
 from headwater.runs.runs import Runs, new_run

@@ -21,7 +21,7 @@ from headwater.runs.presence import BEAT_SECONDS, Presence, living
 from headwater.runs.record import ACTIVE, ATTENDED, QUEUE_FILE, end
 from headwater.runs.runs import Runs
 from headwater.runs.schedules import fire_due
-from headwater.sources.sync import Sync
+from headwater.sources.sync.service import Sync
 from headwater.store.tables.runs import runs
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from headwater.access.documents import Document, parse_document
+from headwater.config.documents import Document, parse_document
 from headwater.sources.document import is_personal
 from headwater.timeline.entry import Entry
 from headwater.timeline.policy import Policy

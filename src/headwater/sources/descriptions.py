@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwater import clock
-from headwater.access.documents import Document
+from headwater.config.documents import Document
 from headwater.protocols.base import LiveProtocol
 from headwater.protocols.synced import SyncedProtocol
 from headwater.sources.cascade import BUILT_IN

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from yarl import URL
 
-from headwater.access.documents import Document, convert
+from headwater.config.documents import Document, convert
 from headwater.errors import Forbidden, HeadwaterError, Invalid
 from headwater.net.guard import host_and_port, is_public
 from headwater.protocols.base import Protocol

@@ -17,13 +17,13 @@ from yarl import URL
 from headwater import clock
 from headwater.access.access import Access
 from headwater.access.grant import Grant
-from headwater.catalog.safe import disowned, safe_entry
+from headwater.catalog.enrich.sanitise import safe_entry, without_claims
 from headwater.errors import HeadwaterError, Invalid
 from headwater.net.client import Http
 from headwater.protocols.base import LiveProtocol, SourceConfig
 from headwater.sources import metrics
-from headwater.sources.cooldown import Cooldown
 from headwater.sources.document import Checked
+from headwater.sources.live.cooldown import Cooldown
 from headwater.timeline.contract import (
     MAX_INLINE_FACET_VALUES,
     Capabilities,
@@ -265,7 +265,7 @@ class Source:
         host = URL(self.base_url).host
 
         def clean() -> list[Entry]:
-            safe = (safe_entry(disowned(entry)) for entry in entries)
+            safe = (safe_entry(without_claims(entry)) for entry in entries)
             return [
                 replace(
                     entry, source=self.id, kind="entry", control_url=_control_url(entry.control_url, host)

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from headwater import clock
-from headwater.sources import polls
-from headwater.sources.polls import Standing
+from headwater.sources.sync import leases as polls
+from headwater.sources.sync.leases import PollStatus
 from headwater.store.database import Database
 
 # What another process did to a stream shows on pages within this time.
@@ -18,7 +18,7 @@ _LASTS_IN_AN_IMPORT = 3 * clock.SECOND
 @dataclass
 class _Reading:
     at: int
-    task: asyncio.Task[dict[int, Standing]]
+    task: asyncio.Task[dict[int, PollStatus]]
     # This process has recorded a poll since.
     outdated: bool = False
     before: "_Reading | None" = None
@@ -39,7 +39,7 @@ class Standings:
     def forget(self, project_id: int) -> None:
         self._readings.pop(project_id, None)
 
-    async def read(self, project_id: int) -> dict[int, Standing]:
+    async def read(self, project_id: int) -> dict[int, PollStatus]:
         task = self._current(project_id).task
         return task.result() if task.done() else await asyncio.shield(task)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, Literal, TypeVar, TypeVarTuple
 
 from cachetools import LRUCache
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select, update
@@ -17,10 +17,11 @@ from sqlalchemy.sql.dml import UpdateBase
 
 from headwater.errors import Invalid, Unavailable
 from headwater.settings import Settings
-from headwater.store.tables.base import revision
+from headwater.store.tables.base import revisions
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
+Revision = Literal["credentials", "documents", "feeds"]
 
 SQLITE_FILE = "headwater.db"
 _BUSY_SECONDS = 60
@@ -30,7 +31,8 @@ _LOOK_SECONDS = 0.02
 # A machine that vanishes in mid-transaction would hold its locks until TCP gives up, hours later.
 _BEGIN_POSTGRES = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'"
 
-_last_look: ContextVar[object] = ContextVar("last look at the revision")
+_REVISIONS = select(revisions)
+_last_look: ContextVar[tuple[object, dict[str, int]]] = ContextVar("last look at the revisions")
 
 
 def database_url(settings: Settings) -> URL:
@@ -56,15 +58,8 @@ def lock(connection: Connection, name: str) -> None:
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext(%s))", (name,))
 
 
-def announce(connection: Connection, now: bool) -> bool:
-    """Overrules whether this transaction empties the memos, and returns whether it would have."""
-    would: bool = connection.info["changed"]
-    connection.info["changed"] = now
-    return would
-
-
 class Database:
-    # Replaced whenever this process writes a `MEMOISED` table.
+    # Replaced whenever this process writes a table that has a revision.
     _changes = object()
 
     def __init__(self, url: URL) -> None:
@@ -100,28 +95,24 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._writers, call)
 
-    async def memo(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
-        """Like `read`, but remembered until any process writes a `MEMOISED` table.
+    async def revision(self, name: Revision) -> int:
+        """A number that rises whenever any process writes a table of that revision."""
+        # One request asks many times in a row, and one look at the database serves them all.
+        task = weakref.ref(asyncio.current_task() or self)
+        occasion = (self, task, Database._changes, time.monotonic() // _LOOK_SECONDS)
+        seen, numbers = _last_look.get((None, {}))
+        if seen != occasion:
+            numbers = await self._read_revisions()
+            _last_look.set((occasion, numbers))
+        return numbers[name]
 
-        `query` must be a module-level function that reads only such tables. Do not change its result.
-        """
-        # One request asks many times in a row, and one look at the revision serves them all.
-        look = (
-            self,
-            weakref.ref(asyncio.current_task() or self),
-            Database._changes,
-            time.monotonic() // _LOOK_SECONDS,
-        )
-        if _last_look.get(None) != look:
-            number = await self._current_revision()
-            _last_look.set(look)
-            if number != self._revision:
-                self._revision, self._memo = number, LRUCache(self._memo.maxsize)
-        # An answer that was on its way during a change lands in the cache that was dropped.
+    async def memo(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
+        number = await self.revision("feeds")
+        if number != self._revision:
+            self._revision, self._memo = number, LRUCache(self._memo.maxsize)
         key = (query, args)
         reading: asyncio.Future[T] | None = self._memo.get(key)
         if reading is None or (reading.done() and (reading.cancelled() or reading.exception())):
-            # All who ask meanwhile share it, or each change would start a stampede.
             reading = self._memo[key] = asyncio.ensure_future(self.read(query, *args))
         return reading.result() if reading.done() else await asyncio.shield(reading)
 
@@ -155,13 +146,15 @@ class Database:
                 connection.exec_driver_sql(
                     _BEGIN_POSTGRES + "; SET LOCAL synchronous_commit = off" * (not flush)
                 )
-            connection.info["changed"] = False
+            connection.info["changed"] = changed = set[str]()
             try:
                 yield connection
-                if connection.info["changed"]:
-                    connection.execute(update(revision).values(number=revision.c.number + 1))
+                # In one order, so that two writers cannot wait for each other's rows.
+                for name in sorted(changed):
+                    raising = update(revisions).where(revisions.c.name == name)
+                    connection.execute(raising.values(number=revisions.c.number + 1))
                 connection.exec_driver_sql("COMMIT")
-                if connection.info["changed"]:
+                if changed:
                     Database._changes = object()
             except BaseException:
                 # Dropping the connection rolls back, whatever state the failure left it in.
@@ -175,23 +168,23 @@ class Database:
             self._inline.close()
         self.engine.dispose()
 
-    async def _current_revision(self) -> int:
+    async def _read_revisions(self) -> dict[str, int]:
         if not self.is_sqlite:
-            return await self.read(_read_revision)
-        number: int = self.read_inline("SELECT number FROM revision", {})
-        return number
+            return await self.read(_revisions)
+        # Every request begins here. A WAL reader never waits, and a thread would cost more than the query.
+        self._inline = self._inline or sqlite3.connect(str(self.url.database), check_same_thread=False)
+        return dict(self._inline.execute("SELECT name, number FROM revisions"))
 
 
-def _read_revision(connection: Connection) -> int:
-    number: int = connection.execute(select(revision.c.number)).scalar_one()
-    return number
+def _revisions(connection: Connection) -> dict[str, int]:
+    return dict(connection.execute(_REVISIONS).tuples().all())
 
 
 def _note_change(
     connection: Connection, statement: Any, multiparams: Any, params: Any, options: Any, result: Any
 ) -> None:
-    if isinstance(statement, UpdateBase) and getattr(statement.table, "info", {}).get("memoised"):
-        connection.info["changed"] = True
+    if isinstance(statement, UpdateBase) and (name := getattr(statement.table, "info", {}).get("revision")):
+        connection.info.setdefault("changed", set()).add(name)
 
 
 def _sqlite_engine(url: URL) -> Engine:

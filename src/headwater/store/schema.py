@@ -10,7 +10,7 @@ from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE, Database, database_url, lock
 
 # The newest migration. Knowing it here keeps Alembic's import off an ordinary start.
-VERSION = "0001"
+VERSION = "0002"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
@@ -27,7 +27,7 @@ def open_database(settings: Settings) -> Database:
                 return database
         # SQLite does not wait for another process that is also turning WAL on.
         with FileLock(settings.home / ".migration.lock"):
-            _migrate(database)
+            _migrate(database, settings)
     except OSError as error:
         raise Unavailable(f"Cannot use the home {settings.home}: {error.strerror}.") from None
     except exc.DatabaseError as error:
@@ -48,7 +48,7 @@ def _version(connection: Connection) -> str | None:
     return version
 
 
-def _migrate(database: Database) -> None:
+def _migrate(database: Database, settings: Settings) -> None:
     from alembic import command
     from alembic.config import Config
 
@@ -69,7 +69,7 @@ def _migrate(database: Database) -> None:
         with database.writing() as connection:
             lock(connection, "schema")
             if _version(connection) != VERSION:
-                config = Config(attributes={"connection": connection})
+                config = Config(attributes={"connection": connection, "settings": settings})
                 config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
                 command.upgrade(config, VERSION)
     finally:

@@ -5,8 +5,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from headwater.config.feed import Definition, Feed, Mode
 from headwater.errors import Conflict, Invalid
-from headwater.feeds.definition import Definition, Feed, Mode
 from headwater.timeline.filter import Filter
 from headwater.tools.results import Offset, listing, present, short, stream_fields
 from headwater.tools.timeline import Exclude, Include, Since, Streams, parse_streams

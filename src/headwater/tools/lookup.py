@@ -9,9 +9,9 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
+from headwater.config.feed import CATALOG
 from headwater.errors import Conflict, NotFound
-from headwater.feeds.definition import CATALOG
-from headwater.feeds.pager import PageRequest
+from headwater.feeds.paging.pager import PageRequest
 from headwater.protocols.base import LiveProtocol
 from headwater.timeline.contract import SourceError
 from headwater.timeline.entry import Entry

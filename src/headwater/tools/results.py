@@ -7,8 +7,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from headwater.catalog.safe import MODEL_SUMMARY
-from headwater.feeds.definition import CATALOG
+from headwater.catalog.enrich.sanitise import MODEL_SUMMARY
+from headwater.config.feed import CATALOG
 from headwater.feeds.streams import Named
 from headwater.markup import plain_text, teaser
 from headwater.timeline.entry import Entry

@@ -5,12 +5,12 @@ from typing import Protocol
 
 from headwater.access.access import Access
 from headwater.access.grant import Grant
-from headwater.catalog.catalog import Catalog
-from headwater.feeds.feeds import Feeds
-from headwater.feeds.pager import Pager
+from headwater.catalog.service import Catalog
+from headwater.feeds.paging.pager import Pager
+from headwater.feeds.service import Feeds
 from headwater.inference.models import Models
-from headwater.sources.sources import Sources
-from headwater.sources.sync import Sync
+from headwater.sources.service import Sources
+from headwater.sources.sync.service import Sync
 
 
 class RunState(Protocol):

@@ -7,9 +7,9 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from headwater import clock
+from headwater.config.feed import CATALOG
 from headwater.errors import Invalid
-from headwater.feeds.definition import CATALOG
-from headwater.feeds.pager import PageRequest, Reading
+from headwater.feeds.paging.pager import PageRequest, Reading
 from headwater.timeline.contract import Pushdown
 from headwater.timeline.entry import Entry, Stream
 from headwater.timeline.filter import Filter, resolve_since

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwater.access.grant import Grant, Scope
-from headwater.feeds.definition import Feed
+from headwater.config.feed import Feed
 from headwater.inference.completion import Completion, Message
 from headwater.inference.model import Model
 from headwater.timeline.entry import Entry

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.requests import Request
 
-from headwater.access.documents import invalid_field
+from headwater.config.documents import invalid_field
 from headwater.errors import Invalid
 
 T = TypeVar("T")

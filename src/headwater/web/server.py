@@ -9,8 +9,10 @@ from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from headwater.app import App
-from headwater.web import api, mcp, monitoring, ode, pages, syndication
+from headwater.web import api, monitoring, pages
+from headwater.web.mcp import http as mcp
 from headwater.web.middleware import Envelope
+from headwater.web.publish import ode, syndication
 from headwater.web.routing import error_response, status_error
 
 

@@ -8,8 +8,8 @@ import feedparser
 from aiohttp import web
 from dateutil.parser import parse as parse_date
 
-from headwater.feeds.definition import Definition
-from headwater.feeds.pager import PageRequest
+from headwater.config.feed import Definition
+from headwater.feeds.paging.pager import PageRequest
 from headwater.timeline.entry import Stream
 from tests.support.needs import shared
 

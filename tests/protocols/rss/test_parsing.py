@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headwater.catalog.safe import safe_entry
+from headwater.catalog.enrich.sanitise import safe_entry
 from headwater.errors import Invalid, TooLarge
 from headwater.protocols.rss.parsing import parse_feed
 from headwater.protocols.synced import UNDATED

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from headwater import clock
 from headwater.app import open_app
-from headwater.feeds.definition import Definition
+from headwater.config.feed import Definition
 from headwater.net.client import NetError
-from headwater.sources import pacing
+from headwater.sources.sync import pacing
 from tests.support.publisher import Reader, item, post, rss, streams
 
 HOUR = 3600
@@ -199,7 +199,7 @@ async def test_a_private_host_is_tried_again_as_soon_as_it_is_allowed(app, grant
 
 
 @pytest.mark.parametrize(
-    "fault", ["headwater.protocols.rss.parsing.to_entries", "headwater.sources.storing.match"]
+    "fault", ["headwater.protocols.rss.parsing.to_entries", "headwater.sources.sync.storing.match"]
 )
 async def test_a_crash_on_one_stream_spares_the_others(site, reader, monkeypatch, caplog, fault):
     module, name = fault.rsplit(".", 1)

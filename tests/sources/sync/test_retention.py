@@ -1,5 +1,5 @@
 from headwater import clock
-from headwater.feeds.definition import Definition
+from headwater.config.feed import Definition
 from tests.support.publisher import post, rss, streams
 
 DAY = 86400

@@ -5,7 +5,7 @@ import lxml.html
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from headwater.feeds.definition import Definition
+from headwater.config.feed import Definition
 from headwater.timeline.entry import Stream
 from headwater.web.auth import SESSION_COOKIE
 from tests.support.browser import chromium

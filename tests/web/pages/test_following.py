@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import aiohttp
 
-from headwater.feeds.definition import MAX_STREAMS
-from headwater.feeds.opml import parse_opml
+from headwater.config.feed import MAX_STREAMS
+from headwater.subscriptions.opml import parse_opml
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
-from headwater.web.pages.adding import STARTERS
+from headwater.web.pages.reading.adding import STARTERS
 from tests.support.model import judges, scripted_model
 from tests.support.people import member_session
 from tests.support.publisher import post, rss

@@ -7,7 +7,7 @@ from aiohttp import web
 from playwright.async_api import expect
 
 from headwater.access.sessions import LINK_PATH
-from headwater.runs.agent import Agent
+from headwater.runs.agent.agent import Agent
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
 from tests.support.model import judges, question, scripted_model

@@ -1,8 +1,8 @@
 from datetime import UTC, datetime, timedelta
 from xml.sax.saxutils import escape
 
-from headwater.web.pages import images
-from headwater.web.pages.images import Images
+from headwater.web.pages.reading import images
+from headwater.web.pages.reading.images import Images
 from tests.support.ode_source import START
 from tests.support.people import member_session
 from tests.support.publisher import post, rss

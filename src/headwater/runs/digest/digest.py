@@ -1,9 +1,10 @@
 """The digest mode, step by step. Each step can be repeated, so a resumed run mints and posts once."""
 
 from headwater.access.access import Access
-from headwater.catalog.catalog import Catalog
+from headwater.catalog.service import Catalog
+from headwater.config.documents import Documents
 from headwater.errors import HeadwaterError
-from headwater.feeds.pager import Pager
+from headwater.feeds.paging.pager import Pager
 from headwater.inference.models import Models
 from headwater.net.client import Http
 from headwater.runs.context import Result, RunContext
@@ -14,9 +15,12 @@ from headwater.runs.digest.window import Window, read_window
 
 
 class Digest:
-    def __init__(self, http: Http, access: Access, pager: Pager, catalog: Catalog, models: Models) -> None:
+    def __init__(
+        self, http: Http, access: Access, documents: Documents, pager: Pager, catalog: Catalog, models: Models
+    ) -> None:
         self._http = http
         self._access = access
+        self._documents = documents
         self._pager = pager
         self._catalog = catalog
         self._models = models
@@ -59,7 +63,9 @@ class Digest:
         """What to add to the outcome. The digest is in the inbox already, so a failure here ends nothing."""
         grant = await run.grant()
         try:
-            await post(self._http, await find_webhook(self._access, grant, id), run.id, payload)
+            await post(
+                self._http, await find_webhook(self._access, self._documents, grant, id), run.id, payload
+            )
         except HeadwaterError as error:
             return f" The webhook {id} failed: {error.message}"
         return f" Sent it to the webhook {id}."

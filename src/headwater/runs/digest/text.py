@@ -6,8 +6,8 @@ from datetime import datetime
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
-from headwater.catalog.catalog import MAX_MINTED_LENGTH
-from headwater.feeds.definition import Feed
+from headwater.catalog.service import MAX_MINTED_LENGTH
+from headwater.config.feed import Feed
 from headwater.markup import counted, web_url
 from headwater.runs.digest.summaries import Part
 from headwater.runs.digest.window import Story, Window

@@ -6,9 +6,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from headwater.access.access import Access
-from headwater.access.documents import convert
 from headwater.access.grant import Grant
 from headwater.access.grants import DEFAULT_PROJECT
+from headwater.config.documents import Documents, convert
 from headwater.errors import Forbidden, Invalid, NotFound, Unavailable
 from headwater.net.client import Http, NetError
 from headwater.net.guard import host_and_port
@@ -23,10 +23,10 @@ class Webhook(Struct, frozen=True):
     shared: bool = False
 
 
-async def find_webhook(access: Access, grant: Grant, id: str) -> Webhook:
+async def find_webhook(access: Access, documents: Documents, grant: Grant, id: str) -> Webhook:
     """The project's webhook of that id, with its secrets filled in."""
-    documents = await access.documents.list("webhook", grant.project_id)
-    document = next((document for document in documents if document.id == id and document.by_operator), None)
+    listed = await documents.list("webhook", grant.project_id)
+    document = next((document for document in listed if document.id == id and document.by_operator), None)
     if document is None:
         raise NotFound(f"There is no webhook {id!r}. The operator can write webhooks/{id}.yaml with its url.")
     given = convert(document, Webhook)

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from headwater import clock
 from headwater.access.grant import Grant
 from headwater.errors import Invalid
-from headwater.feeds.pager import Pager, PageRequest
+from headwater.feeds.paging.pager import Pager, PageRequest
 from headwater.markup import plain_text, teaser
 from headwater.runs.context import RunContext
 from headwater.timeline.contract import Note

@@ -16,10 +16,10 @@ from msgspec.structs import replace
 
 from headwater import clock
 from headwater.access.grant import Grant
+from headwater.config.feed import MAX_PAGE_SIZE, Feed
 from headwater.errors import Invalid
-from headwater.feeds.definition import MAX_PAGE_SIZE, Feed
-from headwater.feeds.feeds import Feeds
-from headwater.feeds.pager import Page, Pager, PageRequest
+from headwater.feeds.paging.pager import Page, Pager, PageRequest
+from headwater.feeds.service import Feeds
 from headwater.protocols.base import LiveProtocol
 from headwater.runs.sift.ledger import Ledger, Mark, Marks
 from headwater.runs.sift.questions import digest

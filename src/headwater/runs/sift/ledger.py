@@ -7,7 +7,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, Row, select
 
 from headwater import clock
-from headwater.feeds.definition import Feed
+from headwater.config.feed import Feed
 from headwater.store.database import Database, upsert
 from headwater.store.tables.verdicts import sift_answers, sift_marks, verdicts
 

@@ -8,9 +8,8 @@ from typing import Any
 
 from headwater import clock
 from headwater.errors import Invalid
-from headwater.feeds.feeds import Feeds
-from headwater.feeds.pager import Pager, PageRequest
-from headwater.feeds.verdicts import Verdicts, threshold_of
+from headwater.feeds.paging.pager import Pager, PageRequest
+from headwater.feeds.service import Feeds
 from headwater.inference.errors import ModelError
 from headwater.inference.models import Models
 from headwater.markup import counted, storable
@@ -21,6 +20,7 @@ from headwater.runs.sift.learning import MAX_CORRECTIONS, Correction
 from headwater.runs.sift.ledger import Ledger
 from headwater.runs.sift.questions import Questions, Unreadable, digest
 from headwater.runs.sift.stories import Story, text_of
+from headwater.runs.sift.verdicts import Verdicts, threshold_of
 from headwater.settings import Settings
 from headwater.timeline.contract import Note
 from headwater.timeline.entry import Entry

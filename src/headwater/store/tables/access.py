@@ -2,14 +2,14 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Table, Text
 
-from headwater.store.tables.base import MEMOISED, Id, metadata
+from headwater.store.tables.base import CREDENTIALS, DOCUMENTS, Id, metadata
 
 projects = Table(
     "projects",
     metadata,
     Column("id", Id, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
-    info=MEMOISED,
+    info=CREDENTIALS,
     sqlite_autoincrement=True,
 )
 
@@ -19,7 +19,7 @@ users = Table(
     Column("id", Id, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     Column("password_hash", Text),
-    info=MEMOISED,
+    info=CREDENTIALS,
     sqlite_autoincrement=True,
 )
 
@@ -29,7 +29,7 @@ members = Table(
     Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), primary_key=True),
     Column("user_id", Id, ForeignKey("users.id", ondelete="CASCADE"), primary_key=True),
     Column("role", Text, nullable=False),
-    info=MEMOISED,
+    info=CREDENTIALS,
 )
 
 tokens = Table(
@@ -44,7 +44,7 @@ tokens = Table(
     Column("scopes", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("expires_at", BigInteger),
-    info=MEMOISED,
+    info=CREDENTIALS,
     sqlite_autoincrement=True,
 )
 
@@ -56,7 +56,7 @@ sessions = Table(
     Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
     Column("user_id", Id, ForeignKey("users.id", ondelete="CASCADE"), nullable=False),
     Column("expires_at", BigInteger, nullable=False),
-    info=MEMOISED,
+    info=CREDENTIALS,
 )
 
 sign_in_links = Table(
@@ -89,7 +89,7 @@ feed_keys = Table(
     Column("name", Text, nullable=False),
     Column("hash", Text, nullable=False, unique=True),
     Column("created_at", BigInteger, nullable=False),
-    info=MEMOISED,
+    info=CREDENTIALS,
     sqlite_autoincrement=True,
 )
 
@@ -102,7 +102,6 @@ secrets = Table(
     Column("name", Text, nullable=False),
     Column("ciphertext", Text, nullable=False),
     Column("updated_at", BigInteger, nullable=False),
-    info=MEMOISED,
 )
 
 documents = Table(
@@ -114,7 +113,7 @@ documents = Table(
     Column("name", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("by_operator", Boolean, nullable=False),
-    info=MEMOISED,
+    info=DOCUMENTS,
 )
 
 audit = Table(

@@ -1,6 +1,6 @@
 """What all tables share. Times are `BigInteger` microseconds, as in `headwater.clock`."""
 
-from sqlalchemy import BigInteger, Column, Integer, MetaData, Table
+from sqlalchemy import BigInteger, Column, Integer, MetaData, Table, Text
 
 metadata = MetaData(
     naming_convention={
@@ -14,7 +14,15 @@ metadata = MetaData(
 # SQLite counts up only a column that is spelled INTEGER.
 Id = BigInteger().with_variant(Integer, "sqlite")
 
-# As a table's `info`: any write to it empties `Database.memo`, in every process.
-MEMOISED = {"memoised": True}
+# As a table's `info`: any write to the table raises the revision of that name, so every process knows
+# when the credentials or the configuration that it holds are out of date.
+CREDENTIALS = {"revision": "credentials"}
+DOCUMENTS = {"revision": "documents"}
+FEEDS = {"revision": "feeds"}
 
-revision = Table("revision", metadata, Column("number", BigInteger, nullable=False))
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("number", BigInteger, nullable=False),
+)

@@ -2,7 +2,7 @@
 
 from sqlalchemy import DDL, BigInteger, Column, ForeignKey, Index, Table, Text, UniqueConstraint, event, text
 
-from headwater.store.tables.base import MEMOISED, Id, metadata
+from headwater.store.tables.base import FEEDS, Id, metadata
 
 _NOT_SYNCED = text("origin <> 'synced'")
 _STALE = text("stale_since IS NOT NULL")
@@ -97,7 +97,7 @@ clips = Table(
     Column("user_id", Id, ForeignKey("users.id", ondelete="SET NULL")),
     Column("item_id", Id, ForeignKey("items.id", ondelete="CASCADE"), nullable=False),
     UniqueConstraint("item_id", "user_id"),
-    info=MEMOISED,
+    info=FEEDS,
     sqlite_autoincrement=True,
 )
 
@@ -109,6 +109,6 @@ inbox = Table(
     Column("item_id", Id, ForeignKey("items.id", ondelete="CASCADE"), nullable=False, unique=True),
     # A dismissed row stays, so that a resumed run does not post its item again.
     Column("dismissed_at", BigInteger),
-    info=MEMOISED,
+    info=FEEDS,
     sqlite_autoincrement=True,
 )

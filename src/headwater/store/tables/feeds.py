@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, ForeignKey, Table, Text, UniqueConstraint
 
-from headwater.store.tables.base import MEMOISED, Id, metadata
+from headwater.store.tables.base import FEEDS, Id, metadata
 
 # Ids are never reused, so a reused slug inherits nothing.
 feeds = Table(
@@ -16,7 +16,7 @@ feeds = Table(
     Column("owner", Text, nullable=False),
     Column("updated_at", BigInteger, nullable=False),
     UniqueConstraint("project_id", "slug"),
-    info=MEMOISED,
+    info=FEEDS,
     sqlite_autoincrement=True,
 )
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Integer, Table, Text, UniqueConstraint
 
-from headwater.store.tables.base import MEMOISED, Id, metadata
+from headwater.store.tables.base import FEEDS, Id, metadata
 
 streams = Table(
     "streams",
@@ -19,7 +19,7 @@ streams = Table(
     # Where a permanent redirect led.
     Column("moved_to", Text),
     UniqueConstraint("project_id", "source", "selector"),
-    info=MEMOISED,
+    info=FEEDS,
     sqlite_autoincrement=True,
 )
 

@@ -7,10 +7,10 @@ from starlette.requests import Request
 from headwater.access.feed_keys import FeedKey
 from headwater.access.grant import Grant
 from headwater.app import App
+from headwater.config.feed import Definition, Feed
 from headwater.errors import Invalid, NotFound
 from headwater.feeds import subscriptions
-from headwater.feeds.definition import Definition, Feed
-from headwater.feeds.opml import MAX_OPML_BYTES
+from headwater.subscriptions.opml import MAX_OPML_BYTES
 from headwater.web.api.calls import Calls, row_id
 from headwater.web.auth import base_url
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from headwater import clock
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.catalog.search import MAX_LIMIT, Found
+from headwater.catalog.search.hits import MAX_LIMIT, Found
 from headwater.errors import Invalid
 from headwater.timeline.entry import Entry, Kind, Origin
 from headwater.web.api.calls import Calls

@@ -4,9 +4,9 @@ from msgspec import Struct
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.feeds.pager import Page, PageRequest
+from headwater.feeds.paging.pager import Page, PageRequest
 from headwater.sources.descriptions import Description, Health
-from headwater.sources.stream_health import StreamHealth
+from headwater.sources.sync.health import StreamHealth
 from headwater.timeline.contract import FacetValue, RequestKind, Signal, SignalOutcome
 from headwater.timeline.entry import Entry
 from headwater.web.api.calls import Calls

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.feeds.verdicts import MAX_LISTED, Listing, Verdict
+from headwater.runs.sift.verdicts import MAX_LISTED, Listing, Verdict
 from headwater.web.api.calls import Calls, row_id
 
 call = Calls("Verdicts")

@@ -1,0 +1,1 @@
+"""What is derived from an item after it arrives."""

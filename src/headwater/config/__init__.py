@@ -1,0 +1,1 @@
+"""Documents, their cascade, and a project's configuration as one immutable value."""

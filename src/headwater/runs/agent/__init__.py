@@ -1,0 +1,1 @@
+"""The tool loop, for agent feeds and questions."""

@@ -1,0 +1,1 @@
+"""Live sources: cooldowns, and the chunks that are kept between pages."""

@@ -1,0 +1,1 @@
+"""Synced streams: polling, matching entries to items, and retention."""

@@ -1,0 +1,169 @@
+"""Who polls what: claims on streams, holds on hosts, and the streams that need attention.
+
+A process claims a stream before it polls it, and renews its claims while it works. While two processes
+hold claims on one host, those add up to no more than the host's limit.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, exists, func, or_, select, update
+
+from headwater import clock
+from headwater.catalog.rows import batches
+from headwater.sources.sync.pacing import PER_HOST
+from headwater.store.database import lock, upsert
+from headwater.store.tables.feeds import feed_streams
+from headwater.store.tables.streams import host_holds, polls, streams
+from headwater.timeline.contract import NoteKind
+
+CLAIM_LASTS = 20 * clock.SECOND
+
+IN_A_FEED = exists().where(feed_streams.c.stream_id == polls.c.stream_id)
+# A stream without a selector is a mirror, which needs no feed.
+POLLED: ColumnElement[bool] = or_(IN_A_FEED, streams.c.selector == "")
+WITH_HOLDS = polls.join(streams).outerjoin(host_holds, host_holds.c.host == polls.c.host)
+HELD_UNTIL = func.coalesce(host_holds.c.until, 0)
+
+
+class Claim(NamedTuple):
+    id: int
+    project_id: int
+    source: str
+    selector: str
+    moved_to: str | None
+    own_title: str | None
+    host: str
+    interval: int
+    turn_at: int
+    synced_at: int | None
+    failures: int
+    note_kind: NoteKind | None
+    state: str
+
+
+class PollStatus(NamedTuple):
+    stream_id: int
+    host: str
+    due_at: int
+    recheck_at: int | None
+    synced_at: int | None
+    note_kind: NoteKind | None
+    note: str | None
+    failures: int
+    claimed_until: int
+    held_until: int
+    polled: bool
+
+    @property
+    def is_new(self) -> bool:
+        return self.synced_at is None and self.note is None
+
+    def trouble(self, now: int) -> tuple[NoteKind, str] | None:
+        if self.note_kind and self.note:
+            return self.note_kind, self.note
+        if self.due_at <= now < self.held_until:
+            return "DELAYED", f"{self.host} asked for a pause. This feed will be fetched when it allows."
+        if self.is_new:
+            return "DELAYED", "This stream is being fetched for the first time. Reload in a moment."
+        return None
+
+
+_NOW = bindparam("now", type_=BigInteger)
+STANDING = select(*(polls.c[name] for name in PollStatus._fields[:-2]), HELD_UNTIL, POLLED).select_from(
+    WITH_HOLDS
+)
+_UNSETTLED = STANDING.where(
+    streams.c.project_id == bindparam("project"),
+    or_(polls.c.due_at <= _NOW, polls.c.note.is_not(None), polls.c.recheck_at.is_not(None)),
+)
+_CLAIMABLE = (
+    select(*(streams.c[name] for name in Claim._fields[:6]), *(polls.c[name] for name in Claim._fields[6:]))
+    .select_from(WITH_HOLDS)
+    .where(HELD_UNTIL <= _NOW, or_(polls.c.claimed_until <= _NOW, polls.c.claimed_by == bindparam("me")))
+)
+
+
+def unsettled(connection: Connection, project_id: int) -> dict[int, PollStatus]:
+    """The project's streams that are due or troubled, or that a first page looks at again."""
+    rows = connection.execute(_UNSETTLED, {"project": project_id, "now": clock.now()})
+    return {row[0]: PollStatus._make(row) for row in rows.all()}
+
+
+def next_due(connection: Connection) -> int | None:
+    ready_at = [polls.c.due_at, polls.c.claimed_until, HELD_UNTIL]
+    latest = func.max(*ready_at) if connection.dialect.name == "sqlite" else func.greatest(*ready_at)
+    moment: int | None = connection.scalar(select(func.min(latest)).select_from(WITH_HOLDS).where(POLLED))
+    return moment
+
+
+def claim(
+    connection: Connection, me: str, ids: Collection[int] | None, busy: Collection[int], forced: bool
+) -> list[Claim]:
+    """Those of `ids`, or of all polled streams, that are due and free, the longest waiting first."""
+    lock(connection, "polls")
+    now = clock.now()
+    if ids is None:
+        queries = [_CLAIMABLE.where(POLLED, polls.c.due_at <= now)]
+    else:
+        due = (
+            _CLAIMABLE if forced else _CLAIMABLE.where(or_(polls.c.due_at <= now, polls.c.recheck_at <= now))
+        )
+        queries = [due.where(polls.c.stream_id.in_(batch)) for batch in batches(list(ids))]
+    free = [
+        Claim._make(row)
+        for query in queries
+        for row in connection.execute(query, {"now": now, "me": me}).all()
+    ]
+    live = connection.execute(
+        select(polls.c.host, polls.c.claimed_by).where(polls.c.claimed_until > now)
+    ).all()
+    taken, shared = Counter(host for host, _ in live), {host for host, holder in live if holder != me}
+    claimed = []
+    for one in sorted(free, key=lambda one: (one.turn_at, one.id)):
+        if one.id not in busy and (one.host not in shared or taken[one.host] < PER_HOST):
+            taken[one.host] += 1
+            claimed.append(one)
+    for batch in batches([one.id for one in claimed]):
+        taking = update(polls).where(polls.c.stream_id.in_(batch))
+        connection.execute(taking.values(claimed_by=me, claimed_until=now + CLAIM_LASTS))
+    return claimed
+
+
+def renew(connection: Connection, me: str) -> None:
+    lock(connection, "polls")
+    connection.execute(
+        update(polls).where(polls.c.claimed_by == me).values(claimed_until=clock.now() + CLAIM_LASTS)
+    )
+
+
+def release(connection: Connection, me: str) -> None:
+    lock(connection, "polls")
+    connection.execute(update(polls).where(polls.c.claimed_by == me).values(claimed_by=None, claimed_until=0))
+
+
+def hold(connection: Connection, host: str, until: int) -> None:
+    connection.execute(
+        upsert(connection, host_holds)
+        .values(host=host, until=until)
+        .on_conflict_do_update(
+            index_elements=["host"], set_={"until": until}, where=host_holds.c.until < until
+        )
+    )
+
+
+def held(connection: Connection) -> set[int]:
+    """The streams whose host is held."""
+    return set(
+        connection.scalars(select(polls.c.stream_id).select_from(WITH_HOLDS).where(clock.now() < HELD_UNTIL))
+    )
+
+
+def mark_saved(connection: Connection, ids: Collection[int]) -> None:
+    """Notes that a saved feed uses these streams, so their entries stay even when none does any more."""
+    lock(connection, "polls")
+    for batch in batches(list(ids)):
+        connection.execute(
+            update(polls).where(polls.c.stream_id.in_(batch), ~polls.c.saved).values(saved=True)
+        )

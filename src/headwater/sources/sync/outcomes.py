@@ -1,0 +1,99 @@
+"""Writing down what polls found. Entries and the state that says they were fetched commit together."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import Connection, bindparam, update
+
+from headwater import clock
+from headwater.protocols.synced import NotAsked, Snapshot
+from headwater.sources.sync import leases as polls
+from headwater.sources.sync import pacing
+from headwater.sources.sync.matching import Arrival
+from headwater.sources.sync.storing import store_feed, store_mirror
+from headwater.sources.synced_streams import safe_title
+from headwater.store.database import lock
+from headwater.store.tables import streams as tables
+from headwater.timeline.contract import SourceError
+
+_RELEASED = {"claimed_by": None, "claimed_until": 0}
+_SET_POLL = update(tables.polls).where(tables.polls.c.stream_id == bindparam("stream"))
+_SET_STREAM = update(tables.streams).where(tables.streams.c.id == bindparam("stream"))
+_FREE_RETRY = clock.MINUTE
+
+
+class Outcome(Struct, frozen=True):
+    claim: polls.Claim
+    # None if the stream was not asked, because its host is held.
+    result: Snapshot | SourceError | None
+    arrived: Sequence[Arrival] = ()
+    keep_days: float | None = None
+
+
+def record(connection: Connection, outcomes: Sequence[Outcome]) -> None:
+    lock(connection, "polls")
+    now = clock.now()
+    by_columns: defaultdict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
+    names = []
+    for outcome in outcomes:
+        claim, result = outcome.claim, outcome.result
+        if isinstance(result, Snapshot):
+            values = _succeeded(connection, outcome, result, now)
+            moved_to = result.moved_to or claim.moved_to
+            title = result.title and safe_title(result.title, claim.selector, moved_to or "")
+            title = title or claim.own_title
+            if (title, moved_to) != (claim.own_title, claim.moved_to):
+                names.append({"stream": claim.id, "own_title": title, "moved_to": moved_to})
+        else:
+            values = _failed(connection, claim, result, now) if result else _RELEASED
+        by_columns[tuple(values)].append({"stream": claim.id, **values})
+    for rows in by_columns.values():
+        connection.execute(_SET_POLL, rows)
+    if names:
+        connection.execute(_SET_STREAM, names)
+
+
+def _succeeded(connection: Connection, outcome: Outcome, snapshot: Snapshot, now: int) -> dict[str, Any]:
+    claim, recheck_at = outcome.claim, None
+    if snapshot.present is not None:
+        if snapshot.entries is not None:
+            store_mirror(connection, claim, outcome.arrived, snapshot.present)
+        rest = pacing.mirror_rest(snapshot.cost)
+        interval, recheck_at = max(rest, pacing.SHORTEST_MIRROR_INTERVAL), now + rest
+    elif snapshot.entries is None:
+        interval = pacing.interval_after_no_change(claim.interval)
+    else:
+        interval = pacing.interval_for(store_feed(connection, claim, outcome.arrived, outcome.keep_days), now)
+    state = json.dumps(snapshot.state)
+    if snapshot.partial:
+        return {"state": state}
+    return ({} if state == claim.state else {"state": state}) | {
+        "host": claim.host,
+        "due_at": now + interval,
+        "recheck_at": recheck_at,
+        "interval": interval,
+        "turn_at": now,
+        "synced_at": now,
+        "failures": 0,
+        "note_kind": "REFUSED" if snapshot.warning else None,
+        "note": snapshot.warning,
+        **_RELEASED,
+    }
+
+
+def _failed(connection: Connection, claim: polls.Claim, error: SourceError, now: int) -> dict[str, Any]:
+    values = {"note_kind": error.kind, "note": error.message, "turn_at": now, **_RELEASED}
+    if isinstance(error, NotAsked):
+        return values | {"due_at": now + _FREE_RETRY, "recheck_at": now, "failures": 1}
+    wait = pacing.back_off(claim.failures + 1)
+    if error.retry_after:
+        asked = int(error.retry_after * clock.SECOND)
+        polls.hold(connection, claim.host, now + asked)
+        wait = max(wait, asked)
+        # Whoever met the host's limit is first in line again, but only once.
+        if not claim.failures:
+            values["turn_at"] = claim.turn_at
+    return values | {"due_at": now + wait, "recheck_at": None, "failures": claim.failures + 1}

@@ -1,0 +1,199 @@
+"""This process's polls: claimed, fetched within each host's limits, and written in batches."""
+
+import asyncio
+import json
+import logging
+import secrets
+import traceback
+from collections.abc import Callable, Collection
+from contextlib import AsyncExitStack, suppress
+from weakref import WeakValueDictionary
+
+from headwater import clock
+from headwater.catalog.service import Catalog
+from headwater.errors import Unavailable
+from headwater.protocols.synced import NotAsked, Snapshot, SyncedProtocol
+from headwater.sources import metrics
+from headwater.sources.service import Sources
+from headwater.sources.sync import leases as polls
+from headwater.sources.sync.leases import Claim
+from headwater.sources.sync.matching import arrivals
+from headwater.sources.sync.outcomes import Outcome, record
+from headwater.sources.sync.pacing import Host
+from headwater.store.database import Database
+from headwater.timeline.contract import SourceError
+
+# Streams between their request and their commit. It bounds the memory of a large import.
+AT_ONCE = 48
+_RENEW_SECONDS = 5
+# How long an outcome waits for others to share its transaction.
+_GATHER_SECONDS = 0.05
+_BATCH = 16
+
+log = logging.getLogger(__name__)
+
+
+class Poller:
+    def __init__(
+        self, db: Database, sources: Sources, catalog: Catalog, on_change: Callable[[], None]
+    ) -> None:
+        self._db, self._sources, self._catalog, self._on_change = db, sources, catalog, on_change
+        self._name = secrets.token_hex(8)
+        self.running: dict[int, asyncio.Task[None]] = {}
+        self._hosts: WeakValueDictionary[str, Host] = WeakValueDictionary()
+        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._claiming = asyncio.Lock()
+        self._has_claimed = False
+        self._unwritten: list[tuple[Outcome, asyncio.Future[bool]]] = []
+        self._wake = asyncio.Event()
+        self._writer: asyncio.Task[None] | None = None
+
+    async def begin(self, ids: Collection[int] | None, *, forced: bool = False) -> list[int]:
+        """Starts on those of `ids`, or of all polled streams, that it can claim, and names them."""
+        async with self._claiming:
+            if ids is not None and not (ids := [id for id in ids if id not in self.running]):
+                return []
+            self._has_claimed = True
+            claims = await self._db.write(polls.claim, self._name, ids, set(self.running), forced)
+            for claim in claims:
+                host = self._hosts.get(claim.host) or self._hosts.setdefault(claim.host, Host())
+                self.running[claim.id] = asyncio.create_task(self._run(claim, host, forced))
+            if claims and not (self._writer and not self._writer.done()):
+                self._writer = asyncio.create_task(self._keep_writing())
+        return [claim.id for claim in claims]
+
+    async def wait(self, ids: Collection[int], seconds: float) -> None:
+        if tasks := [self.running[id] for id in ids if id in self.running]:
+            await asyncio.wait(tasks, timeout=max(seconds, 0))
+
+    async def close(self) -> None:
+        tasks = {*self.running.values(), *filter(None, [self._writer])}
+        # A library may swallow a cancellation, and that poll would then wait for the writer for ever.
+        while tasks:
+            for task in tasks:
+                task.cancel()
+            _, tasks = await asyncio.wait(tasks, timeout=1)
+        if self._has_claimed:
+            with suppress(Unavailable):
+                await self._db.write(polls.release, self._name)
+
+    async def _run(self, claim: Claim, host: Host, forced: bool) -> None:
+        try:
+            while True:
+                async with AsyncExitStack() as slot:
+                    async with host.turn(may_hang=claim.note_kind == "TIMEOUT"):
+                        await slot.enter_async_context(self._slots)
+                        outcome = await self._poll(claim, host, forced)
+                    _count(outcome)
+                    if outcome.arrived:
+                        # Each call also makes indexing give way a little longer, to the rest of an import.
+                        self._catalog.index_soon()
+                    else:
+                        await slot.aclose()
+                    stored = await self._store(outcome)
+                if not (stored and isinstance(outcome.result, Snapshot) and outcome.result.partial):
+                    return
+                claim = claim._replace(state=json.dumps(outcome.result.state))
+        finally:
+            del self.running[claim.id]
+            if not self.running:
+                self._wake.set()
+
+    async def _poll(self, claim: Claim, host: Host, forced: bool) -> Outcome:
+        if clock.now() < host.held_until:
+            return Outcome(claim, None)
+        try:
+            source = await self._sources.get(claim.project_id, claim.source)
+        except Unavailable as error:
+            return Outcome(claim, NotAsked(error.message, getattr(error, "kind", "FAILED")))
+        if not isinstance(source.protocol, SyncedProtocol):
+            return Outcome(claim, NotAsked(f"The source {claim.source} is no longer synced.", "DISABLED"))
+        try:
+            snapshot = await source.protocol.poll(
+                claim.moved_to or claim.selector, json.loads(claim.state), forced=forced
+            )
+            if snapshot.moved_to:
+                claim = claim._replace(host=source.protocol.host(snapshot.moved_to))
+            return Outcome(claim, snapshot, arrivals(snapshot.entries or ()), source.keep_days)
+        except SourceError as error:
+            if error.retry_after:
+                host.held_until = clock.now() + int(error.retry_after * clock.SECOND)
+            if not claim.failures:
+                log.info("Stream %s of source %s: %s", claim.id, claim.source, error.message)
+            return Outcome(claim, error)
+        except Exception as error:
+            return _crashed(claim, error)
+
+    async def _store(self, outcome: Outcome) -> bool:
+        written: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._unwritten.append((outcome, written))
+        if len(self._unwritten) == 1 or self._is_full():
+            self._wake.set()
+        return await written
+
+    async def _keep_writing(self) -> None:
+        loop = asyncio.get_running_loop()
+        renewed = loop.time()
+        while self.running:
+            if not self._unwritten:
+                await self._pause(_RENEW_SECONDS)
+            if self._unwritten and not self._is_full():
+                await self._pause(_GATHER_SECONDS)
+            batch, self._unwritten = self._unwritten, []
+            if batch:
+                done = await self._write([outcome for outcome, _ in batch])
+                self._on_change()
+                for (_, written), stored in zip(batch, done, strict=True):
+                    if not written.done():
+                        written.set_result(stored)
+                if any(outcome.arrived for outcome, _ in batch):
+                    self._catalog.index_soon()
+                del batch
+            if loop.time() > renewed + _RENEW_SECONDS:
+                renewed = loop.time()
+                with suppress(Unavailable):
+                    await self._db.write(polls.renew, self._name)
+
+    def _is_full(self) -> bool:
+        waiting = self._unwritten
+        return len(waiting) >= len(self.running) or sum(bool(one.arrived) for one, _ in waiting) >= _BATCH
+
+    async def _pause(self, seconds: float) -> None:
+        self._wake.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._wake.wait()
+
+    async def _write(self, outcomes: list[Outcome]) -> list[bool]:
+        try:
+            await self._db.write(record, outcomes)
+        except Unavailable as error:
+            log.warning("Polls were not stored. %s", error.message)
+            failures = [Outcome(one.claim, SourceError(error.message)) for one in outcomes]
+        except Exception as error:
+            if len(outcomes) > 1:
+                return [(await self._write([outcome]))[0] for outcome in outcomes]
+            failures = [_crashed(outcomes[0].claim, error)]
+        else:
+            return [True] * len(outcomes)
+        # So that they back off. On a nearly full disk, a note may fit where entries did not.
+        if any(isinstance(one.result, Snapshot) for one in outcomes):
+            await self._write(failures)
+        return [False] * len(outcomes)
+
+
+def _crashed(claim: Claim, error: Exception) -> Outcome:
+    # Without the exception's text, which may quote the address.
+    where = "".join(traceback.format_tb(error.__traceback__))
+    log.error("Stream %s of source %s raised %s:\n%s", claim.id, claim.source, type(error).__name__, where)
+    message = f"Headwater could not handle this stream ({type(error).__name__}). The log has the details."
+    return Outcome(claim, SourceError(message))
+
+
+def _count(outcome: Outcome) -> None:
+    if isinstance(outcome.result, SourceError):
+        metrics.FETCHES.labels(
+            outcome.claim.source, "timeout" if outcome.result.kind == "TIMEOUT" else "failed"
+        ).inc()
+    elif outcome.result:
+        metrics.FETCHES.labels(outcome.claim.source, "success").inc()

@@ -1,0 +1,16 @@
+"""Subscriptions as rows, arrivals and read state."""
+
+from importlib import import_module
+
+revision = "0002"
+down_revision = "0001"
+
+# Modules of `to_0002`, in the order that they run.
+STEPS = [
+    "revisions",
+]
+
+
+def upgrade() -> None:
+    for step in STEPS:
+        import_module(f"headwater.store.migrations.to_0002.{step}").upgrade()

@@ -1,0 +1,1 @@
+"""Following and unfollowing, a subscription's settings, and moving in and out."""

@@ -1,0 +1,1 @@
+"""The pages for reading, following and writing feeds."""

@@ -1,0 +1,129 @@
+"""The first visit, and every later way to follow something: an address, an OPML file, a starter feed."""
+
+from msgspec import Struct
+from starlette.requests import Request
+from starlette.responses import Response
+
+from headwater.access.grant import Grant
+from headwater.app import App
+from headwater.config.feed import Definition
+from headwater.config.slugs import free_slug
+from headwater.errors import Invalid, NotFound
+from headwater.feeds import subscriptions
+from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.subscriptions import EVERYTHING_SLUG, RSS, Skipped
+from headwater.timeline.contract import SETTLED
+from headwater.timeline.entry import Stream
+from headwater.web.pages.forms import Typed
+from headwater.web.pages.reading.cards import cards_of
+from headwater.web.pages.render import page, redirect
+
+_FIRST_ENTRIES = 10
+
+
+class Starter(Struct, frozen=True):
+    title: str
+    about: str
+    stream: Stream
+
+
+STARTERS = (
+    Starter("Hacker News", "Stories as they are submitted.", Stream("hackernews", "story")),
+    Starter("Earthquakes", "Magnitude 4.5 and above, worldwide.", Stream("usgs", "m4.5")),
+    Starter("Photography", "#photography on Mastodon.", Stream("mastodon-social", "hashtag:photography")),
+    Starter("Wikipedia edits", "Changes to English articles, live.", Stream("wikipedia-en", "article")),
+)
+
+
+async def add_page(request: Request, app: App, grant: Grant) -> Response:
+    sources = await app.sources.of(grant.project_id)
+    return await page(
+        request,
+        app,
+        grant,
+        "add.html",
+        feeds=await app.feeds.list(grant),
+        starters=[s for s in STARTERS if s.stream.source in sources and sources[s.stream.source].enabled],
+        has_model=bool(await app.models.list()),
+    )
+
+
+async def follow(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    address, slug = form.text("address").strip(), form.text("feed") or EVERYTHING_SLUG
+    if not address:
+        raise Invalid("Paste an address first.", field="address")
+    stream = Stream(RSS, address) if form.has("chosen") else subscriptions.guess_stream(address)
+    if stream is None:
+        found = await app.sync.discover(grant, address)
+        if len(found) > 1:
+            return await page(request, app, grant, "choose.html", found=found, into=slug)
+        stream = Stream(RSS, found[0][0])
+    elif stream.source != RSS:
+        await _check_exists(app, grant, stream)
+    await subscriptions.follow(app.feeds, grant, slug, stream)
+    if any(feed.slug == EVERYTHING_SLUG != slug and not feed.mode for feed in await app.feeds.list(grant)):
+        await subscriptions.follow(app.feeds, grant, EVERYTHING_SLUG, stream)
+    return redirect(f"/{slug}", done="followed")
+
+
+async def take_starter(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    starter = next((each for each in STARTERS if each.title == form.text("starter")), None)
+    if starter is None:
+        raise NotFound("There is no such starter feed.")
+    feeds = await app.feeds.list(grant)
+    definition = Definition(title=starter.title, streams=(starter.stream,))
+    feed = next((feed for feed in feeds if feed.definition == definition), None) or await app.feeds.put(
+        grant, free_slug(starter.title, {feed.slug for feed in feeds}), definition, create=True
+    )
+    return redirect(f"/{feed.slug}")
+
+
+async def import_opml(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    imported = await subscriptions.import_opml(app.feeds, grant, await form.file("opml"))
+    if not imported.feeds:
+        why = "".join(f" {skipped.title}: {skipped.reason}" for skipped in imported.skipped[:3])
+        raise Invalid(f"This file names no address that can be followed.{why}", field="opml")
+    if imported.skipped:
+        # Nothing stores what was skipped, so only this reply can name it.
+        return await _progress(request, app, grant, imported.feeds[0], imported.skipped)
+    return redirect(f"/-/feeds/{imported.feeds[0]}/import")
+
+
+async def import_progress(request: Request, app: App, grant: Grant) -> Response:
+    return await _progress(request, app, grant, request.path_params["slug"], [])
+
+
+async def export_opml(request: Request, app: App, grant: Grant) -> Response:
+    return Response(
+        await subscriptions.export_opml(app.feeds, grant),
+        media_type="text/x-opml",
+        headers={"Content-Disposition": 'attachment; filename="headwater.opml"'},
+    )
+
+
+async def _check_exists(app: App, grant: Grant, stream: Stream) -> None:
+    """Refuses a mistyped handle. A source that is only down says nothing against it."""
+    for note in (await app.pager.page(grant, PageRequest(streams=(stream,), page_size=1))).notes:
+        if note.kind in (*SETTLED, "REFUSED"):
+            raise Invalid(note.message, field="address")
+
+
+async def _progress(request: Request, app: App, grant: Grant, slug: str, skipped: list[Skipped]) -> Response:
+    feed = await app.feeds.get(grant, slug)
+    ids = tuple(named.synced.id for named in await app.feeds.streams(grant, feed) if named.synced)
+    streams = await app.sync.health(grant, ids, activity=False)
+    # Not the feed's page, which would wait for the slowest address.
+    policies = await app.sources.policies(grant.project_id)
+    newest = await app.catalog.search(grant, policies, stream_ids=ids, limit=_FIRST_ENTRIES)
+    return await page(
+        request,
+        app,
+        grant,
+        "import.html",
+        feed=feed,
+        total=len(streams),
+        failed=[stream for stream in streams if stream.error and stream.kind != "DELAYED"],
+        fetched=sum(bool(stream.last_success and not stream.error) for stream in streams),
+        skipped=skipped,
+        cards=await cards_of(app, grant, newest.items),
+    )

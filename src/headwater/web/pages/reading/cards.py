@@ -1,0 +1,167 @@
+"""An entry, with all that a page needs to show it to one reader."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from urllib.parse import quote
+from zlib import crc32
+
+import msgspec
+from markupsafe import Markup
+from msgspec.structs import replace
+
+from headwater.access.grant import Grant
+from headwater.app import App
+from headwater.catalog.enrich.sanitise import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
+from headwater.catalog.search.highlights import Highlight
+from headwater.config.feed import CATALOG
+from headwater.markup import teaser, web_url
+from headwater.protocols.posts import made_title
+from headwater.runs.sift.verdicts import Verdict
+from headwater.sources.source import Source
+from headwater.timeline.contract import Capabilities, SourceError
+from headwater.timeline.entry import Entry, Stream
+from headwater.web.pages.reading.images import Images
+from headwater.web.pages.render import link, templates
+from headwater.web.pages.words import relative
+
+# A live entry's body up to this length travels with the page, since not every source can send it again.
+SHORT_BODY = 3000
+_SUMMARY_LENGTH = 260
+_CAPABILITIES_SECONDS = 0.5
+_PLAIN = Capabilities()
+
+
+class Card:
+    """`source` is where the entry first came from, even when a stream of the catalog shows it."""
+
+    def __init__(self, entry: Entry, source: str, declared: Capabilities, images: Images) -> None:
+        self.entry = entry
+        self._source = source
+        self._images = images
+        self.page = f"/-/items/{entry.id}" if entry.origin else f"/-/entry?{_naming(source, entry.id)}"
+        self.url = web_url(entry.url)
+        self.stream = entry.stream_title or source
+        if entry.origin == "minted":
+            self.stream = f"/{entry.feed}" if entry.feed else "Note"
+        self.by = entry.author if entry.author != self.stream else None
+        self.published = entry.published_at.isoformat(timespec="seconds")
+        self.age = relative(entry.published_at)
+        summary = entry.summary or ""
+        # A post has no title of its own: its source made one from its first words.
+        self.post = bool(summary) and entry.origin != "synced" and entry.title == made_title(summary)
+        self.title = summary if self.post else entry.title or made_title(summary) or "Untitled"
+        self.summary = "" if summary == self.title else teaser(summary, _SUMMARY_LENGTH)
+        self.image = entry.image_url and images.address(source, entry.image_url)
+        extras = entry.extras
+        self.warning = "Sensitive content" if extras.get("sensitive") else None
+        if warning := extras.get("contentWarning"):
+            self.warning = f"Content warning: {warning}"
+        self.facts = [
+            (field.label, _fact(extras[field.key]))
+            for field in declared.extra_fields
+            if extras.get(field.key) not in (None, "", [])
+        ]
+        self.model_summary = extras.get(MODEL_SUMMARY)
+        self.summary_model = extras.get(SUMMARY_MODEL)
+        self.signals = declared.signals_accepted
+        self.short = not entry.origin and len(entry.body or "") <= SHORT_BODY
+        # Its body is on the page, and perhaps showing.
+        self.whole = self.short and declared.carries_full_body
+        self.opened = False
+        self.stream_id: int | None = None
+        # The item's id, if the reader has clipped it.
+        self.clip: str | None = None
+        self.verdict: Verdict | None = None
+
+    def highlight(self, found: Highlight) -> None:
+        self.title, self.summary = Markup(found.title) or self.title, Markup(found.snippet)
+
+    def open(self) -> None:
+        self.whole = self.opened = True
+
+    @property
+    def label(self) -> Markup:
+        return _label(self.stream, self.stream_id)
+
+    @property
+    def naming(self) -> str:
+        """The query string that tells a question which entry it is about."""
+        return _naming(self.entry.source, self.entry.id)
+
+    @property
+    def signal_page(self) -> str:
+        return link("/-/signal", source=self._source, id=self.entry.extras.get(ENTRY_ID, self.entry.id))
+
+    @property
+    def body(self) -> Markup:
+        return self._images.body(self._source, self.entry.body or "")
+
+    @property
+    def pictures(self) -> list[tuple[str | None, str]]:
+        """The entry's images that its body does not show, each with its description."""
+        entry, body = self.entry, self.entry.body or ""
+        found = {e.url: e.description or "" for e in entry.enclosures if (e.type or "").startswith("image")}
+        if entry.image_url and not found and "<img" not in body:
+            found[entry.image_url] = ""
+        return [
+            (self._images.address(self._source, url), alt) for url, alt in found.items() if url not in body
+        ]
+
+    @property
+    def fields(self) -> str:
+        """What a form sends to clip a live entry."""
+        body = self.entry.body if self.short else None
+        return msgspec.json.encode(replace(self.entry, body=body, cursor=None, also_in=())).decode()
+
+
+async def cards_of(app: App, grant: Grant, entries: Sequence[Entry]) -> list[Card]:
+    if not entries:
+        return []
+    indirect = [entry.id for entry in entries if entry.source == CATALOG]
+    stored = await app.catalog.get_many(grant.project_id, {}, indirect) if indirect else ()
+    firsts = {(CATALOG, item.id): item.source for item in stored}
+    names = [firsts.get((entry.source, entry.id), entry.source) for entry in entries]
+    declared = await _declared(await app.sources.of(grant.project_id), set(names))
+    clips = await app.catalog.clipped(grant, entries) if grant.allows("catalog:write") else {}
+    synced, images = await app.sync.known(grant.project_id), Images(app, grant)
+    cards = []
+    for entry, name in zip(entries, names, strict=True):
+        card = Card(entry, name, declared.get(name, _PLAIN), images)
+        card.clip = clips.get((entry.source, entry.id))
+        if known := synced.get(Stream(entry.source, entry.selector)):
+            card.stream_id = known.id
+        cards.append(card)
+    return cards
+
+
+async def _declared(sources: Mapping[str, Source], ids: set[str]) -> dict[str, Capabilities]:
+    found = {}
+    for id in ids & sources.keys():
+        try:
+            async with asyncio.timeout(_CAPABILITIES_SECONDS):
+                found[id] = await sources[id].capabilities() if sources[id].enabled else _PLAIN
+        except (SourceError, TimeoutError):
+            # Its entries do without their extra fields and signals.
+            continue
+    return found
+
+
+def _naming(source: str, id: str) -> str:
+    return f"source={_quoted(source)}&id={id if id.isdecimal() else quote(id)}"
+
+
+_quoted = lru_cache(maxsize=256)(quote)
+
+
+@lru_cache(maxsize=4096)
+def _label(stream: str, id: int | None) -> Markup:
+    """A stream's name with its colour. It is the same for many entries, so it is rendered once."""
+    hue = crc32(stream.encode()) % 8
+    return Markup(templates.get_template("label.html").render(stream=stream, id=id, hue=hue))
+
+
+def _fact(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

@@ -1,0 +1,125 @@
+"""One entry: its own page, its full text, its file, clipping it, and signalling its source."""
+
+from contextlib import suppress
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+
+from headwater.access.grant import Grant
+from headwater.app import App
+from headwater.catalog.enrich.sanitise import FULL_TEXT
+from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
+from headwater.timeline.contract import Signal
+from headwater.timeline.entry import Entry
+from headwater.web.pages.forms import Typed
+from headwater.web.pages.reading.cards import cards_of
+from headwater.web.pages.reading.images import IMAGE_TYPES
+from headwater.web.pages.render import is_part, page, redirect
+
+
+async def item(request: Request, app: App, grant: Grant) -> Response:
+    return await _alone(request, app, grant, await _item(app, grant, request.path_params["id"]))
+
+
+async def live_entry(request: Request, app: App, grant: Grant) -> Response:
+    query = Typed(request.query_params)
+    return await _alone(
+        request, app, grant, await app.sources.item(grant, query.text("source"), query.text("id"))
+    )
+
+
+async def full_text(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    entry = await app.sync.full_text(grant, request.path_params["id"])
+    return redirect(f"/-/items/{entry.id}")
+
+
+async def file(request: Request, app: App, grant: Grant) -> Response:
+    content, media_type = await app.sync.file(grant, request.path_params["id"])
+    headers = {} if media_type in IMAGE_TYPES else {"Content-Disposition": "attachment"}
+    return Response(content, media_type=media_type, headers=headers)
+
+
+async def clip(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    entry = _sent(form) if form.has("entry") else await _item(app, grant, form.text("id"))
+    policies = await app.sources.policies(grant.project_id)
+    if form.has("undo"):
+        await app.catalog.unclip(grant, form.text("undo"))
+    elif form.has("entry"):
+        await app.catalog.clip(
+            grant, await _with_body(app, grant, entry) if form.has("long") else entry, policies
+        )
+    else:
+        await app.catalog.clip_item(grant, entry.id, policies)
+    if not is_part(request):
+        return redirect("/-/clips", done="removed" if form.has("undo") else "clipped")
+    (card,) = await cards_of(app, grant, [entry])
+    card.short = card.short and not form.has("long")
+    return await page(request, app, grant, "clip.html", card=card)
+
+
+async def signal_page(request: Request, app: App, grant: Grant, sent: bool = False) -> Response:
+    source = (await app.sources.of(grant.project_id)).get(request.query_params.get("source", ""))
+    if not (source and source.enabled):
+        raise NotFound("There is no such source, or it is switched off.")
+    accepted = (await source.capabilities()).signals_accepted
+    return await page(
+        request,
+        app,
+        grant,
+        "signal.html",
+        source=source,
+        accepted=accepted,
+        query=request.query_params,
+        sent=sent,
+    )
+
+
+async def signal(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    kind, _, detail = form.text("what").partition(":")
+    fields = {"itemId": form.text("id"), "signal": kind, "note": form.text("note")}
+    try:
+        typed = msgspec.convert({**fields, "reason" if kind == "REPORT" else "requestKind": detail}, Signal)
+    except msgspec.ValidationError:
+        raise Invalid("Choose what to send.", field="what") from None
+    outcome = await app.sources.signal(grant, request.query_params.get("source", ""), typed)
+    if outcome != "ACCEPTED":
+        raise Conflict(
+            "The source declined it." if outcome == "REJECTED" else "This source does not take that."
+        )
+    return await signal_page(request, app, grant, sent=True)
+
+
+async def _item(app: App, grant: Grant, id: str) -> Entry:
+    return await app.catalog.get(grant, await app.sources.policies(grant.project_id), id)
+
+
+async def _alone(request: Request, app: App, grant: Grant, entry: Entry) -> Response:
+    (card,) = await cards_of(app, grant, [entry])
+    stored = entry.origin in ("synced", "clipped")
+    return await page(
+        request,
+        app,
+        grant,
+        "item.html",
+        card=card,
+        has_more_text=stored and card.url and entry.kind == "entry" and not entry.extras.get(FULL_TEXT),
+        is_file=entry.origin == "synced" and entry.kind != "entry",
+    )
+
+
+def _sent(form: Typed) -> Entry:
+    try:
+        entry = msgspec.json.decode(form.text("entry"), type=Entry)
+    except (msgspec.DecodeError, RecursionError):
+        raise Invalid("This is not an entry. Reload the page and clip it again.", field="entry") from None
+    return msgspec.structs.replace(entry, origin=None)
+
+
+async def _with_body(app: App, grant: Grant, entry: Entry) -> Entry:
+    """A long body does not travel with the page. If its source cannot send it again, the teaser is kept."""
+    with suppress(HeadwaterError):
+        return msgspec.structs.replace(
+            entry, body=(await app.sources.item(grant, entry.source, entry.id)).body
+        )
+    return entry

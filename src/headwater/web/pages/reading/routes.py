@@ -1,0 +1,69 @@
+"""Each page and form for reading, with what its caller needs."""
+
+from starlette.routing import BaseRoute
+
+from headwater.subscriptions.opml import MAX_OPML_BYTES
+from headwater.web.pages.reading import (
+    adding,
+    editor,
+    entries,
+    images,
+    library,
+    runs,
+    streams,
+    timeline,
+    tuning,
+)
+from headwater.web.pages.routing import FEED, form_route, page_route
+
+
+def routes() -> list[BaseRoute]:
+    return [
+        page_route("/", "feeds:read", timeline.home),
+        page_route("/-/image", "feeds:read", images.image),
+        # Reading
+        page_route(f"{FEED}/new", "feeds:read", timeline.new_entries),
+        page_route("/-/entry", "feeds:read", entries.live_entry),
+        page_route("/-/items/{id}", "catalog:read", entries.item),
+        page_route("/-/items/{id}/file", "catalog:read", entries.file),
+        form_route("/-/items/{id}/full-text", "catalog:read", entries.full_text, entries.item),
+        form_route("/-/clip", "catalog:write", entries.clip, library.clips),
+        page_route("/-/signal", "signals:write", entries.signal_page),
+        form_route("/-/signal", "signals:write", entries.signal, entries.signal_page),
+        page_route("/-/search", "catalog:read", library.search),
+        page_route("/-/clips", "catalog:read", library.clips),
+        page_route("/-/inbox", "catalog:read", library.inbox),
+        form_route("/-/inbox/dismiss", "catalog:write", library.dismiss, library.inbox),
+        page_route("/-/streams/{id}", "feeds:read", streams.stream_page),
+        # Following
+        form_route("/-/streams/{id}/title", "feeds:write", streams.rename, streams.stream_page),
+        form_route("/-/streams/{id}/unfollow", "feeds:write", streams.unfollow, streams.stream_page),
+        page_route("/-/add", "feeds:write", adding.add_page),
+        form_route("/-/add", "feeds:write", adding.follow, adding.add_page),
+        form_route("/-/starter", "feeds:write", adding.take_starter, adding.add_page),
+        form_route("/-/import", "feeds:write", adding.import_opml, adding.add_page, MAX_OPML_BYTES + 4096),
+        page_route(f"{FEED}/import", "feeds:write", adding.import_progress),
+        page_route("/-/export.opml", "feeds:write", adding.export_opml),
+        page_route("/-/new", "feeds:write", editor.editor),
+        form_route("/-/new", "feeds:write", editor.step, editor.editor),
+        page_route(f"{FEED}/edit", "feeds:write", editor.editor),
+        form_route(f"{FEED}/edit", "feeds:write", editor.step, editor.editor),
+        form_route(f"{FEED}/delete", "feeds:write", editor.delete, editor.editor),
+        # Prompt feeds
+        page_route(f"{FEED}/verdicts", "feeds:read", tuning.verdicts),
+        form_route(f"{FEED}/correct", "feeds:write", tuning.correct, tuning.verdicts),
+        form_route(f"{FEED}/threshold", "feeds:write", tuning.move_threshold, tuning.verdicts),
+        form_route(f"{FEED}/preview", "runs:write", tuning.try_sentence, tuning.verdicts),
+        form_route(f"{FEED}/sentence", "feeds:write", tuning.use_sentence, tuning.verdicts),
+        page_route(f"{FEED}/status", "feeds:read", runs.status),
+        page_route(f"{FEED}/runs", "feeds:read", runs.feed_runs),
+        form_route(f"{FEED}/runs", "runs:write", runs.start, runs.feed_runs),
+        form_route(f"{FEED}/gate", "runs:write", runs.set_feed_gate, runs.feed_runs),
+        page_route(f"{FEED}/ask", "feeds:read", runs.ask_page),
+        form_route(f"{FEED}/ask", "feeds:read", runs.ask, runs.ask_page),
+        page_route("/-/runs", "feeds:read", runs.all_runs),
+        page_route("/-/runs/{id}", "feeds:read", runs.one_run),
+        # Anyone may cancel their own question.
+        form_route("/-/runs/{id}/cancel", "feeds:read", runs.cancel, runs.one_run),
+        form_route("/-/gates", "admin", runs.set_kind_gate, runs.all_runs),
+    ]

@@ -1,0 +1,69 @@
+"""A feed's own page."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from headwater import clock
+from headwater.access.grant import Grant
+from headwater.app import App
+from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.subscriptions import EVERYTHING_SLUG
+from headwater.web.pages.forms import Typed
+from headwater.web.pages.reading.cards import cards_of
+from headwater.web.pages.render import link, page, redirect
+
+MOST_COUNTED = 100
+
+
+async def home(request: Request, app: App, grant: Grant) -> Response:
+    feeds = await app.feeds.list(grant)
+    if not feeds:
+        return (
+            redirect("/-/add")
+            if grant.allows("feeds:write")
+            else await page(request, app, grant, "none.html")
+        )
+    return redirect("/" + min(feeds, key=lambda feed: (feed.slug != EVERYTHING_SLUG, feed.id)).slug)
+
+
+async def timeline(request: Request, app: App, grant: Grant) -> Response:
+    feed = await app.feeds.get(grant, request.path_params["slug"])
+    query = Typed(request.query_params)
+    cursor = query.text("cursor") or None
+    # Before the picks, so that a run shown as ended has all of its picks on the page.
+    runs = await app.runs.list(grant, feed.slug, 1, kinds=[feed.mode]) if feed.mode and not cursor else []
+    found = await app.pager.page(grant, PageRequest(feed=feed.slug, cursor=cursor))
+    times = [clock.to_micros(entry.published_at) for entry in found.items]
+    # The last visit's position is handed down the scroll until its line is drawn.
+    seen = (
+        query.number("seen", int) if cursor else await app.feeds.visit(grant, feed, max(times, default=None))
+    )
+    line = next((n for n, time in enumerate(times) if time <= seen), None) if seen else None
+    cards = await cards_of(app, grant, found.items)
+    if feed.mode == "sift" and cards:
+        verdicts = await app.verdicts.of_items(grant, feed, [entry.id for entry in found.items])
+        for card in cards:
+            card.verdict = verdicts.get(card.entry.id)
+    if feed.mode == "digest" and cards and not cursor:
+        cards[0].open()
+    return await page(
+        request,
+        app,
+        grant,
+        "timeline.html",
+        feed=feed,
+        found=found,
+        cards=cards,
+        line=line,
+        first=not cursor,
+        run=next(iter(runs), None),
+        more=link(f"/{feed.slug}", cursor=found.next_cursor, seen=seen if line is None else None),
+    )
+
+
+async def new_entries(request: Request, app: App, grant: Grant) -> Response:
+    """How many entries arrived since a page was read."""
+    feed = await app.feeds.get(grant, request.path_params["slug"])
+    newer = PageRequest(feed=feed.slug, cursor=request.query_params.get("cursor"), direction="NEWER")
+    count = len((await app.pager.read(grant, newer, MOST_COUNTED, seconds=2)).entries)
+    return await page(request, app, grant, "fresh.html", feed=feed, count=count, most=MOST_COUNTED)

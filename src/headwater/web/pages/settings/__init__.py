@@ -1,0 +1,1 @@
+"""The pages for accounts, people, sources and models."""
