@@ -169,7 +169,7 @@ class Models:
             servers.append(msgspec.structs.replace(shown, base_url=address, roles=parsed.roles))
             for role in parsed.roles:
                 named.setdefault(role, self._endpoint(document.id, parsed))
-        self._documents, self._by_role = documents, {}
+        self._loaded, self._by_role = documents, {}
         for role in ROLES:
             # A chat model gives no embeddings, so that role never falls to `default`.
             via: Role = role if role in named or role == "embedding" else "default"
