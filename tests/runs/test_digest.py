@@ -39,7 +39,7 @@ async def model(serve, settings):
 
 @pytest.fixture
 def mode(app):
-    return Digest(app.http, app.access, app.pager, app.catalog, app.models).run
+    return Digest(app.http, app.access, app.documents, app.pager, app.catalog, app.models).run
 
 
 @pytest.fixture
