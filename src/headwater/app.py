@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from headwater.runs.runs import Runs
     from headwater.runs.sift.sift import Sift
     from headwater.runs.sift.verdicts import Verdicts
+    from headwater.sources.editing import SourceEditor
     from headwater.sources.service import Sources
     from headwater.sources.sync.service import Sync
     from headwater.tools.dispatcher import Dispatcher
@@ -52,6 +53,12 @@ class App:
         from headwater.config.documents import Documents
 
         return Documents(self.db, self.settings.home)
+
+    @cached_property
+    def source_editor(self) -> SourceEditor:
+        from headwater.sources.editing import SourceEditor
+
+        return SourceEditor(self.settings.home, self.access, self.documents, self.http)
 
     @cached_property
     def catalog(self) -> Catalog:

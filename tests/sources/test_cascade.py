@@ -43,13 +43,13 @@ async def test_the_innermost_document_wins_whole_and_changes_show_at_once(app, g
     before = await app.sources.of(grant.project_id)
     assert await app.sources.of(grant.project_id) is before
     assert await title() == "USGS earthquakes"
-    await app.sources.add(grant, "usgs", "protocol: usgs\ntitle: installation row", None)
+    await app.source_editor.add(grant, "usgs", "protocol: usgs\ntitle: installation row", None)
     assert await title() == "installation row"
     write("usgs", "protocol: usgs\ntitle: installation file\nblockedHosts: a.example")
     assert await title() == "installation file"
     with pytest.raises(Conflict, match=r"sources/usgs\.yaml"):
-        await app.sources.add(grant, "usgs", "protocol: usgs", None)
-    await app.sources.add(grant, "usgs", "protocol: usgs\ntitle: project row", grant.project_id)
+        await app.source_editor.add(grant, "usgs", "protocol: usgs", None)
+    await app.source_editor.add(grant, "usgs", "protocol: usgs\ntitle: project row", grant.project_id)
     assert await title() == "project row"
     write("usgs", "protocol: usgs", "default")
     assert await title() == "usgs"
@@ -87,7 +87,7 @@ async def test_an_unknown_field_is_named_and_the_source_works(app, grant, write)
     )
     assert await app.sources.get(grant.project_id, "news")
     with pytest.raises(Invalid, match="colour"):
-        await app.sources.add(grant, "more", ODE + "colour: red", None)
+        await app.source_editor.add(grant, "more", ODE + "colour: red", None)
 
 
 async def test_a_typo_does_not_lift_a_policy(app, grant, write):
@@ -110,12 +110,12 @@ async def test_only_the_operator_names_what_is_private(app, grant, serve):
     local = f"protocol: ode\nbaseUrl: {news.url}"
     for text in (local, "protocol: rss\nallowPrivateHosts: nas.lan", "protocol: folder\npath: /srv/notes"):
         with pytest.raises(Forbidden, match="only the operator"):
-            await app.sources.add(admin, "mine", text, admin.project_id)
+            await app.source_editor.add(admin, "mine", text, admin.project_id)
         await app.documents.put(admin, "source", "mine", text, admin.project_id)
         assert "only the operator" in (await described(app, admin, "mine")).error
     with pytest.raises(Forbidden):
-        await app.sources.add(admin, "mine", ODE, None)
-    await app.sources.add(grant, "mine", local, grant.project_id)
+        await app.source_editor.add(admin, "mine", ODE, None)
+    await app.source_editor.add(grant, "mine", local, grant.project_id)
     source = await app.sources.get(grant.project_id, "mine")
     assert source.private_hosts == {news.url.removeprefix("http://")}
 
@@ -136,7 +136,7 @@ async def test_a_credential_or_folder_serves_only_default_unless_shared(app, gra
 async def test_a_secret_resolves_at_its_own_level_and_at_each_call(app, grant, serve):
     news = await OdeSource(key="right").start(serve)
     text = f"protocol: ode\nbaseUrl: {news.url}"
-    await app.sources.add(grant, "news", text, None, api_key="wrong")
+    await app.source_editor.add(grant, "news", text, None, api_key="wrong")
     source = await app.sources.get(grant.project_id, "news")
     identity = await source.identity()
     with pytest.raises(SourceError, match="401"):
@@ -145,9 +145,9 @@ async def test_a_secret_resolves_at_its_own_level_and_at_each_call(app, grant, s
     assert await source.identity() != identity
     assert (await source.fetch(Fetch())).entries == []
 
-    await app.sources.add(grant, "thief", text + "\napiKey: '{{secret:source.news}}'", grant.project_id)
+    await app.source_editor.add(grant, "thief", text + "\napiKey: '{{secret:source.news}}'", grant.project_id)
     assert "apiKey: This project has no secret" in (await described(app, grant, "thief")).error
-    await app.sources.remove(grant, "news", None)
+    await app.source_editor.remove(grant, "news", None)
     assert await app.access.secrets.list(grant, None) == []
 
 
@@ -192,8 +192,8 @@ async def test_every_template_makes_a_source(app, grant):
         values = {"baseUrl": "https://real.example/x"} if "\nbaseUrl" in template.text else {}
         if template.protocol in ("ode", "miniflux"):
             with pytest.raises(Invalid, match="example"):
-                await app.sources.add(grant, "new", template.text, None)
-        await app.sources.add(grant, "new", with_fields(template.text, values), None)
+                await app.source_editor.add(grant, "new", template.text, None)
+        await app.source_editor.add(grant, "new", with_fields(template.text, values), None)
         assert await app.sources.get(grant.project_id, "new")
 
 

@@ -25,7 +25,7 @@ async def test_store_a_home(app, grant, serve, settings):
     await access.users.add(grant, "reader", "correct horse")
     await access.projects.set_member(grant, "reader", "reader")
     await access.secrets.set(grant, "mail", "hunter2", None)
-    await app.sources.add(grant, "quakes", "protocol: usgs\nbaseUrl: https://quakes.example", None)
+    await app.source_editor.add(grant, "quakes", "protocol: usgs\nbaseUrl: https://quakes.example", None)
     sifting = await Sifting().start(app, grant, serve)
     sifting.add("Lava reaches the sea")
     sifting.add("Bakery opens")

@@ -238,7 +238,7 @@ async def theirs(app, grant, serve):
     source = await OdeSource(signalsAccepted=["REPORT"]).start(serve)
     source.add("harbour", "1", datetime.now(UTC), title=CANARY)
     document = f"protocol: ode\ntitle: {CANARY}\nbaseUrl: {source.url}"
-    await app.sources.add(grant, "private", document, grant.project_id)
+    await app.source_editor.add(grant, "private", document, grant.project_id)
     await scripted_model(serve, app.settings, judges(lambda story, topic: True))
     await member(app, CANARY, "writer")
     await app.access.tokens.create(grant, CANARY)

@@ -66,7 +66,7 @@ async def add(
 
     async with as_operator(project or "default") as (app, grant):
         level = grant.project_id if project else None
-        await app.sources.add(grant, id, with_fields(text, values), level, api_key=api_key)
+        await app.source_editor.add(grant, id, with_fields(text, values), level, api_key=api_key)
     where = f" --project {project}" if project else ""
     typer.echo(f"Added {id}. Try it with: headwater source check {id}{where}")
 
@@ -116,7 +116,7 @@ async def check(
 async def remove(id: Id, project: Level = None) -> None:
     """Delete a stored source document. Its picked and clipped items stay."""
     async with as_operator(project or "default") as (app, grant):
-        await app.sources.remove(grant, id, grant.project_id if project else None)
+        await app.source_editor.remove(grant, id, grant.project_id if project else None)
     typer.echo(f"Removed {id}.")
 
 

@@ -3,17 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from headwater.access.access import Access
 from headwater.access.grant import Grant
-from headwater.access.grants import require_level
-from headwater.access.names import checked_name
 from headwater.catalog.service import Catalog
-from headwater.config.documents import Document, Documents, parse_document
+from headwater.config.documents import Document, Documents
 from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
 from headwater.markup import storable
 from headwater.net.client import Http
@@ -23,7 +20,7 @@ from headwater.protocols.catalog import CatalogProtocol
 from headwater.settings import Settings
 from headwater.sources import cascade, descriptions, metrics, templates
 from headwater.sources.descriptions import Check, Description, Health
-from headwater.sources.document import check_document, field_names
+from headwater.sources.document import check_document
 from headwater.sources.source import Source
 from headwater.store.database import Database
 from headwater.timeline.contract import FacetValue, Selector, Signal, SignalOutcome, SourceError
@@ -176,40 +173,6 @@ class Sources:
     def templates(self) -> list[templates.Template]:
         return templates.templates()
 
-    async def add(
-        self, grant: Grant, id: str, text: str, level: int | None, *, api_key: str | None = None
-    ) -> None:
-        """Checks a document and stores it. `api_key` is stored as a secret, which the document refers to."""
-        require_level(grant, level, "sources")
-        id = checked_name(id, "source", "id")
-        if api_key:
-            text = templates.with_fields(text, {"apiKey": f"{{{{secret:{_secret_name(id)}}}}}"})
-        checked = check_document(parse_document(id, text, level=level, by_operator=grant.operator))
-        for name in checked.unknown:
-            known = ", ".join(field_names(checked.protocol))
-            raise Invalid(f"{name}: there is no such field. The fields are {known}.", field=name)
-        for warning in checked.warnings:
-            raise Invalid(warning, field="readerIdentity")
-        if checked.base_url.endswith(".example") and checked.base_url in checked.protocol.template:
-            raise Invalid("baseUrl: this is the template's example; give the real address.", field="baseUrl")
-        Source(grant.project_id, checked, False, self._access, self._http, self._home)
-        for other in await self._documents.list("source", level):
-            if (other.id, other.level) == (id, level) and other.location != checked.document.location:
-                raise Conflict(
-                    f"The file {other.location} defines {id} and would win. Edit it, or use another id."
-                )
-        if api_key:
-            await self._access.secrets.set(grant, _secret_name(id), api_key, level)
-        await self._documents.put(grant, "source", id, text, level)
-
-    async def remove(self, grant: Grant, id: str, level: int | None) -> None:
-        """Deletes a stored document, and the secret that `add` stored if no other document uses it."""
-        await self._documents.delete(grant, "source", id, level)
-        name = _secret_name(id)
-        if not any(name in d.text for d in await self._documents.list("source", level) if d.level == level):
-            with suppress(NotFound):
-                await self._access.secrets.delete(grant, name, level)
-
     async def _current(self, project_id: int, refresh: bool = False) -> _Built:
         documents = await self._documents.list("source", project_id)
         built = self._built.get(project_id)
@@ -253,10 +216,6 @@ class Sources:
 
 def _refusal(error: SourceError) -> Conflict:
     return Conflict(error.message, field="sourceId", retry_after=error.retry_after)
-
-
-def _secret_name(id: str) -> str:
-    return f"source.{id.strip()}"[:64]
 
 
 def _checked_text(text: str, name: str) -> str:

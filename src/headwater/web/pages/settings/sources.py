@@ -57,10 +57,12 @@ async def document(request: Request, app: App, grant: Grant) -> Response:
 
 async def save(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     api_key = form.text("apiKey").strip() or None
-    await app.sources.add(grant, form.text("id"), form.text("text"), level_of(grant, form), api_key=api_key)
+    await app.source_editor.add(
+        grant, form.text("id"), form.text("text"), level_of(grant, form), api_key=api_key
+    )
     return redirect("/-/sources", done="saved")
 
 
 async def remove(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    await app.sources.remove(grant, form.text("id"), level_of(grant, form))
+    await app.source_editor.remove(grant, form.text("id"), level_of(grant, form))
     return redirect("/-/sources", done="removed")

@@ -1,0 +1,61 @@
+"""Storing and removing source documents, with the secrets that hold their keys."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from headwater.access.access import Access
+from headwater.access.grant import Grant
+from headwater.access.grants import require_level
+from headwater.access.names import checked_name
+from headwater.config.documents import Documents, parse_document
+from headwater.errors import Conflict, Invalid, NotFound
+from headwater.net.client import Http
+from headwater.sources import templates
+from headwater.sources.document import check_document, field_names
+from headwater.sources.source import Source
+
+
+class SourceEditor:
+    def __init__(self, home: Path, access: Access, documents: Documents, http: Http) -> None:
+        self._home = home
+        self._access = access
+        self._documents = documents
+        self._http = http
+
+    async def add(
+        self, grant: Grant, id: str, text: str, level: int | None, *, api_key: str | None = None
+    ) -> None:
+        """Checks a document and stores it. `api_key` is stored as a secret, which the document refers to."""
+        require_level(grant, level, "sources")
+        id = checked_name(id, "source", "id")
+        if api_key:
+            text = templates.with_fields(text, {"apiKey": f"{{{{secret:{_secret_name(id)}}}}}"})
+        checked = check_document(parse_document(id, text, level=level, by_operator=grant.operator))
+        for name in checked.unknown:
+            known = ", ".join(field_names(checked.protocol))
+            raise Invalid(f"{name}: there is no such field. The fields are {known}.", field=name)
+        for warning in checked.warnings:
+            raise Invalid(warning, field="readerIdentity")
+        if checked.base_url.endswith(".example") and checked.base_url in checked.protocol.template:
+            raise Invalid("baseUrl: this is the template's example; give the real address.", field="baseUrl")
+        Source(grant.project_id, checked, False, self._access, self._http, self._home)
+        for other in await self._documents.list("source", level):
+            if (other.id, other.level) == (id, level) and other.location != checked.document.location:
+                raise Conflict(
+                    f"The file {other.location} defines {id} and would win. Edit it, or use another id."
+                )
+        if api_key:
+            await self._access.secrets.set(grant, _secret_name(id), api_key, level)
+        await self._documents.put(grant, "source", id, text, level)
+
+    async def remove(self, grant: Grant, id: str, level: int | None) -> None:
+        """Deletes a stored document, and the secret that `add` stored if no other document uses it."""
+        await self._documents.delete(grant, "source", id, level)
+        name = _secret_name(id)
+        if not any(name in d.text for d in await self._documents.list("source", level) if d.level == level):
+            with suppress(NotFound):
+                await self._access.secrets.delete(grant, name, level)
+
+
+def _secret_name(id: str) -> str:
+    return f"source.{id.strip()}"[:64]
