@@ -121,3 +121,29 @@ async def test_hostile_replies_are_refused_by_cause(http, serve):
             timeout = 0.2 if path == "drip" else 20
             await http.request("GET", f"{base}/{path}?key=secret", private_hosts=LOOPBACK, timeout=timeout)
         assert refusal.value.cause == cause and "secret" not in refusal.value.message
+
+
+async def test_a_redirect_keeps_its_spelling_and_its_cookies_for_one_request(http, serve):
+    seen, signed = [], "/a%2Fb%7E?sig=x%2Fy%3D&to=a%3Ab+c"
+
+    async def handler(request):
+        seen.append((request.raw_path, request.headers.get("Cookie")))
+        if request.path != "/caf\u00e9 1":
+            return web.Response()
+        return web.Response(status=301, headers={"Location": signed, "Set-Cookie": "pass=a/b=; Path=/"})
+
+    base = await serve(handler)
+    own = {"cookie": "mine=1; pass=old"}
+    reply = await http.request("GET", base + "/caf\u00e9 1", credentials=own, private_hosts=LOOPBACK)
+    await http.request("GET", reply.moved_to, private_hosts=LOOPBACK)
+    assert seen == [("/caf%C3%A9%201", "mine=1; pass=old"), (signed, "mine=1; pass=a/b="), (signed, None)]
+
+
+async def test_a_cookie_does_not_follow_a_redirect_to_another_host(http, serve, echo):
+    other, seen = await echo("127.0.0.2")
+
+    async def handler(request):
+        return web.Response(status=302, headers={"Location": other, "Set-Cookie": "pass=1"})
+
+    await http.request("GET", await serve(handler), private_hosts={"127.0.0.1", "127.0.0.2"})
+    assert "Cookie" not in seen[0].headers

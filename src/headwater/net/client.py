@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC
 from email.utils import parsedate_to_datetime
@@ -9,16 +10,23 @@ from typing import Any, Literal
 
 import aiohttp
 import msgspec
+from multidict import CIMultiDict
 from yarl import URL
 
 from headwater import __version__, clock
 from headwater.errors import Unavailable
+from headwater.net import urls
 from headwater.net.guard import PrivateAddress, is_named, public_socket
 
 TIMEOUT = 20.0
 MAX_BYTES = 16 * 1024 * 1024
 MAX_REDIRECTS = 8
 MAX_RETRY_AFTER = 24 * 3600.0
+
+# Cloudflare, Vercel, AWS WAF and SiteGround each mark their challenge with one of these headers.
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-vercel-mitigated", "x-amzn-waf-action", "sg-captcha")
+# Anubis sends its challenge as an ordinary page.
+_CHALLENGE_PAGE = re.compile(rb'\s*<!doctype html>.{0,65536}?<script id="anubis_challenge"', re.I | re.S)
 
 Params = Mapping[str, str | int] | Sequence[tuple[str, str | int]]
 Cause = Literal["address", "private", "timeout", "size", "redirects", "connection"]
@@ -54,6 +62,21 @@ class Reply(msgspec.Struct, frozen=True):
         wait = clock.to_micros(moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - clock.now()
         return min(max(wait / clock.SECOND, 0.0), MAX_RETRY_AFTER)
 
+    @property
+    def fresh_for(self) -> int:
+        """The seconds for which `Cache-Control` says that this reply stays current."""
+        control, age = self.headers.get("Cache-Control", "").lower(), self.headers.get("Age", "")
+        found = re.search(r'\bmax-age="?(\d{1,9})', control)
+        if not found or "no-cache" in control or "no-store" in control:
+            return 0
+        return max(int(found[1]) - (int(age[:9]) if age.isdecimal() else 0), 0)
+
+    @property
+    def is_challenge(self) -> bool:
+        """Whether a bot filter answered in the site's place."""
+        marked = any(self.headers.get(name) in ("challenge", "captcha") for name in _CHALLENGE_HEADERS)
+        return marked or bool(_CHALLENGE_PAGE.match(self.body))
+
 
 class Http:
     def __init__(self, contact: str | None = None) -> None:
@@ -86,18 +109,26 @@ class Http:
         if json is not None:
             body, headers["Content-Type"] = msgspec.json.encode(json), "application/json"
         moved_to, permanent = None, True
+        # Some sites set a cookie and redirect to see it. It lasts for this request alone.
+        jar = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
         try:
             async with asyncio.timeout(timeout):
                 for _ in range(MAX_REDIRECTS + 1):
-                    at_home = _same_server(first, target)
+                    at_home = urls.is_same_origin(first, target)
                     if body is not None and not at_home:
                         raise NetError(f"{first.host} redirected to another host. Use that one.", "redirects")
+                    sent, address = CIMultiDict(headers), target
+                    if at_home:
+                        sent.update(credentials or {})
+                        if "Authorization" in sent:
+                            address = target.with_user(None)
+                        elif first.user:
+                            address = target.with_user(first.user).with_password(first.password)
+                    _add_cookies(sent, jar, target)
                     async with self._session(is_named(target, private_hosts)).request(
                         method,
-                        target.with_user(first.user).with_password(first.password)
-                        if at_home and first.user
-                        else target,
-                        headers={**headers, **credentials} if credentials and at_home else headers,
+                        address,
+                        headers=sent,
                         data=body,
                         allow_redirects=False,
                     ) as response:
@@ -107,6 +138,7 @@ class Http:
                             return Reply(
                                 response.status, response.headers, content, str(response.url), moved_to
                             )
+                    jar.update_cookies_from_headers(response.headers.getall("Set-Cookie", ()), target)
                     target = _parse(location, response.url)
                     permanent = permanent and response.status in (301, 308)
                     if permanent:
@@ -139,21 +171,18 @@ class Http:
 
 
 def _parse(url: str, base: URL | None = None) -> URL:
-    try:
-        parsed = base.join(URL(url)) if base else URL(url)
-        if parsed.scheme in ("http", "https") and parsed.host and parsed.port:
-            return parsed
-    except ValueError:
-        pass
+    if parsed := urls.parse(url, base):
+        return parsed
     what = f"{base.host} redirected to something that" if base else "The address"
     raise NetError(f"{what} is not an http or https URL.", "address")
 
 
-def _same_server(first: URL, target: URL) -> bool:
-    upgraded = (first.port, target.scheme, target.port) == (80, "https", 443)
-    return target.host == first.host and (
-        upgraded or (target.scheme, target.port) == (first.scheme, first.port)
-    )
+def _add_cookies(headers: CIMultiDict[str], jar: aiohttp.CookieJar, url: URL) -> None:
+    """Adds the jar's cookies to those in `headers`. One that the server has set anew replaces the old."""
+    if fresh := jar.filter_cookies(url):
+        pairs = filter(None, map(str.strip, headers.get("Cookie", "").split(";")))
+        kept = [pair for pair in pairs if pair.partition("=")[0] not in fresh]
+        headers["Cookie"] = "; ".join(kept + [f"{name}={one.coded_value}" for name, one in fresh.items()])
 
 
 async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:

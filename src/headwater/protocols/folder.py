@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 from headwater.errors import Invalid, NotFound
 from headwater.protocols.base import NoOptions
 from headwater.protocols.rss.text import clean
-from headwater.protocols.synced import NotAsked, Snapshot, SyncedProtocol
+from headwater.protocols.synced import NO_HEADERS, Headers, NotAsked, Snapshot, SyncedProtocol
 from headwater.timeline.contract import Capabilities
 from headwater.timeline.entry import Entry, Kind
 
@@ -22,6 +22,8 @@ MAX_FILES = 100_000
 # One poll reads files for about this long, or until it holds this much text. The next goes on from there.
 _PART_SECONDS = 2
 _PART_LENGTH = 16_000_000
+# A link or a pipe may take a file's place. Windows has neither flag, and relies on the check in `_read`.
+_CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 _TYPES: dict[str, tuple[Kind, str]] = {
     ".md": ("text", "text/markdown"),
@@ -64,7 +66,9 @@ path: ~/Documents/notes
     def check_selector(self, selector: str) -> str | None:
         return "A folder has one stream: leave the selector empty." if selector else None
 
-    async def poll(self, selector: str, state: Mapping[str, Any], *, forced: bool = False) -> Snapshot:
+    async def poll(
+        self, selector: str, state: Mapping[str, Any], *, forced: bool = False, headers: Headers = NO_HEADERS
+    ) -> Snapshot:
         return await asyncio.to_thread(self._poll, state)
 
     async def file(self, entry_id: str) -> tuple[bytes, str]:
@@ -165,10 +169,7 @@ def _scan(root: Path, home: Path) -> tuple[dict[str, os.stat_result], tuple[str,
 
 def _read(root: Path, home: Path, name: str) -> bytes:
     path = root / name
-    # Not blocking, in case a pipe has taken the file's place.
-    with open(
-        path, "rb", opener=lambda one, flags: os.open(one, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
-    ) as file:
+    with open(path, "rb", opener=lambda one, flags: os.open(one, flags | _CAREFULLY)) as file:
         status = os.fstat(file.fileno())
         # Checked once it is open, so that a link swapped in since the scan leads nowhere.
         unlinked = Path(os.path.realpath(path)) == path and os.path.samestat(status, path.lstat())

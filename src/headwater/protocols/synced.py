@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -15,6 +16,9 @@ from headwater.timeline.entry import Entry
 # The `published_at` of an entry that gives no date. It is stored at the time it was first seen.
 UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
+Headers = Mapping[str, str]
+NO_HEADERS: Headers = MappingProxyType({})
+
 
 class NotAsked(SourceError):
     """A failure that cost no other host a request, so the next reader may try again at once."""
@@ -26,7 +30,13 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     # None if nothing changed since `state` was last handed in. Ids may be empty or repeated, and
     # bodies are not sanitised yet.
     entries: list[Entry] | None
+    # These three are None if the stream does not say, or if nothing changed.
     title: str | None = None
+    # The home page of the site that publishes the stream.
+    site_url: str | None = None
+    icon_url: str | None = None
+    # The seconds for which the publisher asks not to be polled again.
+    fresh_for: int = 0
     # Handed back at the next poll, after a trip through JSON.
     state: Mapping[str, Any] = {}
     # The selector to poll from now on.
@@ -49,8 +59,14 @@ class SyncedProtocol(Protocol):
     mirror: ClassVar[bool] = False
 
     @abstractmethod
-    async def poll(self, selector: str, state: Mapping[str, Any], *, forced: bool = False) -> Snapshot:
-        """`forced` asks it to distrust its shortcuts. A `SourceError` with `retry_after` holds the host."""
+    async def poll(
+        self, selector: str, state: Mapping[str, Any], *, forced: bool = False, headers: Headers = NO_HEADERS
+    ) -> Snapshot:
+        """`forced` asks it to distrust its shortcuts. A `SourceError` with `retry_after` holds the host.
+
+        `headers` are the subscription's own, and secret: only the selector's origin may get them.
+        Callers pass them only if there are some, so a protocol with no use for them can leave them out.
+        """
 
     def host(self, selector: str) -> str:
         """Streams with one host share its limits."""
@@ -60,8 +76,12 @@ class SyncedProtocol(Protocol):
         """The selectors, with their titles, that something a person pasted leads to."""
         raise Invalid(f"The source {self.config.id} cannot look for feeds.")
 
-    async def full_text(self, entry: Entry) -> str:
-        """The whole article that `entry` is a teaser for, as HTML that is not sanitised yet."""
+    async def full_text(self, entry: Entry, *, headers: Headers = NO_HEADERS) -> str:
+        """The whole article that `entry` is a teaser for, as HTML that is not sanitised yet.
+
+        `headers` are as for `poll`. They go only to the origin of `entry.selector`, which must therefore
+        be the subscription's real address.
+        """
         raise Invalid("This item has no fuller text to fetch.")
 
     async def file(self, entry_id: str) -> tuple[bytes, str]:

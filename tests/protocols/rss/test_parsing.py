@@ -159,7 +159,8 @@ def test_no_entry_gives_the_address_away():
     document = rss(
         *(item(f"T{n}", link) for n, link in enumerate(links)), title=f"Feed of {ADDRESS}", site=ADDRESS
     )
-    title, entries = parse_feed(document.encode(), ADDRESS)
+    about, entries = parse_feed(document.encode(), ADDRESS)
+    title = about.title
     assert title is None
     assert [entry.url for entry in entries[:5]] == ["", "", "", "", "https://feeds.example.org/public"]
     assert not re.search("hunter2|s3cr3t", repr(entries))

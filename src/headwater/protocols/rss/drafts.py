@@ -53,6 +53,9 @@ class Channel(Struct):
     author: str
     language: str
     drafts: list[Draft]
+    icon: str = ""
+    # RSS's `ttl`, in minutes.
+    ttl: str = ""
 
 
 def check_count(count: int) -> None:

@@ -28,7 +28,12 @@ def read_json_feed(text: str) -> Channel:
     check_count(len(items))
     title = loose_text(_text(feed, "title"))
     return Channel(
-        title, _text(feed, "home_page_url"), _authors(feed), _text(feed, "language"), list(map(_read, items))
+        title,
+        _text(feed, "home_page_url"),
+        _authors(feed),
+        _text(feed, "language"),
+        list(map(_read, items)),
+        icon=_text(feed, "favicon") or _text(feed, "icon"),
     )
 
 

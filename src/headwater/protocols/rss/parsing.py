@@ -1,18 +1,30 @@
-"""From a feed's bytes to its title and entries."""
+"""From a feed's bytes to what it says of itself, and its entries."""
+
+from msgspec import Struct
 
 from headwater.errors import Invalid
+from headwater.markup import web_url
 from headwater.protocols.decoding import decode
 from headwater.protocols.rss.addresses import reveals, without_secrets
-from headwater.protocols.rss.drafts import MAX_TITLE, to_entries
+from headwater.protocols.rss.drafts import MAX_TITLE, MAX_URL, to_entries
 from headwater.protocols.rss.json_feed import read_json_feed
 from headwater.protocols.rss.xml import read_xml
 from headwater.protocols.rss.xml_feed import read_xml_feed
 from headwater.timeline.entry import Entry
 
 
+class About(Struct, frozen=True):
+    """What a feed says of itself. None of it gives away the feed's address."""
+
+    title: str | None = None
+    site_url: str | None = None
+    icon_url: str | None = None
+    ttl_seconds: int = 0
+
+
 def parse_feed(
     data: bytes, address: str, content_type: str = "", asked: str = ""
-) -> tuple[str | None, list[Entry]]:
+) -> tuple[About, list[Entry]]:
     """Raises `Invalid` or `TooLarge` rather than return a part of a damaged feed.
 
     `address` is where the data came from, and `asked` the address that redirected there.
@@ -24,5 +36,13 @@ def parse_feed(
         channel = read_json_feed(text)
     else:
         channel = read_xml_feed(read_xml(text, "a feed"), without_secrets(address))
-    title = channel.title[:MAX_TITLE]
-    return None if reveals(title, address) else title or None, to_entries(channel, address, asked or address)
+
+    def discreet(text: str | None) -> str | None:
+        return None if not text or reveals(text, address) or reveals(text, asked) else text
+
+    def link(url: str) -> str | None:
+        return discreet(web_url(url, without_secrets(address))) if len(url) <= MAX_URL else None
+
+    ttl = int(channel.ttl[:9]) * 60 if channel.ttl.isdecimal() else 0
+    about = About(discreet(channel.title[:MAX_TITLE]), link(channel.site), link(channel.icon), ttl)
+    return about, to_entries(channel, address, asked or address)

@@ -4,8 +4,7 @@ import asyncio
 import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from http import HTTPStatus
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
@@ -13,17 +12,21 @@ from msgspec.structs import replace
 from headwater import clock
 from headwater.errors import Invalid, NotFound, TooLarge, Unavailable
 from headwater.net.client import TIMEOUT, NetError, Reply
+from headwater.net.urls import is_same_origin
 from headwater.protocols.rss import addresses
 from headwater.protocols.rss.dates import parse_date
-from headwater.protocols.synced import NotAsked, Snapshot, SyncedProtocol
+from headwater.protocols.rss.refusals import answered, refusal
+from headwater.protocols.synced import NO_HEADERS, Headers, NotAsked, Snapshot, SyncedProtocol
 from headwater.timeline.contract import Capabilities, NoteKind, SourceError
 from headwater.timeline.entry import Entry
+
+if TYPE_CHECKING:
+    from headwater.protocols.rss.parsing import About
 
 MAX_FEED_BYTES = 20 * 1024 * 1024
 MAX_PAGE_BYTES = 5 * 1024 * 1024
 # A server can answer 304 for ever, so validators are left out once they have gone unchecked this long.
 TRUST_VALIDATORS = 16 * clock.HOUR
-_WAIT_AFTER_429 = 60.0
 _DISCOVERY_SECONDS = 25
 
 _ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, application/xml;q=0.9, */*;q=0.5"
@@ -66,36 +69,42 @@ protocol: rss
     def host(self, selector: str) -> str:
         return addresses.host_of(selector)
 
-    async def poll(self, selector: str, state: Mapping[str, Any], *, forced: bool = False) -> Snapshot:
+    async def poll(
+        self, selector: str, state: Mapping[str, Any], *, forced: bool = False, headers: Headers = NO_HEADERS
+    ) -> Snapshot:
         try:
-            return await self._poll(selector, state, forced)
+            return await self._poll(selector, state, forced, headers)
         except _NoFeed as error:
             # Where a feed has been, a page is an outage. Elsewhere it may be a site that someone pasted.
             is_home_page = not urlsplit(selector).path.strip("/")
-            if state or not (found := await self._feeds_of(error.reply, guess=is_home_page)):
+            found = [] if state else await self._feeds_of(error.reply, guess=is_home_page)
+            if not found or not (address := _moved(selector, found[0][0], headers)):
                 raise
-        address = addresses.with_login_of(selector, found[0][0])
-        snapshot = await self._poll(address, state, forced)
+        snapshot = await self._poll(address, state, forced, headers)
         return replace(snapshot, moved_to=snapshot.moved_to or address)
 
-    async def _poll(self, selector: str, state: Mapping[str, Any], forced: bool) -> Snapshot:
-        now, headers = clock.now(), {"Accept": _ACCEPT}
-        if not forced and now < state.get("trustedUntil", 0):
-            headers |= state["validators"]
-        conditional = len(headers) > 1
-        reply = await self._get(selector, headers, MAX_FEED_BYTES)
-        if reply.status == 304 and conditional:
-            return Snapshot(entries=None, state=state, moved_to=self._moved(selector, reply))
-        digest = f"{len(reply.body)}:{zlib.crc32(reply.body)}"
-        unchanged = reply.status == 200 and digest == state.get("digest")
-        title, entries = (None, None) if unchanged else await self._entries(reply, selector)
-        validators = _validators(reply, now)
-        # The same validators for other bytes: they are stuck, and would hide the next change too.
-        stuck = validators == state.get("validators") and (state.get("stuck") or not unchanged)
-        state = {"digest": digest, "validators": validators}
-        if validators:
-            state |= {"stuck": True} if stuck else {"trustedUntil": now + TRUST_VALIDATORS}
-        return Snapshot(entries=entries, title=title, state=state, moved_to=self._moved(selector, reply))
+    async def _poll(self, selector: str, state: Mapping[str, Any], forced: bool, own: Headers) -> Snapshot:
+        now = clock.now()
+        sent = state["validators"] if not forced and now < state.get("trustedUntil", 0) else {}
+        reply = await self._get(selector, {"Accept": _ACCEPT, **sent}, MAX_FEED_BYTES, own=own)
+        snapshot, ttl = Snapshot(entries=None), state.get("ttl", 0)
+        if not (reply.status == 304 and sent):
+            digest = f"{len(reply.body)}:{zlib.crc32(reply.body)}"
+            unchanged = reply.status == 200 and digest == state.get("digest")
+            if not unchanged:
+                about, entries = await self._entries(reply, selector)
+                ttl = about.ttl_seconds
+                snapshot = Snapshot(
+                    entries=entries, title=about.title, site_url=about.site_url, icon_url=about.icon_url
+                )
+            validators = _validators(reply, now)
+            # The same validators for other bytes: they are stuck, and would hide the next change too.
+            stuck = validators == state.get("validators") and (state.get("stuck") or not unchanged)
+            state = {"digest": digest, "validators": validators, "ttl": ttl}
+            if validators:
+                state |= {"stuck": True} if stuck else {"trustedUntil": now + TRUST_VALIDATORS}
+        moved_to = _moved(selector, reply.moved_to, own)
+        return replace(snapshot, state=state, moved_to=moved_to, fresh_for=max(ttl, reply.fresh_for))
 
     async def discover(self, address: str) -> list[tuple[str, str]]:
         pasted, address = address, addresses.complete(address)
@@ -109,7 +118,7 @@ protocol: rss
             address = address.replace("https:", "http:", 1)
             reply = await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES)
         try:
-            return [(address, (await self._entries(reply))[0] or self.host(address))]
+            return [(address, (await self._entries(reply))[0].title or self.host(address))]
         except SourceError:
             if reply.status != 200:
                 raise
@@ -117,24 +126,29 @@ protocol: rss
             raise NotFound(f"No feed was found at {self.host(address)}. Paste the feed's own address.")
         return found
 
-    async def full_text(self, entry: Entry) -> str:
+    async def full_text(self, entry: Entry, *, headers: Headers = NO_HEADERS) -> str:
         from headwater.protocols.rss.article import extract
 
         if not entry.url:
             raise Invalid("This entry links to no page.")
-        reply = await self._get(entry.url, {"Accept": "text/html, application/xhtml+xml"}, MAX_PAGE_BYTES)
-        if reply.status != 200:
-            raise Unavailable(f"{self.host(reply.url)} answered {_status(reply)}. Open the page instead.")
+        # The feed chooses the link, so it can lead anywhere.
+        own = headers if is_same_origin(entry.selector, entry.url) else NO_HEADERS
+        reply = await self._get(
+            entry.url, {"Accept": "text/html, application/xhtml+xml"}, MAX_PAGE_BYTES, own=own
+        )
+        if reply.status != 200 or reply.is_challenge:
+            raise Unavailable(f"{answered(reply)} Open the page instead.")
         return await asyncio.to_thread(extract, reply)
 
     async def _get(
-        self, url: str, headers: Mapping[str, str], max_bytes: int, timeout: float = TIMEOUT
+        self, url: str, headers: Headers, max_bytes: int, timeout: float = TIMEOUT, own: Headers = NO_HEADERS
     ) -> Reply:
         try:
             return await self.config.http.request(
                 "GET",
                 url,
                 headers=headers,
+                credentials=own,
                 private_hosts=self.config.private_hosts,
                 max_bytes=max_bytes,
                 timeout=timeout,
@@ -145,13 +159,13 @@ protocol: rss
                 raise SourceError(f"{error.message} If this lasts, check the address.", kind) from None
             raise (NotAsked if error.cause == "private" else SourceError)(error.message, "REFUSED") from None
 
-    async def _entries(self, reply: Reply, asked: str = "") -> tuple[str | None, list[Entry]]:
+    async def _entries(self, reply: Reply, asked: str = "") -> tuple["About", list[Entry]]:
         from headwater.protocols.rss.parsing import parse_feed
         from headwater.protocols.rss.xml import NotRecognised
 
         host = self.host(reply.url)
-        if reply.status not in (200, 203):
-            raise _refusal(host, reply)
+        if reply.status not in (200, 203) or reply.is_challenge:
+            raise refusal(reply)
         try:
             return await asyncio.get_running_loop().run_in_executor(
                 _PARSER, parse_feed, reply.body, reply.url, reply.headers.get("Content-Type", ""), asked
@@ -177,15 +191,17 @@ protocol: rss
 
     async def _try(self, address: str) -> tuple[str, str] | None:
         try:
-            title, _ = await self._entries(await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8))
+            about, _ = await self._entries(await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8))
         except SourceError:
             return None
-        return address, title or self.host(address)
+        return address, about.title or self.host(address)
 
-    def _moved(self, address: str, reply: Reply) -> str | None:
-        if not reply.moved_to or addresses.problem(reply.moved_to):
-            return None
-        return addresses.with_login_of(address, reply.moved_to)
+
+def _moved(address: str, to: str | None, own: Headers) -> str | None:
+    """The address to poll from now on. It would get the subscription's own headers too."""
+    if not to or addresses.problem(to) or (own and not is_same_origin(address, to)):
+        return None
+    return addresses.with_login_of(address, to)
 
 
 def _validators(reply: Reply, now: int) -> dict[str, str]:
@@ -194,24 +210,3 @@ def _validators(reply: Reply, now: int) -> dict[str, str]:
         return {}
     offered = {"If-None-Match": etag, "If-Modified-Since": modified}
     return {name: value for name, value in offered.items() if 0 < len(value) < 500 and value.isprintable()}
-
-
-def _status(reply: Reply) -> str:
-    try:
-        return f"{reply.status} {HTTPStatus(reply.status).phrase}"
-    except ValueError:
-        return str(reply.status)
-
-
-def _refusal(host: str, reply: Reply) -> SourceError:
-    answered = f"{host} answered {_status(reply)}."
-    if reply.status == 429:
-        message = f"{answered} Its feeds are delayed, and will be fetched when it allows."
-        return SourceError(message, "DELAYED", retry_after=reply.retry_after or _WAIT_AFTER_429)
-    if reply.status >= 500:
-        message = f"{answered} The site is unavailable, and will be tried again."
-        return SourceError(message, retry_after=reply.retry_after or None)
-    cure = "Check the address, or paste the site's address to find its feed."
-    if reply.status in (401, 403):
-        cure = "The feed is private or blocks feed readers: check the key or password in its address."
-    return SourceError(f"{answered} {cure}", "REFUSED")

@@ -65,7 +65,12 @@ def read_xml_feed(root: Element, home: str) -> Channel:
     about = _read(channel, names, is_atom, base, home)
     drafts = [_read(item, names, is_atom, base, home) for item in items]
     site = web_url(about.link, base or home) or ""
-    return Channel(about.title, site, about.author, about.language or root.get(_LANG, ""), drafts)
+    # RSS puts its picture's address in a child, `url`; Atom's `icon` and `logo` hold theirs as text.
+    said = {names[child.tag]: (child.findtext("{*}url") or child.text or "").strip() for child in channel}
+    icon = said.get("icon") or said.get("image") or said.get("logo") or about.image
+    language = about.language or root.get(_LANG, "")
+    icon = web_url(icon, base or home) or ""
+    return Channel(about.title, site, about.author, language, drafts, icon=icon, ttl=said.get("ttl", ""))
 
 
 def _read(item: Element, names: _Names, is_atom: bool, base: str | None, home: str) -> Draft:

@@ -72,7 +72,7 @@ def _succeeded(connection: Connection, outcome: Outcome, snapshot: Snapshot, now
         return {"state": state}
     return ({} if state == claim.state else {"state": state}) | {
         "host": claim.host,
-        "due_at": now + interval,
+        "due_at": now + pacing.wait_after_success(interval, snapshot.fresh_for),
         "recheck_at": recheck_at,
         "interval": interval,
         "turn_at": now,
@@ -88,7 +88,7 @@ def _failed(connection: Connection, claim: polls.Claim, error: SourceError, now:
     values = {"note_kind": error.kind, "note": error.message, "turn_at": now, **_RELEASED}
     if isinstance(error, NotAsked):
         return values | {"due_at": now + _FREE_RETRY, "recheck_at": now, "failures": 1}
-    wait = pacing.back_off(claim.failures + 1)
+    wait = pacing.back_off(claim.failures + 1, refused=error.kind == "REFUSED")
     if error.retry_after:
         asked = int(error.retry_after * clock.SECOND)
         polls.hold(connection, claim.host, now + asked)

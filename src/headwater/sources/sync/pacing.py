@@ -13,6 +13,8 @@ HANGING_PER_HOST = 3
 SHORTEST_INTERVAL = 5 * clock.MINUTE
 LONGEST_INTERVAL = 4 * clock.HOUR
 FIRST_RETRY = 5 * clock.SECOND
+# A refusal, such as a 403, 404 or 410, is an answer, and asking again at once would get the same one.
+FIRST_RETRY_AFTER_REFUSAL = 15 * clock.MINUTE
 SHORTEST_MIRROR_INTERVAL = 30 * clock.SECOND
 # A mirror spends at most one part in this many of the time on looking for changes.
 _MIRROR_REST = 50
@@ -35,8 +37,14 @@ def mirror_rest(cost: float) -> int:
     return int(cost * _MIRROR_REST * clock.SECOND)
 
 
-def back_off(failures: int) -> int:
-    return min(FIRST_RETRY << min(failures - 1, 20), LONGEST_INTERVAL)
+def wait_after_success(interval: int, fresh_for: int) -> int:
+    """A publisher's `Cache-Control` or `ttl` can lengthen the wait, up to the longest interval."""
+    return max(interval, min(fresh_for * clock.SECOND, LONGEST_INTERVAL))
+
+
+def back_off(failures: int, *, refused: bool = False) -> int:
+    first = FIRST_RETRY_AFTER_REFUSAL if refused else FIRST_RETRY
+    return min(first << min(failures - 1, 20), LONGEST_INTERVAL)
 
 
 def _bounded(interval: int) -> int:
