@@ -41,7 +41,7 @@ from headwater.timeline.contract import Chunk
 from headwater.timeline.entry import Entry
 from headwater.timeline.lanes import Lane, open_lane
 from headwater.timeline.position import BEFORE_ALL, Pin, Position, Scroll, Search
-from headwater.timeline.window import story_of
+from headwater.timeline.window import link_hash
 
 # Given a lane and one of its entries: the number of the entry's stream, or None to reject it.
 Admit = Callable[[int, Entry], int | None]
@@ -140,7 +140,7 @@ class Merge:
         scroll, entry = self.scroll, lane.ready[0][1]
         stream, delivered = self._admit(key, entry), False
         if stream is not None:
-            story = story_of(entry.shared_url or entry.url)
+            story = link_hash(entry.shared_url or entry.url)
             if back := scroll.window.hide(story, stream):
                 if back <= len(self.page):
                     self.page[-back].hidden.append((stream, entry))

@@ -1,6 +1,6 @@
-"""A source's content policy: what never comes through, whoever asks."""
+"""A source's content policy: what never comes through, whoever asks. A person's mutes use the same tests."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -12,33 +12,39 @@ class Policy(Struct, frozen=True):
     hide_sensitive: bool = False
     blocked_hosts: tuple[str, ...] = ()
     blocked_authors: frozenset[str] = frozenset()
+    # The policy could not be read, and a typo must not lift it, so nothing passes.
+    closed: bool = False
 
     @classmethod
     def of(cls, hide_sensitive: bool, hosts: Iterable[str], authors: Iterable[str]) -> "Policy":
         # People paste hosts as URLs and as wildcards.
-        names = (_host(host if "//" in host else "//" + host.lstrip("*.")) for host in hosts)
-        return cls(hide_sensitive, tuple(filter(None, names)), frozenset(map(_author, authors)))
+        names = (host_name(host if "//" in host else "//" + host.lstrip("*.")) for host in hosts)
+        return cls(
+            hide_sensitive, tuple(filter(None, names)), frozenset(filter(None, map(author_name, authors)))
+        )
 
     def allows(self, entry: Entry) -> bool:
-        if self.hide_sensitive and entry.extras.get("sensitive"):
+        if self.closed or (self.hide_sensitive and entry.extras.get("sensitive")):
             return False
-        if self.blocked_authors and entry.author and _author(entry.author) in self.blocked_authors:
+        if self.blocked_authors and author_name(entry.author) in self.blocked_authors:
             return False
-        if self.blocked_hosts:
-            host = "." + _host(entry.url)
-            return not any(host.endswith("." + blocked) for blocked in self.blocked_hosts)
-        return True
+        return not self.blocks_host_of(entry.url)
+
+    def blocks_host_of(self, url: str) -> bool:
+        if not self.blocked_hosts:
+            return False
+        host = "." + host_name(url)
+        return any(host.endswith("." + blocked) for blocked in self.blocked_hosts)
 
 
-# By source id. A source that is not named has no policy.
-Policies = Mapping[str, Policy]
+NO_POLICY = Policy()
 
 
-def _author(name: str) -> str:
-    return name.removeprefix("@").casefold()
+def author_name(name: str | None) -> str:
+    return (name or "").removeprefix("@").casefold()
 
 
-def _host(url: str) -> str:
+def host_name(url: str) -> str:
     try:
         return (urlsplit(url).hostname or "").rstrip(".")
     except ValueError:

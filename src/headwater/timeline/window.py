@@ -27,9 +27,17 @@ def short_hash(text: str) -> bytes:
     return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=_HASH_BYTES).digest()
 
 
-def story_of(url: str) -> bytes:
+def link_hash(url: str) -> bytes:
     """Empty for an entry without a URL, which repeats nothing."""
     return short_hash(normalised(url)) if url else b""
+
+
+def link_number(project_id: int, url: str) -> int | None:
+    """What `items.link` holds."""
+    if not url:
+        return None
+    text = f"{project_id} {normalised(url)}".encode("utf-8", "surrogatepass")
+    return int.from_bytes(blake2b(text, digest_size=8).digest(), signed=True)
 
 
 class Window(Struct, array_like=True):

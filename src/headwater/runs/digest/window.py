@@ -24,7 +24,7 @@ from headwater.runs.context import RunContext
 from headwater.timeline.contract import Note
 from headwater.timeline.entry import Entry, Stream
 from headwater.timeline.filter import Filter, resolve_since
-from headwater.timeline.window import story_of
+from headwater.timeline.window import link_hash
 
 FIRST_WINDOW = "-7d"
 LATENESS = timedelta(days=1)
@@ -142,7 +142,7 @@ class _StreamReader:
 def _story(entry: Entry) -> Story:
     text = teaser(entry.summary or plain_text(entry.body or ""), TEASER_LENGTH)
     title = teaser(entry.title, TEASER_LENGTH) or text or "Untitled"
-    link = story_of(url) if (url := entry.shared_url or entry.url) else b""
+    link = link_hash(url) if (url := entry.shared_url or entry.url) else b""
     stream = entry.stream_title or entry.source
     return Story(_hash(entry.id), entry.published_at, title, text, entry.url, stream, link)
 

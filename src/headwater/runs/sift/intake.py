@@ -27,7 +27,7 @@ from headwater.runs.sift.stories import text_of
 from headwater.timeline.contract import Note, Pushdown
 from headwater.timeline.entry import Entry, Stream
 from headwater.timeline.filter import Filter, resolve_since
-from headwater.timeline.window import story_of
+from headwater.timeline.window import link_hash
 
 FIRST_LOOK = "-7d"
 BACKDATING = clock.DAY
@@ -184,7 +184,7 @@ class Intake:
         self._seen.update(fresh)
         judged = await self._ledger.judged(fresh)
         stories = {
-            key: story_of(keyed[key].shared_url or keyed[key].url).hex()
+            key: link_hash(keyed[key].shared_url or keyed[key].url).hex()
             for key in fresh
             if judged.get(key) != self._basis
         }

@@ -101,6 +101,8 @@ secrets = Table(
     Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE")),
     Column("name", Text, nullable=False),
     Column("ciphertext", Text, nullable=False),
+    # Set on a subscription's login, which goes with it and which no document can name.
+    Column("subscription_id", Id, ForeignKey("subscriptions.id", ondelete="CASCADE"), unique=True),
     Column("updated_at", BigInteger, nullable=False),
 )
 

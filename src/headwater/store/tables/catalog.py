@@ -1,104 +1,153 @@
-"""Items, the pointers that keep them, and the search index."""
+"""Items, the picks and clips that keep them, and what is derived from them."""
 
-from sqlalchemy import DDL, BigInteger, Column, ForeignKey, Index, Table, Text, UniqueConstraint, event, text
+from sqlalchemy import (
+    DDL,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+    event,
+    text,
+)
 
-from headwater.store.tables.base import FEEDS, Id, metadata
+from headwater.store.tables.base import Id, metadata
 
-_NOT_SYNCED = text("origin <> 'synced'")
-_STALE = text("stale_since IS NOT NULL")
+_NO_ENTRY = text("kind <> 'entry'")
+_IN_A_STORY = text("story IS NOT NULL")
 
-# Kept narrow, so that a scan reads few pages. Ids are insertion numbers and are never reused.
+
+def _item() -> Column[int]:
+    return Column(
+        "item_id", Id, ForeignKey("items.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
+    )
+
+
+# One row: the last arrival number. The ids of items, picks and clips are all drawn from it.
+arrival_counter = Table("arrival_counter", metadata, Column("number", BigInteger, nullable=False))
+
+# It holds what queries choose by, and is kept narrow so that a scan reads few pages.
 items = Table(
     "items",
     metadata,
-    Column("id", Id, primary_key=True),
+    Column("id", Id, primary_key=True, autoincrement=False),
     Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
-    Column("stream_id", Id, ForeignKey("streams.id", ondelete="SET NULL")),
+    Column("subscription_id", Id, ForeignKey("subscriptions.id", ondelete="CASCADE"), nullable=False),
     Column("published_at", BigInteger, nullable=False),
+    Column("arrived_at", BigInteger, nullable=False),
+    # It came with its subscription's first sync, or with an import.
+    Column("backlog", Boolean, nullable=False),
     Column("origin", Text, nullable=False),
     Column("kind", Text, nullable=False),
-    # The item's identity: within its stream if it is synced, otherwise within its project.
+    # For content policy, mutes and filters, as `timeline.policy` and `timeline.filter` spell them.
+    Column("source", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("sensitive", Boolean, nullable=False),
+    Column("language", Text, nullable=False),
+    # A hash of its project and its normalised URL.
+    Column("link", BigInteger),
+    # Another subscription has an item with this link, and neither subscription repeats the link.
+    Column("has_twin", Boolean, nullable=False),
+    Column("story", BigInteger),
+    # For knowing it again: its guid, the time that it states (0 for none), its title and its content.
     Column("key", Text, nullable=False),
-    Column("fingerprint", Text, nullable=False),
-    Column("url", Text, nullable=False),
+    Column("stated_at", BigInteger, nullable=False),
     Column("title", Text, nullable=False),
-    Index("ix_items_by_project", "project_id", "published_at", "id", "stream_id"),
-    Index("ix_items_by_stream", "stream_id", "published_at", "id", "project_id"),
+    Column("fingerprint", Text, nullable=False),
+    Index("ix_items_by_project", "project_id", "published_at", "id", "subscription_id"),
+    Index("ix_items_by_subscription", "subscription_id", "published_at", "id"),
+    Index("ix_items_by_arrival", "subscription_id", "id"),
+    Index("ix_items_by_key", "subscription_id", "key"),
+    Index("ix_items_by_link", "link", "subscription_id"),
     Index(
-        "ix_items_by_key",
-        "project_id",
-        "key",
-        unique=True,
-        sqlite_where=_NOT_SYNCED,
-        postgresql_where=_NOT_SYNCED,
+        "ix_items_by_kind", "kind", "published_at", "id", sqlite_where=_NO_ENTRY, postgresql_where=_NO_ENTRY
     ),
-    sqlite_autoincrement=True,
+    Index("ix_items_by_story", "story", sqlite_where=_IN_A_STORY, postgresql_where=_IN_A_STORY),
 )
 
-item_entries = Table(
-    "item_entries",
+# The item as a sanitised `Entry`, in the form of `store.packing`.
+item_entries = Table("item_entries", metadata, _item(), Column("entry", LargeBinary, nullable=False))
+
+# The items that are not in the search index now.
+pending_items = Table(
+    "pending_items",
     metadata,
-    Column("item_id", Id, ForeignKey("items.id", ondelete="CASCADE"), primary_key=True, autoincrement=False),
-    # Set from when the entry is written until it is sanitised and indexed.
-    Column("stale_since", BigInteger),
-    # The item as an `Entry` in JSON, with its provenance.
-    Column("entry", Text, nullable=False),
-    Index("ix_item_entries_stale", "item_id", sqlite_where=_STALE, postgresql_where=_STALE),
+    _item(),
+    # It differs each time the item changes, so that work on an earlier text is thrown away.
+    Column("stamp", BigInteger, nullable=False),
+    # A packed entry that is not sanitised yet. Without one, `item_entries` has the item.
+    Column("entry", LargeBinary),
 )
 
-# Rows are inserted and deleted, never updated. A stale item has none.
-item_texts = Table(
-    "item_texts",
-    metadata,
-    Column("item_id", Id, ForeignKey("items.id", ondelete="CASCADE"), primary_key=True, autoincrement=False),
-    # What a feed's filter reads, and what search reads.
-    Column("filter_text", Text, nullable=False),
-    Column("terms", Text, nullable=False),
-)
-
+# The index holds no text: SQLite's is contentless, and PostgreSQL's has only the terms.
 SEARCH_DDL = {
     "sqlite": (
         "CREATE VIRTUAL TABLE item_search USING fts5("
-        "terms, content=item_texts, content_rowid=item_id, tokenize=ascii, columnsize=0)",
-        "CREATE TRIGGER item_texts_inserted AFTER INSERT ON item_texts BEGIN "
-        "INSERT INTO item_search (rowid, terms) VALUES (new.item_id, new.terms); END",
-        "CREATE TRIGGER item_texts_deleted AFTER DELETE ON item_texts BEGIN "
-        "INSERT INTO item_search (item_search, rowid, terms) VALUES ('delete', old.item_id, old.terms); END",
+        """terms, content='', columnsize=0, tokenize="ascii tokenchars '+#^=-~@|'")""",
     ),
     "postgresql": (
-        "ALTER TABLE item_texts ADD COLUMN vector tsvector "
-        "GENERATED ALWAYS AS (to_tsvector('simple', terms)) STORED",
-        "CREATE INDEX item_search ON item_texts USING gin (vector)",
+        "CREATE TABLE item_search ("
+        "item_id bigint PRIMARY KEY REFERENCES items ON DELETE CASCADE, vector tsvector NOT NULL)",
+        "CREATE INDEX item_search_terms ON item_search USING gin (vector)",
     ),
 }
 for _dialect, _statements in SEARCH_DDL.items():
     for _statement in _statements:
-        event.listen(item_texts, "after_create", DDL(_statement).execute_if(dialect=_dialect))  # type: ignore[no-untyped-call]
+        event.listen(pending_items, "after_create", DDL(_statement).execute_if(dialect=_dialect))  # type: ignore[no-untyped-call]
+
+# What each kind of derived data was made with. When that changes, it is made again in the background.
+derived_versions = Table(
+    "derived_versions",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", Text, nullable=False),
+)
+
+item_vectors = Table(
+    "item_vectors",
+    metadata,
+    _item(),
+    Column("model", Text, nullable=False),
+    Column("vector", LargeBinary, nullable=False),
+)
 
 # A pick outlives its feed, and a clip its user, so that the item stays.
 picks = Table(
     "picks",
     metadata,
-    Column("id", Id, primary_key=True),
+    Column("id", Id, primary_key=True, autoincrement=False),
     Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
     Column("feed_id", Id, ForeignKey("feeds.id", ondelete="SET NULL")),
     Column("item_id", Id, ForeignKey("items.id", ondelete="CASCADE"), nullable=False, index=True),
+    # The item's, so that a prompt feed's page is one walk along an index.
+    Column("published_at", BigInteger, nullable=False),
+    Column("picked_at", BigInteger, nullable=False),
     Column("feed", Text, nullable=False),
     Column("run", Text),
+    Column("reason", Text),
+    Column("score", Double),
     UniqueConstraint("feed_id", "item_id"),
-    sqlite_autoincrement=True,
+    Index("ix_picks_by_time", "feed_id", "published_at", "item_id"),
 )
 
 clips = Table(
     "clips",
     metadata,
-    Column("id", Id, primary_key=True),
-    Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
     Column("user_id", Id, ForeignKey("users.id", ondelete="SET NULL")),
     Column("item_id", Id, ForeignKey("items.id", ondelete="CASCADE"), nullable=False),
+    Column("clipped_at", BigInteger, nullable=False),
+    # The packed entry as it was clipped, from the moment that its source changes it.
+    Column("entry", LargeBinary),
     UniqueConstraint("item_id", "user_id"),
-    info=FEEDS,
-    sqlite_autoincrement=True,
+    Index("ix_clips_by_time", "project_id", "clipped_at", "id"),
 )
 
 inbox = Table(
@@ -109,6 +158,5 @@ inbox = Table(
     Column("item_id", Id, ForeignKey("items.id", ondelete="CASCADE"), nullable=False, unique=True),
     # A dismissed row stays, so that a resumed run does not post its item again.
     Column("dismissed_at", BigInteger),
-    info=FEEDS,
     sqlite_autoincrement=True,
 )

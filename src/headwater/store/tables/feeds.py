@@ -1,6 +1,6 @@
-"""Feed definitions, and each reader's place in them."""
+"""Feeds, what they hold, and how far each of their consumers has read."""
 
-from sqlalchemy import BigInteger, Column, ForeignKey, Table, Text, UniqueConstraint
+from sqlalchemy import BigInteger, Column, ForeignKey, Integer, Table, Text, UniqueConstraint
 
 from headwater.store.tables.base import FEEDS, Id, metadata
 
@@ -11,6 +11,7 @@ feeds = Table(
     Column("id", Id, primary_key=True),
     Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
     Column("slug", Text, nullable=False),
+    # A `Definition` as JSON, without its streams and includes, which are rows below.
     Column("definition", Text, nullable=False),
     # Whoever last saved it, as `Grants.owner_of` writes that down.
     Column("owner", Text, nullable=False),
@@ -20,21 +21,36 @@ feeds = Table(
     sqlite_autoincrement=True,
 )
 
-# The synced streams that saved feeds use, which are the ones that are polled.
-feed_streams = Table(
-    "feed_streams",
+feed_subscriptions = Table(
+    "feed_subscriptions",
     metadata,
     Column("feed_id", Id, ForeignKey("feeds.id", ondelete="CASCADE"), primary_key=True),
-    Column("stream_id", Id, ForeignKey("streams.id", ondelete="CASCADE"), primary_key=True, index=True),
+    Column(
+        "subscription_id",
+        Id,
+        ForeignKey("subscriptions.id", ondelete="CASCADE"),
+        primary_key=True,
+        index=True,
+    ),
+    Column("position", Integer, nullable=False),
+    info=FEEDS,
 )
 
-visits = Table(
-    "visits",
+feed_includes = Table(
+    "feed_includes",
     metadata,
     Column("feed_id", Id, ForeignKey("feeds.id", ondelete="CASCADE"), primary_key=True),
-    Column("user_id", Id, ForeignKey("users.id", ondelete="CASCADE"), primary_key=True),
-    # The newest entry's time at this visit and at the one before it.
-    Column("position", BigInteger, nullable=False),
-    Column("previous", BigInteger),
-    Column("visited_at", BigInteger, nullable=False),
+    Column("included_id", Id, ForeignKey("feeds.id", ondelete="CASCADE"), primary_key=True, index=True),
+    Column("position", Integer, nullable=False),
+    info=FEEDS,
+)
+
+arrival_cursors = Table(
+    "arrival_cursors",
+    metadata,
+    Column("feed_id", Id, ForeignKey("feeds.id", ondelete="CASCADE"), primary_key=True),
+    # `sift`, `digest` or `alerts`.
+    Column("consumer", Text, primary_key=True),
+    # An `ArrivalCursor` as JSON.
+    Column("cursor", Text, nullable=False),
 )
