@@ -1,6 +1,6 @@
 """For tests that call everything: a home in which no source can lead outside this machine."""
 
-from headwater.sources.cascade import winners
+from headwater.config.cascade import winners
 
 
 def close_built_ins(settings):

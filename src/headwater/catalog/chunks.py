@@ -1,186 +1,96 @@
-"""Reading a selection of items as a stream.
+"""Reading a selection as a stream, a chunk at a time.
 
-Items, picks and clips are numbered as they arrive, and commit in that order. A position is a range of
-those numbers, `floor < n <= ceiling`, and a place `(published_at, id)` within it. Going older keeps the
-ceiling, so a scroll never meets an arrival. Going newer finishes the range and then opens the next one,
+A bookmark is a range of arrival numbers, `floor < n <= ceiling`, and a place within it. Going older keeps
+the ceiling, so a scroll never meets an arrival. Going newer finishes the range and then opens the next one,
 from the old ceiling to the present, so a backdated arrival is never missed. A pin is a ceiling alone.
 """
 
-import asyncio
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections import defaultdict
+from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import force_setattr
 from sqlalchemy import Connection
 
-from headwater import clock
-from headwater.catalog.enrich.sanitise import safe_entry
-from headwater.catalog.plans import Plan, Terms, chunk_sql, stream_mask
-from headwater.catalog.rows import stream_titles
-from headwater.catalog.selection import Clips, OfStreams, Picks, Selection
-from headwater.errors import Invalid
-from headwater.markup import storable
-from headwater.store.database import Database
+from headwater.catalog.listing import Listing, Place
+from headwater.catalog.numbers import FAR, latest
+from headwater.catalog.reader import Reader
+from headwater.catalog.selection import Selection
 from headwater.timeline.contract import Chunk, Fetch
-from headwater.timeline.entry import Entry
-from headwater.timeline.filter import Filter, split_terms
-
-_FEW_STREAMS = 24
-_FEW_ARRIVALS = 5000
-_INLINE_ROWS = 256
-_FAR = 2**62
-
-# Runs a query that yields one value.
-Run = Callable[[str, dict[str, Any]], Any]
-# (published_at, id, stale_since, entry)
-Row = tuple[int, int, int, Entry]
-
-_decode_rows = msgspec.json.Decoder(list[Row]).decode
+from headwater.timeline.entry import Entry, Sighting
 
 
-class Position(NamedTuple):
+class Bookmark(NamedTuple):
     floor: int
     ceiling: int
-    place: tuple[int, int] | None = None
+    place: Place | None = None
 
-
-_NO_TERMS = Terms()
-
-
-class Chunks:
-    def __init__(self, db: Database, on_stale: Callable[[], object]) -> None:
-        self._db = db
-        self._on_stale = on_stale
-
-    async def read(self, project_id: int, selection: Selection, fetch: Fetch, narrow: Filter | None) -> Chunk:
-        query = _Query(self._db.is_sqlite, project_id, selection, fetch, _terms(narrow))
-        if query.is_quick:
-            position, rows = query.rows(self._db.read_inline)
-        else:
-            position, rows = await self._db.read(lambda connection: query.rows(_runner(connection)))
-        more = len(rows) > fetch.limit
-        del rows[fetch.limit :]
-
-        prefix = f"{position.floor}_{position.ceiling}"
-        entries, stale = [], False
-        for published_at, number, stale_since, entry in rows:
-            force_setattr(entry, "id", str(number))
-            force_setattr(entry, "cursor", f"{prefix}_{published_at}_{number}")
-            entries.append(entry)
-            if stale_since:
-                stale = True
-        if stale:
-            self._on_stale()
-            entries = await asyncio.to_thread(lambda: [safe_entry(r[3]) if r[2] else r[3] for r in rows])
-        if not isinstance(selection, OfStreams):
-            titles = await self._db.memo(stream_titles, project_id)
-            for entry in entries:
-                force_setattr(entry, "stream_title", titles.get(entry.selector) or entry.stream_title)
-
-        pin = str(position.ceiling)
-        if fetch.direction == "NEWER" and not more:
-            return Chunk(entries, pin)
-        last = entries[-1].cursor if entries else fetch.cursor or pin
-        return Chunk(entries, last, more, None if fetch.cursor else pin)
-
-
-class _Query:
-    def __init__(
-        self, sqlite: bool, project_id: int, selection: Selection, fetch: Fetch, terms: Terms
-    ) -> None:
-        self._sqlite = sqlite
-        self._project_id = project_id
-        self._selection = selection
-        self._fetch = fetch
-        self._terms = terms
-        self._newer = fetch.direction == "NEWER"
-        self.is_quick = (
-            sqlite
-            and isinstance(selection, OfStreams)
-            and terms is _NO_TERMS
-            and not self._newer
-            and fetch.limit <= _INLINE_ROWS
-        )
-
-    def rows(self, run: Run) -> tuple[Position, list[Row]]:
-        """One row more than the limit if there is one, and the range that the rows come from."""
-        position = _parse(self._fetch.cursor) if self._fetch.cursor else Position(0, self._latest(run))
-        if not self._newer:
-            position = Position(0, position.ceiling, position.place)
-            return position, self._within(run, position)
-        if position.place and (rows := self._within(run, position)):
-            return position, rows
-        position = Position(position.ceiling, max(position.ceiling, self._latest(run)))
-        return position, self._within(run, position)
-
-    def _latest(self, run: Run) -> int:
-        table = {Picks: "picks", Clips: "clips"}.get(type(self._selection), "items")
-        return run(f"SELECT max(id) FROM {table}", {}) or 0
-
-    def _within(self, run: Run, position: Position) -> list[Row]:
-        selection, limit, since = self._selection, self._fetch.limit + 1, self._fetch.pushdown.since
-        if position.floor == position.ceiling or (isinstance(selection, OfStreams) and not selection.ids):
-            return []
-        at, number = position.place or ((-_FAR, 0) if self._newer else (_FAR, 0))
-        values: dict[str, Any] = {
-            "project": self._project_id,
-            "floor": position.floor,
-            "ceiling": position.ceiling,
-            "at": at,
-            "id": number,
-            "since": clock.to_micros(since) if since else -_FAR,
-        }
-        if self._terms is not _NO_TERMS:
-            values |= {f"t{n}": term for n, term in enumerate(t for group in self._terms for t in group)}
-        if isinstance(selection, OfStreams):
-            values["base"], values["mask"] = stream_mask(selection)
-        rows: list[Row] = []
-        for plan in self._plans(position):
-            found = run(chunk_sql(self._sqlite, plan, selection, self._newer, limit, self._terms), values)
-            rows = _decode_rows(b"[%b]" % found) if found else []
-            if len(rows) == limit:
-                break
-        # Ids differ, so two entries are never compared.
-        rows.sort(reverse=not self._newer)
-        return rows
-
-    def _plans(self, position: Position) -> tuple[Plan, ...]:
-        if isinstance(self._selection, Picks | Clips):
-            return ("by_number",)
-        if position.floor and position.ceiling - position.floor <= _FEW_ARRIVALS:
-            return ("by_number",)
-        if not isinstance(self._selection, OfStreams):
-            return ("by_time",)
-        if len(self._selection.ids) <= _FEW_STREAMS:
-            return ("by_stream",)
-        return ("by_time_within_budget", "by_stream") if self._terms is _NO_TERMS else ("by_time",)
-
-
-def _runner(connection: Connection) -> Run:
-    return lambda sql, values: connection.exec_driver_sql(sql, values).scalar()
-
-
-def _parse(cursor: str) -> Position:
-    try:
-        numbers = [int(part) for part in cursor.split("_")]
-    except ValueError:
-        numbers = []
-    if all(abs(number) < _FAR for number in numbers):
-        match numbers:
-            case [ceiling]:
-                return Position(0, ceiling)
+    @classmethod
+    def parse(cls, cursor: str) -> "Bookmark":
+        """Cursors are signed before they leave, so this one is well formed."""
+        match [int(part) for part in cursor.split("_")]:
             case [floor, ceiling, at, number]:
-                return Position(floor, ceiling, (at, number))
-    raise Invalid("cursor: this is not a cursor of the catalog.", field="cursor")
+                return cls(floor, ceiling, (at, number))
+            case numbers:
+                return cls(0, numbers[0])
+
+    def __str__(self) -> str:
+        return "_".join(map(str, (self.floor, self.ceiling, *self.place))) if self.place else str(self.ceiling)
 
 
-def _terms(narrow: Filter | None) -> Terms:
-    if narrow is None or not (narrow.text or narrow.include or narrow.exclude):
-        return _NO_TERMS
-    terms = Terms(
-        tuple((narrow.text or "").casefold().split()),
-        tuple(term.casefold() for term in split_terms(narrow.include)),
-        tuple(term.casefold() for term in split_terms(narrow.exclude)),
-    )
-    return terms if all(term == storable(term) for group in terms for term in group) else _NO_TERMS
+class StoredChunk(NamedTuple):
+    chunk: Chunk
+    ceiling: int
+    # Items that have to be indexed before anyone can tell whether they belong. With any, the chunk is void.
+    undecided: list[int]
+
+
+def from_the_oldest(ceiling: int) -> str:
+    """The cursor from which `NEWER` gives all that had arrived by `ceiling`."""
+    return str(Bookmark(0, ceiling, (-FAR, 0)))
+
+
+def read_chunk(
+    connection: Connection, reader: Reader, selection: Selection, fetch: Fetch, start: int
+) -> StoredChunk:
+    newer = fetch.direction == "NEWER"
+
+    def within(floor: int, ceiling: int, place: Place | None) -> tuple[Listing, list[Place]]:
+        listing = Listing(connection, selection, reader.viewer, floor=floor, ceiling=ceiling, start=start)
+        return listing, listing.next(fetch.limit + 1, place, oldest=newer) if floor < ceiling else []
+
+    floor, ceiling, place = Bookmark.parse(fetch.cursor) if fetch.cursor else Bookmark(0, latest(connection))
+    if newer and not place:
+        floor, ceiling = ceiling, max(ceiling, latest(connection))
+    listing, places = within(floor, ceiling, place)
+    if newer and place and floor and not places:
+        floor, ceiling = ceiling, max(ceiling, latest(connection))
+        listing, places = within(floor, ceiling, None)
+    more = len(places) > fetch.limit
+    del places[fetch.limit :]
+    ids = [id for _, id in places]
+    if undecided := listing.undecided(ids):
+        return StoredChunk(Chunk([]), ceiling, undecided)
+    found = load_listed(connection, reader, selection, listing, ids)
+    for at, id in places:
+        if id in found:
+            force_setattr(found[id], "cursor", f"{floor}_{ceiling}_{at}_{id}")
+    entries, pin = [found[id] for id in ids if id in found], str(ceiling)
+    if newer and not more:
+        return StoredChunk(Chunk(entries, pin), ceiling, [])
+    last = str(Bookmark(floor, ceiling, places[-1])) if places else fetch.cursor or pin
+    return StoredChunk(Chunk(entries, last, more, None if fetch.cursor else pin), ceiling, [])
+
+
+def load_listed(
+    connection: Connection, reader: Reader, selection: Selection, listing: Listing, ids: list[int]
+) -> dict[int, Entry]:
+    """The items, each with its pick if the selection holds it as one, and with the twins that it hides."""
+    found = reader.load(connection, ids, picks_of=selection.picks)
+    if selection.once and (in_stories := [id for id, entry in found.items() if entry.story]):
+        pairs = listing.twins(in_stories)
+        twins, sightings = reader.load(connection, [id for _, id in pairs]), defaultdict(list)
+        for id, twin in ((id, twins[twin_id]) for id, twin_id in pairs if twin_id in twins):
+            sightings[id].append(Sighting(twin.source, twin.selector, twin.stream_title, twin.url))
+        for id, others in sightings.items():
+            force_setattr(found[id], "also_in", tuple(others))
+    return found

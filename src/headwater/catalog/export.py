@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import yaml
 from markdownify import MarkdownConverter
 
 from headwater.access.grant import Grant
-from headwater.catalog.enrich.sanitise import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
+from headwater.timeline.entry import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
 from headwater.catalog.search.hits import MAX_LIMIT
 from headwater.catalog.service import Catalog
 from headwater.errors import Invalid
@@ -63,22 +64,16 @@ def file_name(item: Entry) -> str:
     return "-".join(filter(None, (item.published_at.date().isoformat(), words, item.id))) + ".md"
 
 
-async def export_items(
-    catalog: Catalog, grant: Grant, policies: Policies, folder: Path, query: str | None = None, **filters: Any
-) -> int:
-    """Writes a file for each item that `Catalog.search` finds, and returns how many."""
-    if query:
-        await catalog.index()
-    count, cursor = 0, None
-    while True:
-        found = await catalog.search(grant, policies, query, limit=MAX_LIMIT, cursor=cursor, **filters)
+async def export_items(pages: AsyncIterator[list[Entry]], folder: Path) -> int:
+    """Writes a file for each item, and returns how many."""
+    count = 0
+    async for items in pages:
         try:
-            await asyncio.to_thread(_write, folder, found.items)
+            await asyncio.to_thread(_write, folder, items)
         except OSError as error:
             raise Invalid(f"Could not write to {folder} after {count} items: {error.strerror}.") from None
-        count += len(found.items)
-        if not (cursor := found.next_cursor):
-            return count
+        count += len(items)
+    return count
 
 
 def _write(folder: Path, items: list[Entry]) -> None:

@@ -1,170 +1,181 @@
-"""Writing items to their tables and reading them back."""
+"""Writing items to their tables. These functions run inside the caller's transaction."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
-from typing import Any, TypeVar
+import secrets
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, insert, select, update
 
 from headwater import clock
-from headwater.catalog.enrich.sanitise import decode, safe_entry
-from headwater.errors import NotFound
-from headwater.store.database import lock
-from headwater.store.tables.catalog import clips, inbox, item_entries, item_texts, items, picks
-from headwater.store.tables.streams import streams
+from headwater.catalog import numbers
+from headwater.catalog.enrich.sanitise import safe_entry
+from headwater.catalog.enrich.twins import link_twins
+from headwater.catalog.search import index
+from headwater.store.database import batches, upsert
+from headwater.store.packing import pack, unpack
+from headwater.store.tables.catalog import clips, inbox, item_entries, items, pending_items, picks
 from headwater.timeline.entry import Entry
-from headwater.timeline.policy import Policies
+from headwater.timeline.filter import primary_language
+from headwater.timeline.policy import author_name, host_name
+from headwater.timeline.window import link_number
+from headwater.timeline.words import index_terms
 
-T = TypeVar("T")
-
-_ROWS_PER_STATEMENT = 500
-_STREAM_TITLE = func.coalesce(streams.c.title, streams.c.own_title)
-
-
-# True of an item that nothing points to.
-UNKEPT: ColumnElement[bool] = and_(
+NOBODY_KEEPS: ColumnElement[bool] = and_(
     *(~exists().where(pointers.c.item_id == items.c.id) for pointers in (picks, clips, inbox))
 )
 
-
-def encode(entry: Entry) -> str:
-    return msgspec.json.encode(entry).decode()
-
-
-def lock_catalog(connection: Connection) -> None:
-    """Every change starts here. With one writer at a time, numbers commit in the order they were drawn."""
-    lock(connection, "catalog")
+_decode = msgspec.json.Decoder(Entry).decode
+_TEXTS = select(items.c.id, pending_items.c.stamp, pending_items.c.entry, item_entries.c.entry).select_from(
+    items.outerjoin(pending_items).outerjoin(item_entries)
+)
 
 
-def batches(values: Sequence[T]) -> Iterator[Sequence[T]]:
-    for start in range(0, len(values), _ROWS_PER_STATEMENT):
-        yield values[start : start + _ROWS_PER_STATEMENT]
+class NewItem(NamedTuple):
+    """An entry, with what it is known by when its stream lists it again."""
+
+    entry: Entry
+    key: str
+    stated_at: int = 0
+    fingerprint: str = ""
 
 
-def insert_rows(
-    connection: Connection, into: str, rows: Sequence[Sequence[Any]], tail: str = ""
-) -> list[int]:
-    """Inserts many rows with few statements, since FTS5 writes a segment for each. `tail` may return ids."""
-    mark = "?" if connection.dialect.name == "sqlite" else "%s"
-    returned: list[int] = []
-    for batch in batches(rows):
-        values = ",".join([f"({','.join([mark] * len(batch[0]))})"] * len(batch))
-        result = connection.exec_driver_sql(
-            f"INSERT INTO {into} VALUES {values} {tail}", tuple(chain.from_iterable(batch))
-        )
-        if result.returns_rows:
-            returned += result.scalars()
-    return returned
+class StoredText(NamedTuple):
+    # Sanitised, and the same for everyone.
+    entry: Entry
+    # None once it is indexed.
+    stamp: int | None
+    # The earlier forms of it that people clipped.
+    as_clipped: list[Entry]
+
+    def terms(self) -> list[str]:
+        """A clip is found by the words that it was clipped with."""
+        return [term for entry in (self.entry, *self.as_clipped) for term in index_terms(entry)]
+
+
+def packed(entry: Entry) -> bytes:
+    return pack(msgspec.json.encode(entry))
+
+
+def unpacked(stored: bytes) -> Entry:
+    return _decode(unpack(stored))
 
 
 def add_items(
-    connection: Connection, project_id: int, stream_id: int | None, new: Sequence[tuple[str, str, Entry]]
-) -> list[int]:
-    """Stores (key, fingerprint, entry) as stale items, numbered in that order."""
-    lock_catalog(connection)
-    numbers = insert_rows(
-        connection,
-        "items (project_id, stream_id, published_at, origin, kind, key, fingerprint, url, title)",
-        [
-            (
-                project_id,
-                stream_id,
-                clock.to_micros(e.published_at),
-                e.origin,
-                e.kind,
-                key,
-                mark,
-                e.url,
-                e.title,
-            )
-            for key, mark, e in new
-        ],
-        "RETURNING id",
-    )
-    numbers.sort()
-    now = clock.now()
-    insert_rows(
-        connection,
-        "item_entries (item_id, stale_since, entry)",
-        [(number, now, encode(entry)) for number, (_, _, entry) in zip(numbers, new, strict=True)],
-    )
-    return numbers
+    connection: Connection, project_id: int, subscription_id: int, new: Sequence[NewItem], *, backlog: bool = False
+) -> range:
+    """Stores them as pending, numbered in that order. Call `Catalog.index_soon` after the commit."""
+    if not new:
+        return range(0)
+    ids = numbers.draw(connection, len(new))
+    shared = {"project_id": project_id, "subscription_id": subscription_id, "arrived_at": clock.now()}
+    shared |= {"backlog": backlog, "has_twin": False}
+    rows = [
+        {"id": id, "published_at": clock.to_micros(item.entry.published_at), **shared, **_columns(project_id, item)}
+        for id, item in zip(ids, new, strict=True)
+    ]
+    connection.execute(insert(items), rows)
+    pending = [{"item_id": id, "stamp": 0, "entry": packed(one.entry)} for id, one in zip(ids, new, strict=True)]
+    connection.execute(insert(pending_items), pending)
+    link_twins(connection, [row["link"] for row in rows if row["origin"] == "synced"])
+    return ids
 
 
-def stored_entry(connection: Connection, number: int) -> Entry | None:
-    """The entry as it is stored, perhaps not sanitised yet. For `rewrite`."""
-    lock_catalog(connection)
-    stored = connection.scalar(select(item_entries.c.entry).where(item_entries.c.item_id == number))
-    return decode(stored) if stored else None
+def edit_item(connection: Connection, project_id: int, id: int, edit: NewItem) -> None:
+    """Its source changed it. It keeps its number and its date, and each clip keeps the text that it had."""
+    (before,) = take_out_of_index(connection, [id]).values()
+    _preserve_clips(connection, id, before.entry)
+    set_entry(connection, id, edit.entry)
+    old_link, columns = connection.scalar(select(items.c.link).where(items.c.id == id)), _columns(project_id, edit)
+    connection.execute(update(items).where(items.c.id == id).values(columns))
+    if old_link != columns["link"]:
+        connection.execute(update(items).where(items.c.id == id).values(has_twin=False, story=None))
+        link_twins(connection, [old_link, columns["link"]])
 
 
-def rewrite(connection: Connection, number: int, entry: Entry) -> None:
-    connection.execute(delete(item_texts).where(item_texts.c.item_id == number))
-    connection.execute(
-        update(item_entries)
-        .where(item_entries.c.item_id == number)
-        .values(entry=encode(entry), stale_since=clock.now())
-    )
+def amend_item(connection: Connection, id: int, user_id: int, extras: dict[str, Any], body: str | None) -> None:
+    """A person adds to it. A new body also goes into their own clip, and into nobody else's."""
+    (before,) = take_out_of_index(connection, [id]).values()
+
+    def amended(entry: Entry) -> Entry:
+        return replace(entry, body=body or entry.body, extras=entry.extras | extras)
+
+    if body:
+        _preserve_clips(connection, id, before.entry, clips.c.user_id.is_distinct_from(user_id))
+    mine = (clips.c.item_id == id, clips.c.user_id == user_id)
+    if kept := connection.scalar(select(clips.c.entry).where(*mine)):
+        connection.execute(update(clips).where(*mine).values(entry=packed(safe_entry(amended(unpacked(kept))))))
+    set_entry(connection, id, amended(before.entry))
 
 
-def load(connection: Connection, project_id: int, numbers: Collection[int]) -> dict[int, Entry]:
-    """Those of the items that exist in the project, ready to show."""
-    found = {}
-    for batch in batches(list(numbers)):
-        query = (
-            select(
-                items.c.id,
-                items.c.project_id,
-                item_entries.c.stale_since,
-                item_entries.c.entry,
-                _STREAM_TITLE,
-            )
-            .join_from(items, item_entries)
-            .outerjoin(streams)
-            .where(items.c.id.in_(batch))
-        )
-        for number, project, stale_since, stored, stream_title in connection.execute(query).all():
-            # Compared here, because in the query it tempts SQLite to scan the project.
-            if project == project_id:
-                entry = decode(stored)
-                entry = replace(
-                    entry, id=str(number), selector="", stream_title=stream_title or entry.stream_title
-                )
-                found[number] = entry if stale_since is None else safe_entry(entry)
+def set_entry(connection: Connection, id: int, entry: Entry) -> None:
+    """Replaces the text of an item that was taken out of the index."""
+    connection.execute(update(pending_items).where(pending_items.c.item_id == id).values(entry=packed(entry)))
+
+
+def delete_items(connection: Connection, ids: Iterable[int]) -> list[int]:
+    """Deletes those that nobody keeps, and returns their ids."""
+    numbers.lock_catalog(connection)
+    deleted: list[int] = []
+    for batch in batches(list(ids)):
+        doomed = connection.execute(select(items.c.id, items.c.link).where(items.c.id.in_(batch), NOBODY_KEEPS)).all()
+        gone = [id for id, _ in doomed]
+        if index.needs_terms_to_remove(connection):
+            _unindex(connection, texts_of(connection, gone))
+        connection.execute(delete(items).where(items.c.id.in_(gone)))
+        link_twins(connection, [link for _, link in doomed], only_undo=True)
+        deleted += gone
+    return deleted
+
+
+def texts_of(connection: Connection, ids: Sequence[int]) -> dict[int, StoredText]:
+    """What is stored of these items, for deriving from it or changing it. Only a `Reader` may show it."""
+    found = {
+        id: StoredText(safe_entry(unpacked(raw)) if raw else unpacked(stored), stamp, [])
+        for id, stamp, raw, stored in connection.execute(_TEXTS.where(items.c.id.in_(ids))).all()
+    }
+    kept = select(clips.c.item_id, clips.c.entry).where(clips.c.item_id.in_(ids), clips.c.entry.is_not(None))
+    for id, entry in connection.execute(kept.order_by(clips.c.id)).all():
+        if id in found:
+            found[id].as_clipped.append(unpacked(entry))
     return found
 
 
-def stream_titles(connection: Connection, project_id: int) -> dict[str, str | None]:
-    """By a stream's id, as the selector of its stored entries spells it."""
-    query = select(streams.c.id, _STREAM_TITLE).where(streams.c.project_id == project_id)
-    return {str(id): title for id, title in connection.execute(query)}
+def take_out_of_index(connection: Connection, ids: Sequence[int]) -> dict[int, StoredText]:
+    """Makes them pending. This comes before any change to an item's text, or to the text of a clip of it."""
+    numbers.lock_catalog(connection)
+    texts = texts_of(connection, ids)
+    _unindex(connection, texts)
+    stamp = secrets.randbits(62)
+    for id in texts:
+        pending = upsert(connection, pending_items).values(item_id=id, stamp=stamp)
+        connection.execute(pending.on_conflict_do_update(index_elements=["item_id"], set_={"stamp": stamp}))
+    return texts
 
 
-def number_of(item_id: str | int) -> int:
-    """The number that an id spells. No item has the number 0, which stands for any other text."""
-    text = str(item_id).strip()
-    return int(text) if text.isascii() and text.isdecimal() and len(text) < 19 else 0
+def _preserve_clips(connection: Connection, id: int, entry: Entry, *whose: ColumnElement[bool]) -> None:
+    unchanged = (clips.c.item_id == id, clips.c.entry.is_(None), *whose)
+    connection.execute(update(clips).where(*unchanged).values(entry=packed(entry)))
 
 
-def load_one(connection: Connection, project_id: int, item_id: str | int) -> Entry:
-    for entry in load(connection, project_id, [number_of(item_id)]).values():
-        return entry
-    raise no_such_item(item_id)
+def _unindex(connection: Connection, texts: dict[int, StoredText]) -> None:
+    index.remove(connection, [(id, text.terms()) for id, text in sorted(texts.items()) if text.stamp is None])
 
 
-def no_such_item(item_id: str | int) -> NotFound:
-    return NotFound(f"There is no item {str(item_id)[:40]!r} in this project.")
-
-
-def require_item(connection: Connection, project_id: int, item_id: str | int) -> int:
-    number = number_of(item_id)
-    if connection.scalar(select(items.c.project_id).where(items.c.id == number)) != project_id:
-        raise no_such_item(item_id)
-    return number
-
-
-def allowed(policies: Policies, entry: Entry) -> bool:
-    policy = policies.get(entry.source)
-    return policy is None or policy.allows(entry)
+def _columns(project_id: int, item: NewItem) -> dict[str, Any]:
+    entry = item.entry
+    return {
+        "origin": entry.origin,
+        "kind": entry.kind,
+        "source": entry.source,
+        "host": host_name(entry.url),
+        "author": author_name(entry.author),
+        "sensitive": bool(entry.extras.get("sensitive")),
+        "language": primary_language(entry.language or ""),
+        "link": link_number(project_id, entry.shared_url or entry.url),
+        "key": item.key,
+        "stated_at": item.stated_at,
+        "title": entry.title,
+        "fingerprint": item.fingerprint,
+    }

@@ -1,150 +1,105 @@
-"""The searchable store of items. An item is read as an `Entry` whose id is the item's number."""
+"""The store of items. An item is read as an `Entry` whose id is its arrival number."""
 
 import asyncio
 import uuid
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from headwater import clock
 from headwater.access.grant import Grant
-from headwater.catalog import of_feeds, pointers, rows
-from headwater.catalog.chunks import Chunks
-from headwater.catalog.clipping import checked_clip
-from headwater.catalog.enrich.indexer import Indexer
-from headwater.catalog.enrich.sanitise import FULL_TEXT, MAX_BODY_LENGTH, MODEL_SUMMARY, SUMMARY_MODEL
+from headwater.catalog import loose, numbers, picks, rows
+from headwater.catalog.chunks import StoredChunk, read_chunk
+from headwater.catalog.clips import Clips
+from headwater.catalog.enrich.indexer import Indexer, renew_if_outdated
+from headwater.catalog.enrich.sanitise import MAX_BODY_LENGTH
 from headwater.catalog.inbox import Inbox
-from headwater.catalog.search.hits import Found, Search, find
+from headwater.catalog.reader import Reader, Readers
 from headwater.catalog.selection import Selection
-from headwater.errors import Invalid, TooLarge
+from headwater.config.feed import CATALOG
+from headwater.config.service import Config
+from headwater.errors import Forbidden, Invalid, TooLarge
 from headwater.markup import plain_text, storable, teaser
-from headwater.store.database import Database
-from headwater.timeline.contract import Chunk, Fetch
-from headwater.timeline.entry import Entry, Kind
-from headwater.timeline.filter import Filter
-from headwater.timeline.policy import Policies
+from headwater.store.database import Database, batches
+from headwater.store.tables.catalog import items
+from headwater.timeline.contract import Fetch
+from headwater.timeline.entry import FULL_TEXT, MODEL_SUMMARY, SUMMARY_MODEL, Entry, Kind
+from headwater.timeline.window import link_number
 
 MAX_MINTED_TITLE_LENGTH = 500
 MAX_MINTED_LENGTH = 1_000_000
 MAX_SUMMARY_LENGTH = 20_000
 
+_INDEXING_STEP_SECONDS = 0.2
+
 
 class Catalog:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, config: Config) -> None:
+        renew_if_outdated(db)
         self._db = db
+        self._config = config
         self._indexer = Indexer(db)
-        self._chunks = Chunks(db, self._indexer.start)
-        self.inbox = Inbox(db)
+        self.readers = Readers(db, config)
+        self.clips = Clips(db, self.readers, self.index_soon)
+        self.inbox = Inbox(db, self.readers)
 
-    async def chunk(
-        self, project_id: int, selection: Selection, fetch: Fetch, narrow: Filter | None = None
-    ) -> Chunk:
-        """The next items of a selection, less some that fail `narrow`. The caller applies policy."""
-        return await self._chunks.read(project_id, selection, fetch, narrow)
+    async def chunk(self, reader: Reader, selection: Selection, fetch: Fetch, start: int, until: int) -> StoredChunk:
+        """The next items of a selection. It indexes what it has to, and gives up on that at `until`."""
+        read = await self._db.read(read_chunk, reader, selection, fetch, start)
+        if read.undecided:
+            await self._indexer.first(read.undecided)
+            while (read := await self._db.read(read_chunk, reader, selection, fetch, start)).undecided:
+                if clock.now() > until:
+                    break
+                await asyncio.wait([self._indexer.now()], timeout=_INDEXING_STEP_SECONDS)
+        return read
 
-    async def search(
-        self,
-        grant: Grant,
-        policies: Policies,
-        query: str | None = None,
-        *,
-        feed: str | None = None,
-        feed_id: int | None = None,
-        stream_ids: Iterable[int] | None = None,
-        origin: str | None = None,
-        kind: str | None = None,
-        clipped: bool = False,
-        limit: int = 20,
-        cursor: str | None = None,
-    ) -> Found:
-        """The best hits first, or without a query the newest items. A feed is named by slug or by id."""
+    async def get(self, grant: Grant, id: str) -> Entry:
         grant.require("catalog:read")
-        search = Search(
-            project_id=grant.project_id,
-            query=(query or "").strip(),
-            feed=feed or feed_id,
-            stream_ids=None if stream_ids is None else tuple(sorted(stream_ids)),
-            origin=origin or None,
-            kind=kind or None,
-            clipped=clipped,
-        )
-        indexing = bool(search.query) and not await self._indexer.catch_up(grant.project_id)
-        return replace(await self._db.read(find, search, policies, limit, cursor), indexing=indexing)
+        return await self._db.read((await self.readers.of(grant)).load_one, id)
 
-    async def get(self, grant: Grant, policies: Policies, id: str) -> Entry:
-        grant.require("catalog:read")
-        for entry in await self.get_many(grant.project_id, policies, [id]):
-            return entry
-        raise rows.no_such_item(id)
+    async def get_many(self, reader: Reader, ids: Iterable[str | int]) -> list[Entry]:
+        """In the order of `ids`, without those that are gone or that the reader may not see."""
+        wanted = [numbers.number_of(id) for id in ids]
+        found = await self._db.read(reader.load, wanted) if wanted else {}
+        return [found[id] for id in wanted if id in found]
 
-    async def get_many(self, project_id: int, policies: Policies, ids: Iterable[str | int]) -> list[Entry]:
-        """In the order of `ids`, without those that are gone or that a policy hides."""
-        numbers = [rows.number_of(id) for id in ids]
-        found = await self._db.read(rows.load, project_id, numbers)
-        return [found[n] for n in numbers if n in found and rows.allowed(policies, found[n])]
-
-    async def of_stream(self, grant: Grant, id: str, source: str | None) -> Entry | None:
-        """An item as a synced source shows it or, with no source, as a stream of the catalog does."""
-        for entry in await self.get_many(grant.project_id, {}, [id]):
-            if source:
+    async def of_source(self, reader: Reader, id: str, source: str) -> Entry | None:
+        """An item as a stream of that source shows it, which needs no `catalog:read`."""
+        for entry in await self.get_many(reader, [id]):
+            if source != CATALOG:
                 return entry if (entry.origin, entry.source) == ("synced", source) else None
-            if grant.allows("catalog:read") or await self._db.read(pointers.is_picked, int(entry.id)):
+            if reader.grant.allows("catalog:read") or await self._db.read(picks.is_picked, int(entry.id)):
                 return entry
         return None
 
-    async def known_urls(self, project_id: int, urls: Collection[str]) -> set[str]:
+    async def known_urls(self, grant: Grant, urls: Collection[str]) -> set[str]:
         """Those of `urls` that are the address of an item that no model wrote."""
-        return await self._db.read(pointers.known_urls, project_id, [storable(url) for url in urls])
+        reader = await self.readers.of(grant)
 
-    async def prompt_feeds(self, project_id: int) -> list[tuple[str, str]]:
-        return await self._db.memo(of_feeds.prompt_feeds, project_id)
+        def look_up(connection: Connection) -> set[str]:
+            links = [link_number(grant.project_id, url) for url in urls]
+            query = select(items.c.id).where(items.c.origin != "minted")
+            ids = [id for batch in batches(links) for id in connection.scalars(query.where(items.c.link.in_(batch)))]
+            return {entry.url for entry in reader.load(connection, ids).values()}.intersection(urls)
 
-    async def clip(self, grant: Grant, entry: Entry, policies: Policies) -> Entry:
-        """Keeps an entry that a client sent. If it is an item already, that item is kept as it is stored."""
-        grant.require("catalog:write")
-        existing = next(iter(await self.get_many(grant.project_id, {}, [entry.id])), None)
-        # A live entry's id can be a number too.
-        shown_as = (existing.source, of_feeds.SOURCE, "") if existing else ()
-        if existing and existing.url == entry.url and (entry.origin or entry.source in shown_as):
-            return await self.clip_item(grant, existing.id, policies)
-        stored = await asyncio.to_thread(checked_clip, entry)
+        return await self._db.read(look_up)
 
-        def store(connection: Connection) -> Entry:
-            number = pointers.store_once(connection, grant.project_id, pointers.live_key(entry), stored)
-            return pointers.clip(connection, grant, policies, number)
-
-        item = await self._db.write(store)
-        self.index_soon()
-        return item
-
-    async def clip_item(self, grant: Grant, item_id: str, policies: Policies) -> Entry:
-        grant.require("catalog:write")
-        return await self._db.write(pointers.clip, grant, policies, rows.number_of(item_id))
-
-    async def unclip(self, grant: Grant, item_id: str) -> None:
-        grant.require("catalog:write")
-        await self._db.write(pointers.unclip, grant.project_id, grant.user_id, rows.number_of(item_id))
-
-    async def clipped(self, grant: Grant, entries: Sequence[Entry]) -> dict[tuple[str, str], str]:
-        """The item id for each (source, entry id) among `entries` that this person clipped."""
-        own = await self._db.memo(pointers.clipped_by, grant.project_id, grant.user_id)
-        return {
-            (entry.source, entry.id): item_id
-            for entry in (entries if own else ())
-            if (item_id := own.get(entry.id if entry.origin else pointers.live_key(entry)))
-        }
-
-    async def pick(self, project_id: int, feed_id: int, run_id: str | None, entry: Entry) -> str:
+    async def pick(
+        self, grant: Grant, feed_id: int, entry: Entry, *, reason: str | None = None, score: float | None = None
+    ) -> str:
         """Adds an item, or a live entry as a new item, to a feed's picks, once. Returns the item's id."""
-        number = await self._db.write(pointers.pick, project_id, feed_id, run_id, entry)
+        _require_picker(grant, feed_id)
+        id = await self._db.write(picks.pick, await self.readers.of(grant), feed_id, entry, reason, score)
         if not entry.origin:
             self.index_soon()
-        return str(number)
+        return str(id)
 
-    async def unpick(self, project_id: int, feed_id: int, item_id: str | int) -> None:
-        await self._db.write(pointers.unpick, project_id, feed_id, rows.number_of(item_id))
+    async def unpick(self, grant: Grant, feed_id: int, item_id: str | int) -> None:
+        _require_picker(grant, feed_id)
+        await self._db.write(picks.unpick, grant.project_id, feed_id, numbers.number_of(item_id))
 
     async def mint(
         self,
@@ -166,11 +121,11 @@ class Catalog:
         if len(markdown) > MAX_MINTED_LENGTH:
             raise TooLarge(f"body: at most {MAX_MINTED_LENGTH:,} characters.", field="body")
         body = await asyncio.to_thread(render, markdown, allowed_urls)
-        identity = pointers.key_of("minted", grant.run_id or grant.actor, key or uuid.uuid4().hex)
+        identity = loose.key_of("minted", grant.run_id or grant.actor, key or uuid.uuid4().hex)
+        reader = await self.readers.of(grant)
 
         def store(connection: Connection) -> Entry:
-            rows.lock_catalog(connection)
-            slug = pointers.slug_of(connection, grant.project_id, grant.feed_id) if grant.feed_id else None
+            numbers.lock_catalog(connection)
             entry = Entry(
                 id="",
                 published_at=clock.from_micros(clock.now()),
@@ -180,27 +135,29 @@ class Catalog:
                 body=body,
                 origin="minted",
                 kind=kind,
-                feed=slug,
+                feed=picks.slug_of(connection, grant.project_id, grant.feed_id) if grant.feed_id else None,
                 run=grant.run_id,
-                source=of_feeds.SOURCE,
+                source=CATALOG,
             )
-            number = pointers.store_once(connection, grant.project_id, identity, entry)
-            if grant.feed_id and slug:
-                pointers.add_pick(connection, grant.project_id, grant.feed_id, slug, grant.run_id, number)
-            return rows.load_one(connection, grant.project_id, number)
+            item = reader.load_one(connection, loose.store_once(connection, reader.project, identity, entry))
+            if grant.feed_id:
+                picks.pick(connection, reader, grant.feed_id, item)
+            return item
 
         item = await self._db.write(store)
         self.index_soon()
         return item
 
-    async def set_summary(self, project_id: int, id: str, text: str, model: str) -> None:
+    async def set_summary(self, grant: Grant, id: str, text: str, model: str) -> None:
         """A model's plain text about the item. It is kept in `extras`, apart from the item's own words."""
+        grant.require("catalog:write")
         summary = teaser(storable(text).strip(), MAX_SUMMARY_LENGTH)
-        await self._amend(project_id, id, {MODEL_SUMMARY: summary, SUMMARY_MODEL: storable(model)})
+        await self._amend(grant, id, {MODEL_SUMMARY: summary, SUMMARY_MODEL: storable(model)})
 
-    async def set_full_text(self, project_id: int, id: str, html: str) -> None:
-        """Replaces a teaser's body with the article, until the source edits the entry."""
-        await self._amend(project_id, id, {FULL_TEXT: True}, storable(html[:MAX_BODY_LENGTH]))
+    async def set_full_text(self, grant: Grant, id: str, html: str) -> None:
+        """Replaces a teaser's body with the article."""
+        grant.require("catalog:read")
+        await self._amend(grant, id, {FULL_TEXT: True}, storable(html[:MAX_BODY_LENGTH]))
 
     def index_soon(self) -> None:
         self._indexer.after_arrivals()
@@ -209,24 +166,37 @@ class Catalog:
         """Returns when all that is stored by now can be found."""
         await asyncio.wait([self._indexer.now()])
 
+    async def catch_up(self) -> bool:
+        """Waits a few seconds at most for what is not indexed yet. True if all is indexed then."""
+        return await self._indexer.catch_up()
+
     async def tidy(self) -> None:
-        """Deletes what has neither a stream nor a pointer, and indexes what a stopped process left."""
-        while await self._db.write(pointers.delete_orphans):
-            pass
+        """Deletes the live entries that nobody keeps any more, and indexes what a stopped process left."""
+        for project in await self._config.every():
+            while await self._db.write(loose.delete_unkept, project):
+                pass
         await self.index()
 
     async def close(self) -> None:
         await self._indexer.close()
 
-    async def _amend(self, project_id: int, id: str, extras: dict[str, Any], body: str | None = None) -> None:
+    async def _amend(self, grant: Grant, id: str, extras: dict[str, Any], body: str | None = None) -> None:
+        reader = await self.readers.of(grant)
+
         def store(connection: Connection) -> None:
-            number = rows.require_item(connection, project_id, id)
-            if entry := rows.stored_entry(connection, number):
-                if body and entry.origin == "minted":
-                    raise Invalid("A minted item has no fuller text.")
-                rows.rewrite(
-                    connection, number, replace(entry, body=body or entry.body, extras=entry.extras | extras)
-                )
+            numbers.lock_catalog(connection)
+            item = reader.load_one(connection, id)
+            if body and item.origin == "minted":
+                raise Invalid("A minted item has no fuller text.")
+            rows.amend_item(connection, int(item.id), reader.viewer.user_id, extras, body)
 
         await self._db.write(store)
         self.index_soon()
+
+
+def _require_picker(grant: Grant, feed_id: int) -> None:
+    """Whoever may edit a feed may also correct its picks."""
+    if not grant.allows("feeds:write"):
+        grant.require("catalog:write")
+    if grant.feed_id not in (None, feed_id):
+        raise Forbidden("A run can change only the picks of its own feed.")

@@ -20,6 +20,11 @@ MAX_SELECTOR_LENGTH = 2000
 MAX_TITLE_LENGTH = 200
 MAX_PROMPT_LENGTH = 4000
 
+MAX_INCLUDES = 100
+
+# The feed of everything that is followed.
+ALL = "all"
+ALL_TITLE = "Everything"
 CATALOG = "catalog"
 PICKS_PREFIX = "feed:"
 
@@ -27,6 +32,8 @@ PICKS_PREFIX = "feed:"
 class Definition(Struct, frozen=True, kw_only=True, rename="camel"):
     title: str | None = None
     streams: tuple[Stream, ...] = ()
+    # The slugs of feeds whose entries, or picks, it also holds.
+    includes: tuple[str, ...] = ()
     filter: Filter = Filter()
     page_size: int = DEFAULT_PAGE_SIZE
     prompt: str | None = None
@@ -39,25 +46,33 @@ class Definition(Struct, frozen=True, kw_only=True, rename="camel"):
     # The id of the operator's webhook document that receives each digest.
     webhook: str | None = None
 
+    @property
+    def has_inputs(self) -> bool:
+        return bool(self.streams or self.includes)
+
     def checked(self) -> "Definition":
         """The definition as it is stored, or `Invalid` naming the field."""
         prompt = _text("prompt", self.prompt, MAX_PROMPT_LENGTH)
+        if len(self.includes) > MAX_INCLUDES:
+            raise _refuse("includes", f"at most {MAX_INCLUDES} feeds.")
+        includes = tuple(dict.fromkeys(slug.strip().removeprefix("/") for slug in self.includes))
+        if self.mode in ("sift", "digest") and not self.has_inputs:
+            includes = (ALL,)
         checked = replace(
             self,
             title=_text("title", self.title, MAX_TITLE_LENGTH),
             streams=checked_streams(self.streams),
+            includes=includes,
             filter=self.filter.checked(),
             page_size=checked_page_size(self.page_size),
             prompt=prompt,
-            mode=self.mode or (None if not prompt else "sift" if self.streams else "agent"),
+            mode=self.mode or (None if not prompt else "sift" if self.has_inputs else "agent"),
             schedule=_text("schedule", self.schedule, 200),
             timezone=_text("timezone", self.timezone, 100),
             webhook=_text("webhook", self.webhook, 100),
         )
         if checked.mode in ("sift", "agent") and not prompt:
             raise _refuse("prompt", f"mode {checked.mode} needs a sentence that says what to find.")
-        if checked.mode in ("sift", "digest") and not checked.streams:
-            raise _refuse("streams", f"mode {checked.mode} needs at least one stream to read.")
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise _refuse("threshold", "use a number from 0 to 1.")
         if checked.timezone:
@@ -76,7 +91,10 @@ class Feed(Struct, frozen=True, kw_only=True):
     project_id: int
     slug: str
     definition: Definition
+    subscription_ids: tuple[int, ...]
+    included_ids: tuple[int, ...]
     owner: str
+    # It also moves when a subscription is added or taken out, so it serves as the feed's version.
     updated_at: int
 
     @property

@@ -11,7 +11,7 @@ from headwater import clock
 from headwater.config.documents import Document
 from headwater.protocols.base import LiveProtocol
 from headwater.protocols.synced import SyncedProtocol
-from headwater.sources.cascade import BUILT_IN
+from headwater.config.cascade import BUILT_IN
 from headwater.sources.source import Source
 from headwater.timeline.contract import Capabilities, Fetch, Selector, SourceError
 

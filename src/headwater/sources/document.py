@@ -14,16 +14,14 @@ from headwater.errors import Forbidden, HeadwaterError, Invalid
 from headwater.net.guard import host_and_port, is_public
 from headwater.protocols.base import Protocol
 from headwater.protocols.registry import load_protocol
-from headwater.timeline.filter import split_terms
-from headwater.timeline.policy import Policy
+from headwater.config.policy import Names, PolicyFields, host_list, meant_field
 
 OPERATOR_FIELDS = ("path", "allowPrivateHosts")
 
-Names = tuple[str, ...] | str
 _ID = re.compile(r"[^\s:/]{1,100}")
 
 
-class Fields(Struct, frozen=True, kw_only=True, rename="camel"):
+class Fields(PolicyFields, frozen=True, kw_only=True, rename="camel"):
     """What every source document can say. The rest belongs to its protocol."""
 
     protocol: str
@@ -33,9 +31,6 @@ class Fields(Struct, frozen=True, kw_only=True, rename="camel"):
     enabled: bool = True
     shared: bool = False
     reader_identity: Literal["none", "pseudonym", "identity"] = "none"
-    hide_sensitive: bool = False
-    blocked_hosts: Names = ()
-    blocked_authors: Names = ()
     allow_private_hosts: Names = ()
     keep_days: Annotated[int, msgspec.Meta(ge=1, le=36_500)] | None = None
 
@@ -47,7 +42,6 @@ class Checked(Struct, frozen=True, kw_only=True):
     options: Any
     base_url: str
     private_hosts: frozenset[str]
-    policy: Policy
     # Fields that nothing reads.
     unknown: tuple[str, ...]
 
@@ -71,9 +65,6 @@ def check_document(document: Document) -> Checked:
         unknown = _unknown_fields(document, protocol)
         base_url = _base_url(fields, protocol)
         private_hosts = _private_hosts(document, fields, base_url)
-        policy = Policy.of(
-            fields.hide_sensitive, _hosts(fields.blocked_hosts), split_terms(fields.blocked_authors)
-        )
     except HeadwaterError as error:
         raise type(error)(f"{document.label}: {error.message}", field=error.field) from None
     own = {
@@ -88,18 +79,8 @@ def check_document(document: Document) -> Checked:
         options=convert(msgspec.structs.replace(document, fields=own), protocol.Options),
         base_url=base_url,
         private_hosts=private_hosts,
-        policy=policy,
         unknown=unknown,
     )
-
-
-def is_personal(document: Document) -> bool:
-    """Whether it has a credential or a folder and does not say `shared: true`, even if it is broken."""
-    fields = document.fields
-    personal = (
-        fields.get("apiKey") not in (None, "") or fields.get("path") or "@" in str(fields.get("baseUrl"))
-    )
-    return bool(personal) and str(fields.get("shared")).lower() != "true"
 
 
 def field_names(protocol: type[Protocol]) -> tuple[str, ...]:
@@ -108,12 +89,11 @@ def field_names(protocol: type[Protocol]) -> tuple[str, ...]:
 
 def _unknown_fields(document: Document, protocol: type[Protocol]) -> tuple[str, ...]:
     names = field_names(protocol)
-    spelt = {name.lower(): name for name in names}
     unknown = tuple(name[:60] for name in document.fields if name not in names)
     for name in unknown:
         # Running on without a misspelt `blockedHosts` or `enabled` would do what the author meant to stop.
-        for meant in get_close_matches(re.sub(r"[\W_]", "", name.lower()), spelt, 1, 0.8):
-            raise Invalid(f"{name}: there is no such field; did you mean {spelt[meant]}?", field=name)
+        if meant := meant_field(name, names):
+            raise Invalid(f"{name}: there is no such field; did you mean {meant}?", field=name)
     return unknown
 
 
@@ -133,7 +113,7 @@ def _base_url(fields: Fields, protocol: type[Protocol]) -> str:
 def _private_hosts(document: Document, fields: Fields, base_url: str) -> frozenset[str]:
     if document.by_operator:
         own = [host_and_port(base_url)] if base_url else []
-        return frozenset([*own, *map(_private_host, _hosts(fields.allow_private_hosts))])
+        return frozenset([*own, *map(_private_host, host_list(fields.allow_private_hosts))])
     for name in OPERATOR_FIELDS:
         if document.fields.get(name) is not None:
             raise Forbidden(f"{name}: only the operator can set this", field=name)
@@ -143,11 +123,6 @@ def _private_hosts(document: Document, fields: Fields, base_url: str) -> frozens
         if host == "localhost" or not is_public(host):
             raise Forbidden("baseUrl: only the operator can name a private address", field="baseUrl")
     return frozenset()
-
-
-def _hosts(names: Names) -> list[str]:
-    """A host holds no comma, semicolon or space, so each of them separates."""
-    return [host for name in split_terms(names) for host in re.split(r"[\s,;]+", name) if host]
 
 
 def _private_host(name: str) -> str:

@@ -18,7 +18,10 @@ from headwater.protocols import registry
 from headwater.protocols.base import LiveProtocol
 from headwater.protocols.catalog import CatalogProtocol
 from headwater.settings import Settings
-from headwater.sources import cascade, descriptions, metrics, templates
+from headwater.config import cascade
+from headwater.sources import descriptions
+from headwater.sources import metrics
+from headwater.sources import templates
 from headwater.sources.descriptions import Check, Description, Health
 from headwater.sources.document import check_document
 from headwater.sources.source import Source

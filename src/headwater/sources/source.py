@@ -80,7 +80,6 @@ class Source:
         self.project_id = project_id
         self.checked = checked
         self.title = (fields.title or "").strip() or document.id
-        self.policy = checked.policy
         self.enabled = fields.enabled
         self.keep_days = fields.keep_days
         self.private_hosts = checked.private_hosts

@@ -7,7 +7,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from headwater.access.grant import Grant
-from headwater.protocols.rss.addresses import host_of, reveals
+from headwater.config.addresses import host_of, reveals
 from headwater.protocols.rss.text import clean
 from headwater.store.database import lock
 from headwater.store.tables.streams import polls, streams

@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import time
 import weakref
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -28,6 +28,7 @@ _BUSY_SECONDS = 60
 _READERS = 4
 _POSTGRES_WRITERS = 4
 _LOOK_SECONDS = 0.02
+_ROWS_PER_STATEMENT = 500
 # A machine that vanishes in mid-transaction would hold its locks until TCP gives up, hours later.
 _BEGIN_POSTGRES = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'"
 
@@ -58,6 +59,12 @@ def lock(connection: Connection, name: str) -> None:
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext(%s))", (name,))
 
 
+def batches(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Slices that fit in one statement."""
+    for start in range(0, len(values), _ROWS_PER_STATEMENT):
+        yield values[start : start + _ROWS_PER_STATEMENT]
+
+
 class Database:
     # Replaced whenever this process writes a table that has a revision.
     _changes = object()
@@ -69,8 +76,6 @@ class Database:
         event.listen(self.engine, "after_execute", _note_change)
         self._readers = ThreadPoolExecutor(_READERS, "read")
         self._writers = ThreadPoolExecutor(1 if self.is_sqlite else _POSTGRES_WRITERS, "write")
-        self._memo: LRUCache[Hashable, Any] = LRUCache(4096)
-        self._revision = -1
         self._inline: sqlite3.Connection | None = None
 
     async def read(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
@@ -105,24 +110,6 @@ class Database:
             numbers = await self._read_revisions()
             _last_look.set((occasion, numbers))
         return numbers[name]
-
-    async def memo(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
-        number = await self.revision("feeds")
-        if number != self._revision:
-            self._revision, self._memo = number, LRUCache(self._memo.maxsize)
-        key = (query, args)
-        reading: asyncio.Future[T] | None = self._memo.get(key)
-        if reading is None or (reading.done() and (reading.cancelled() or reading.exception())):
-            reading = self._memo[key] = asyncio.ensure_future(self.read(query, *args))
-        return reading.result() if reading.done() else await asyncio.shield(reading)
-
-    def read_inline(self, sql: str, values: dict[str, Any]) -> Any:
-        """The one value of a quick SQLite query, run on the event loop.
-
-        A WAL reader never waits, and the hop to a thread would cost more than the query.
-        """
-        self._inline = self._inline or sqlite3.connect(str(self.url.database), check_same_thread=False)
-        return self._inline.execute(sql, values).fetchall()[0][0]
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

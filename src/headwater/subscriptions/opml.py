@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from headwater.errors import Invalid, TooLarge
 from headwater.protocols.decoding import decode
-from headwater.protocols.rss.addresses import complete
+from headwater.config.addresses import complete
 from headwater.protocols.rss.text import clean, unescape
 from headwater.protocols.rss.xml import Element, read_xml
 

@@ -8,6 +8,12 @@ from msgspec import Struct
 Origin = Literal["synced", "clipped", "minted"]
 Kind = Literal["entry", "text", "html", "pdf", "email", "image", "note", "digest"]
 
+# Extras that only the catalog sets.
+MODEL_SUMMARY = "modelSummary"
+SUMMARY_MODEL = "summaryModel"
+FULL_TEXT = "fullText"
+ENTRY_ID = "entryId"
+
 
 class Stream(Struct, frozen=True, order=True):
     source: str
@@ -31,6 +37,15 @@ class Sighting(Struct, frozen=True, rename="camel"):
     selector: str
     stream_title: str | None
     url: str
+
+
+class Pick(Struct, frozen=True):
+    """Why a prompt feed holds an item."""
+
+    feed: str
+    # The passage that matched.
+    reason: str | None = None
+    score: float | None = None
 
 
 class Entry(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
@@ -60,6 +75,13 @@ class Entry(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
     kind: Kind = "entry"
     feed: str | None = None
     run: str | None = None
+
+    # Set for the one who reads it. A live entry is `read` if it lies at or below their position.
+    subscription: str | None = None
+    read: bool | None = None
+    clipped: bool = False
+    story: str | None = None
+    pick: Pick | None = None
 
     # Set by the timeline.
     source: str = ""

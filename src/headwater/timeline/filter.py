@@ -1,15 +1,16 @@
 """A reader's filter, and its split into what a source applies and what we check afterwards."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
+from headwater import clock
 from headwater.errors import Invalid
-from headwater.markup import plain_text
 from headwater.timeline.contract import Capabilities, Pushdown
 from headwater.timeline.entry import Entry
+from headwater.timeline.query import ANYTHING, AllOf, any_term, both, is_plain, matches, parse_search
 
 MAX_TERMS = 200
 MAX_TERM_LENGTH = 500
@@ -38,6 +39,42 @@ def resolve_since(since: str, now: datetime, field: str = "filter.since") -> dat
         ) from None
 
 
+class Moment(Struct, frozen=True):
+    """A time in microseconds: since 1970 or, if `relative`, from the start of a scroll."""
+
+    micros: int
+    relative: bool
+
+    @classmethod
+    def parse(cls, text: str | None, field: str) -> "Moment | None":
+        if not text:
+            return None
+        micros = clock.to_micros(resolve_since(text, clock.from_micros(0), field))
+        return cls(micros, bool(_RELATIVE.fullmatch(text.strip())))
+
+    def at(self, start: int) -> int:
+        return self.micros + start * self.relative
+
+
+class Criteria(Struct, frozen=True, cache_hash=True):
+    """A filter, parsed. `passes` tests a live entry, and `catalog.selection` asks the same of items."""
+
+    words: AllOf = ANYTHING
+    languages: frozenset[str] = frozenset()
+    since: Moment | None = None
+    # It is exclusive.
+    until: Moment | None = None
+
+    def passes(self, entry: Entry, start: int) -> bool:
+        at = clock.to_micros(entry.published_at)
+        if (self.since and at < self.since.at(start)) or (self.until and at >= self.until.at(start)):
+            return False
+        # An entry without a language passes, or such a source would look broken.
+        if self.languages and entry.language and primary_language(entry.language) not in self.languages:
+            return False
+        return matches(self.words, entry)
+
+
 class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """A filter as it is typed. `checked` gives the one spelling that is stored and compared."""
 
@@ -46,12 +83,13 @@ class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     include: Terms = ()
     exclude: Terms = ()
     since: str | None = None
+    until: str | None = None
     facets: dict[str, tuple[str, ...] | str] | None = None
 
     def checked(self) -> "Filter":
-        since = (self.since or "").strip() or None
-        if since:
-            resolve_since(since, datetime(2000, 1, 1, tzinfo=UTC))
+        since, until = ((time or "").strip() or None for time in (self.since, self.until))
+        Moment.parse(since, "filter.since")
+        Moment.parse(until, "filter.until")
         text = _bounded("text", split_terms([self.text or ""]))
         facets: dict[str, tuple[str, ...] | str] = {
             key: values
@@ -65,24 +103,9 @@ class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
             include=_bounded("include", split_terms(self.include)),
             exclude=_bounded("exclude", split_terms(self.exclude)),
             since=since,
+            until=until,
             facets=facets or None,
         )
-
-    def narrowed_by(self, other: "Filter") -> tuple["Filter", ...]:
-        """Checked filters that together ask for both. Only `since` and a facet's values are replaced."""
-        if other == NO_FILTER:
-            return (self,)
-        both = Filter(
-            text=" ".join(filter(None, (self.text, other.text))) or None,
-            languages=other.languages or self.languages,
-            include=other.include or self.include,
-            exclude=split_terms(self.exclude) + split_terms(other.exclude),
-            since=other.since or self.since,
-            facets={**(self.facets or {}), **(other.facets or {})} or None,
-        )
-        # "Any of these" twice over does not fit in one list.
-        rest = Filter(languages=other.languages and self.languages, include=other.include and self.include)
-        return (both,) if rest == NO_FILTER else (both, rest)
 
     def missing_facets(self, capabilities: Capabilities) -> list[str]:
         """Chosen facets that a source cannot apply. Nothing on an entry could stand in for them."""
@@ -91,7 +114,7 @@ class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
 
     def pushdown(self, capabilities: Capabilities, since: datetime | None) -> Pushdown:
         return Pushdown(
-            text=self.text if capabilities.pushdown_text_search else None,
+            text=self.text if capabilities.pushdown_text_search and is_plain(self.text or "") else None,
             languages=split_terms(self.languages) if capabilities.pushdown_language else (),
             since=since if capabilities.pushdown_since else None,
             facets=tuple(
@@ -99,33 +122,20 @@ class Filter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
             ),
         )
 
-    def post_filter(self, sent: Pushdown, since: datetime | None) -> Callable[[Entry], bool]:
-        """Checks all that `sent` left open.
+    def criteria(self, sent: Pushdown | None = None) -> Criteria:
+        """All that `sent` left open.
 
         Text and languages that were sent are not checked again: a source may have searched an
         original and delivered its translation.
         """
-        words = () if sent.text or not self.text else tuple(self.text.casefold().split())
-        languages = () if sent.languages else {_language(code) for code in split_terms(self.languages)}
-        include = [term.casefold() for term in split_terms(self.include)]
-        exclude = [term.casefold() for term in split_terms(self.exclude)]
-
-        def passes(entry: Entry) -> bool:
-            if since and entry.published_at < since:
-                return False
-            # An entry without a language passes, or such a source would look broken.
-            if languages and entry.language and _language(entry.language) not in languages:
-                return False
-            if not (words or include or exclude):
-                return True
-            text = filter_text(entry)
-            return (
-                all(word in text for word in words)
-                and (not include or any(term in text for term in include))
-                and not any(term in text for term in exclude)
-            )
-
-        return passes
+        sent, include = sent or Pushdown(), split_terms(self.include)
+        listed = AllOf((any_term(include),) if include else (), any_term(split_terms(self.exclude)).parts)
+        return Criteria(
+            both(parse_search("" if sent.text else self.text or ""), listed),
+            frozenset(() if sent.languages else map(primary_language, split_terms(self.languages))),
+            Moment.parse(self.since, "filter.since"),
+            Moment.parse(self.until, "filter.until"),
+        )
 
 
 NO_FILTER = Filter()
@@ -135,12 +145,18 @@ def left_out_for(facets: Iterable[str]) -> str:
     return f"Left out, because this source cannot filter by {', '.join(facets)}."
 
 
-def filter_text(entry: Entry) -> str:
-    """What `text`, `include` and `exclude` are compared with."""
-    return "\n".join((entry.title, entry.summary or "", plain_text(entry.body or ""), *entry.tags)).casefold()
+def sent_to_sources(filters: Iterable[Filter]) -> Filter:
+    """What a source can be asked so as to lose nothing that passes all of `filters`. The last facet wins."""
+    filters = list(filters)
+    facets = {key: values for one in filters for key, values in (one.facets or {}).items()}
+    return Filter(
+        text=" ".join(one.text for one in filters if one.text) or None,
+        languages=next((one.languages for one in reversed(filters) if one.languages), ()),
+        facets=facets or None,
+    )
 
 
-def _language(code: str) -> str:
+def primary_language(code: str) -> str:
     return code.replace("_", "-").partition("-")[0].lower()
 
 

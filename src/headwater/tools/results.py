@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from headwater.catalog.enrich.sanitise import MODEL_SUMMARY
+from headwater.timeline.entry import MODEL_SUMMARY
 from headwater.config.feed import CATALOG
 from headwater.feeds.streams import Named
 from headwater.markup import plain_text, teaser

@@ -1,4 +1,4 @@
-"""Sanitising and indexing stale items in the background, after they are stored."""
+"""Sanitising and indexing pending items in the background, after they are stored."""
 
 import asyncio
 import logging
@@ -6,22 +6,21 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, delete, func, insert, literal, select
 
-from headwater.catalog import rows
-from headwater.catalog.enrich.sanitise import MODEL_SUMMARY, decode, safe_entry
-from headwater.catalog.terms import index_terms
+from headwater.catalog import numbers, rows
+from headwater.catalog.conditions import is_pending
+from headwater.catalog.search import index
 from headwater.errors import Unavailable
-from headwater.store.database import Database
-from headwater.store.tables.catalog import item_entries, items
-from headwater.timeline.filter import filter_text
+from headwater.store.database import Database, upsert
+from headwater.store.tables.catalog import derived_versions, item_entries, items, pending_items
+from headwater.timeline import words
 
 log = logging.getLogger(__name__)
 
-# Batches grow while items are small, so that few large ones are ever in memory together.
-_FIRST_BATCH_ROWS = 25
 _BATCH_ROWS = 200
-_BATCH_CHARACTERS = 1_000_000
+# Of packed entries, so that few large ones are ever in memory together.
+_BATCH_BYTES = 300_000
 # While items keep arriving, a first page is waiting for them and needs the processor more.
 _QUIET_SECONDS = 0.2
 _LONGEST_DELAY_SECONDS = 30.0
@@ -29,15 +28,14 @@ _LONGEST_DELAY_SECONDS = 30.0
 CATCH_UP_SECONDS = 10.0
 CATCH_UP_ITEMS = 20_000
 
-_STALE = item_entries.c.stale_since.is_not(None)
+_VERSION = select(derived_versions.c.version).where(derived_versions.c.name == "terms")
 
 
 class _Prepared(NamedTuple):
-    number: int
-    stale_since: int
-    entry: str
-    filter_text: str
-    terms: str
+    id: int
+    stamp: int
+    entry: bytes
+    terms: list[str]
 
 
 class Indexer:
@@ -64,14 +62,19 @@ class Indexer:
         self._hurry.set()
         return task
 
-    async def catch_up(self, project_id: int) -> bool:
-        """Waits for a small backlog, whichever process left it. True if the project has none afterwards."""
-        if not await self._db.read(_is_behind, project_id):
+    async def catch_up(self) -> bool:
+        """Waits for a small backlog, whichever process left it. True if there is none afterwards."""
+        if not (backlog := await self._db.read(_backlog)):
             return True
         task = self.now()
-        if await self._db.read(_backlog) <= CATCH_UP_ITEMS:
+        if backlog <= CATCH_UP_ITEMS:
             await asyncio.wait([task], timeout=CATCH_UP_SECONDS)
-        return not await self._db.read(_is_behind, project_id)
+        return not await self._db.read(_backlog)
+
+    async def first(self, ids: list[int]) -> None:
+        """Indexes these now, since a page is waiting for them, and then the rest."""
+        self.start()
+        await self._db.write(_store, await self._db.read(_prepare, ids), flush=False)
 
     async def close(self) -> None:
         if self._task:
@@ -84,12 +87,11 @@ class Indexer:
             while self._asked:
                 await self._give_way(latest)
                 self._asked = False
-                batch = await self._db.read(_prepare)
+                batch = await self._db.read(_prepare_newest, numbers.FAR)
                 while batch:
-                    count = min(2 * len(batch), _BATCH_ROWS)
                     _, batch = await asyncio.gather(
                         self._db.write(_store, batch, flush=False),
-                        self._db.read(_prepare, batch[-1].number, count),
+                        self._db.read(_prepare_newest, batch[0].id),
                     )
                     await self._give_way(latest)
         except Unavailable as error:
@@ -102,54 +104,54 @@ class Indexer:
                     await self._hurry.wait()
 
 
-def _is_behind(connection: Connection, project_id: int) -> bool:
-    project = select(items.c.project_id).where(items.c.id == item_entries.c.item_id).scalar_subquery()
-    return (
-        connection.scalar(select(item_entries.c.item_id).where(_STALE, project == project_id).limit(1))
-        is not None
-    )
+def renew_if_outdated(db: Database) -> None:
+    """Empties an index that another analyser made, and makes every item pending. This comes before any use."""
+    with db.reading() as connection:
+        if connection.scalar(_VERSION) == words.VERSION:
+            return
+    with db.writing() as connection:
+        numbers.lock_catalog(connection)
+        if connection.scalar(_VERSION) != words.VERSION:
+            index.clear(connection)
+            indexed = select(items.c.id, literal(0)).where(~is_pending(items))
+            connection.execute(insert(pending_items).from_select(["item_id", "stamp"], indexed))
+            connection.execute(delete(derived_versions).where(derived_versions.c.name == "terms"))
+            connection.execute(insert(derived_versions).values(name="terms", version=words.VERSION))
 
 
 def _backlog(connection: Connection) -> int:
-    stale = select(item_entries.c.item_id).where(_STALE).limit(CATCH_UP_ITEMS + 1)
-    return connection.scalar(select(func.count()).select_from(stale.subquery())) or 0
+    pending = select(pending_items.c.item_id).limit(CATCH_UP_ITEMS + 1)
+    return connection.scalar(select(func.count()).select_from(pending.subquery())) or 0
 
 
-def _prepare(connection: Connection, after: int = 0, count: int = _FIRST_BATCH_ROWS) -> list[_Prepared]:
-    query = (
-        select(item_entries).where(_STALE, item_entries.c.item_id > after).order_by(item_entries.c.item_id)
-    )
-    batch, size = [], 0
-    with connection.execute(query.limit(count)) as stale:
-        for number, stale_since, stored in stale:
-            entry = safe_entry(decode(stored))
-            text = filter_text(entry)
-            searched = f"{text} {entry.author or ''} {entry.extras.get(MODEL_SUMMARY, '')}"
-            terms = index_terms(entry.title.casefold(), searched)
-            batch.append(_Prepared(number, stale_since, rows.encode(entry), text, terms))
-            size += len(stored)
-            if size > _BATCH_CHARACTERS:
-                break
-    return batch
+def _prepare_newest(connection: Connection, below: int) -> list[_Prepared]:
+    size = func.length(func.coalesce(pending_items.c.entry, item_entries.c.entry))
+    both = pending_items.outerjoin(item_entries, item_entries.c.item_id == pending_items.c.item_id)
+    query = select(pending_items.c.item_id, size).select_from(both).where(pending_items.c.item_id < below)
+    ids, total = [], 0
+    for id, length in connection.execute(query.order_by(pending_items.c.item_id.desc()).limit(_BATCH_ROWS)).all():
+        ids.append(id)
+        if (total := total + length) > _BATCH_BYTES:
+            break
+    return _prepare(connection, ids)
+
+
+def _prepare(connection: Connection, ids: list[int]) -> list[_Prepared]:
+    """In rising order, which FTS5 takes best."""
+    texts = sorted(rows.texts_of(connection, ids).items())
+    return [_Prepared(id, one.stamp, rows.packed(one.entry), one.terms()) for id, one in texts if one.stamp is not None]
 
 
 def _store(connection: Connection, batch: list[_Prepared]) -> None:
-    rows.lock_catalog(connection)
-    span = item_entries.c.item_id.between(batch[0].number, batch[-1].number)
-    waiting = connection.execute(
-        select(item_entries.c.item_id, item_entries.c.stale_since).where(_STALE, span)
-    )
+    numbers.lock_catalog(connection)
+    waiting = select(pending_items.c.item_id, pending_items.c.stamp, pending_items.c.entry.is_not(None))
+    waiting = waiting.where(pending_items.c.item_id.in_([item.id for item in batch]))
     # The others were edited, deleted or indexed by another process meanwhile.
-    unchanged = {(number, stale_since) for number, stale_since in waiting.all()}
-    batch = [item for item in batch if (item.number, item.stale_since) in unchanged]
-    rows.insert_rows(
-        connection,
-        "item_entries (item_id, entry)",
-        [(item.number, item.entry) for item in batch],
-        "ON CONFLICT (item_id) DO UPDATE SET entry = excluded.entry, stale_since = NULL",
-    )
-    rows.insert_rows(
-        connection,
-        "item_texts (item_id, filter_text, terms)",
-        [(item.number, item.filter_text, item.terms) for item in batch],
-    )
+    is_raw = {(id, stamp): raw for id, stamp, raw in connection.execute(waiting).all()}
+    batch = [item for item in batch if (item.id, item.stamp) in is_raw]
+    if entries := [{"item_id": item.id, "entry": item.entry} for item in batch if is_raw[item.id, item.stamp]]:
+        adding = upsert(connection, item_entries)
+        replacing = adding.on_conflict_do_update(index_elements=["item_id"], set_={"entry": adding.excluded.entry})
+        connection.execute(replacing, entries)
+    index.add(connection, [(item.id, item.terms) for item in batch])
+    connection.execute(delete(pending_items).where(pending_items.c.item_id.in_([item.id for item in batch])))

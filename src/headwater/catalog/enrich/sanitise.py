@@ -7,18 +7,13 @@ import msgspec
 from msgspec.structs import replace
 
 from headwater.markup import sanitize, storable, web_url
-from headwater.timeline.entry import Entry
+from headwater.timeline.entry import ENTRY_ID, FULL_TEXT, MODEL_SUMMARY, SUMMARY_MODEL, Entry
 
 MAX_BODY_LENGTH = 1_000_000
 
-# Extras that only the catalog sets.
-MODEL_SUMMARY = "modelSummary"
-SUMMARY_MODEL = "summaryModel"
-FULL_TEXT = "fullText"
-ENTRY_ID = "entryId"
 _RESERVED = frozenset({MODEL_SUMMARY, SUMMARY_MODEL, FULL_TEXT, ENTRY_ID})
 
-decode = msgspec.json.Decoder(Entry).decode
+_decode = msgspec.json.Decoder(Entry).decode
 
 
 def without_claims(entry: Entry) -> Entry:
@@ -34,13 +29,18 @@ def without_claims(entry: Entry) -> Entry:
         origin=None,
         feed=None,
         run=None,
+        subscription=None,
+        read=None,
+        clipped=False,
+        story=None,
+        pick=None,
         late=False,
         also_in=(),
     )
     try:
         if b"\\u0000" not in (encoded := msgspec.json.encode(entry)):
             # A Struct checks no types, and a stored row that does not decode would fail every page.
-            return decode(encoded)
+            return _decode(encoded)
     except UnicodeEncodeError:
         pass
     return msgspec.convert(_storable_value(msgspec.to_builtins(entry)), Entry)

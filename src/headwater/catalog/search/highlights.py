@@ -1,14 +1,15 @@
 """Where a search's words stand in an item."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable
 from html import escape
 
 from msgspec import Struct
 
-from headwater.catalog.terms import UNSPACED, terms_of_run
 from headwater.markup import plain_text, teaser
 from headwater.timeline.entry import Entry
+from headwater.timeline.query import Query, wanted_phrases
+from headwater.timeline.words import BESIDE, UNSPACED, WRITTEN, terms_of_run, words_of
 
 _BEFORE = 60
 _SNIPPET_LENGTH = 240
@@ -22,8 +23,16 @@ class Highlight(Struct, frozen=True):
     snippet: str
 
 
-def highlight(entry: Entry, phrases: Sequence[tuple[str, ...]]) -> Highlight:
-    wanted = {term for phrase in phrases for term in phrase}
+def highlight(entry: Entry, query: Query) -> Highlight:
+    phrases = [phrase for phrase in wanted_phrases(query) if not phrase.terms[0].startswith((BESIDE, WRITTEN))]
+    terms = {term for phrase in phrases for term in phrase.terms}
+    prefixes = tuple(phrase.terms[-1] for phrase in phrases if phrase.prefix)
+
+    def wanted(run: str) -> bool:
+        if prefixes and any(word.startswith(prefixes) for word in words_of(run)):
+            return True
+        return not terms.isdisjoint(terms_of_run(run))
+
     snippet = _around_hit(entry.summary or "", wanted)
     if snippet is None:
         body = plain_text(entry.body or "")
@@ -31,13 +40,13 @@ def highlight(entry: Entry, phrases: Sequence[tuple[str, ...]]) -> Highlight:
     return Highlight(_marked(entry.title, wanted), _marked(teaser(snippet, _SNIPPET_LENGTH), wanted))
 
 
-def _around_hit(text: str, wanted: set[str]) -> str | None:
+def _around_hit(text: str, wanted: Callable[[str], bool]) -> str | None:
     """The text from a little before its first hit."""
     start = 0
     for run in text.split():
         start = text.index(run, start)
-        if not wanted.isdisjoint(terms_of_run(run)):
-            hits = (p.start() for p in _PIECE.finditer(run) if not wanted.isdisjoint(terms_of_run(p[0])))
+        if wanted(run):
+            hits = (p.start() for p in _PIECE.finditer(run) if wanted(p[0]))
             start += next(hits, 0)
             if start <= _BEFORE:
                 return text
@@ -47,11 +56,11 @@ def _around_hit(text: str, wanted: set[str]) -> str | None:
     return None
 
 
-def _marked(text: str, wanted: Collection[str]) -> str:
+def _marked(text: str, wanted: Callable[[str], bool]) -> str:
     pieces = _PIECE.split(text)
     for n, piece in enumerate(pieces):
         if n % 2 == 0:
             pieces[n] = piece if piece == " " else escape(piece)
-        elif any(term in wanted for term in terms_of_run(piece)):
+        elif wanted(piece):
             pieces[n] = f"<mark>{piece}</mark>"
     return "".join(pieces).replace("</mark><mark>", "")

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from headwater.errors import TooLarge
 from headwater.markup import TEASER_LENGTH, plain_text, teaser, web_url
-from headwater.protocols.rss.addresses import reveals, without_secrets
+from headwater.config.addresses import reveals, without_secrets
 from headwater.protocols.rss.dates import is_day_first, parse_date
 from headwater.protocols.rss.text import clean
 from headwater.protocols.synced import UNDATED

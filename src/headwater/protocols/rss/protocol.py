@@ -13,7 +13,7 @@ from headwater import clock
 from headwater.errors import Invalid, NotFound, TooLarge, Unavailable
 from headwater.net.client import TIMEOUT, NetError, Reply
 from headwater.net.urls import is_same_origin
-from headwater.protocols.rss import addresses
+from headwater.config import addresses
 from headwater.protocols.rss.dates import parse_date
 from headwater.protocols.rss.refusals import answered, refusal
 from headwater.protocols.synced import NO_HEADERS, Headers, NotAsked, Snapshot, SyncedProtocol

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 from headwater.net.client import Reply
-from headwater.protocols.rss.addresses import host_of
+from headwater.config.addresses import host_of
 from headwater.timeline.contract import SourceError
 
 _WAIT_AFTER_429 = 60.0

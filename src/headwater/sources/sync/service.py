@@ -11,7 +11,8 @@ from sqlalchemy import Connection, select
 
 from headwater import clock
 from headwater.access.grant import Grant
-from headwater.catalog.enrich.sanitise import FULL_TEXT, safe_entry
+from headwater.catalog.enrich.sanitise import safe_entry
+from headwater.timeline.entry import FULL_TEXT
 from headwater.catalog.service import Catalog
 from headwater.errors import Forbidden, Invalid, NotFound, Unavailable
 from headwater.markup import plain_text
@@ -19,7 +20,7 @@ from headwater.net.client import TIMEOUT
 from headwater.protocols.synced import SyncedProtocol
 from headwater.sources import synced_streams
 from headwater.sources.service import Sources
-from headwater.sources.standings import Standings
+from headwater.sources.sync.statuses import Standings
 from headwater.sources.sync import leases as polls
 from headwater.sources.sync import retention
 from headwater.sources.sync.health import StreamHealth, read_health

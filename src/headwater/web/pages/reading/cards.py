@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.catalog.enrich.sanitise import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
+from headwater.timeline.entry import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
 from headwater.catalog.search.highlights import Highlight
 from headwater.config.feed import CATALOG
 from headwater.markup import teaser, web_url

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.catalog.enrich.sanitise import FULL_TEXT
+from headwater.timeline.entry import FULL_TEXT
 from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
 from headwater.timeline.contract import Signal
 from headwater.timeline.entry import Entry

@@ -1,13 +1,9 @@
 """Which document defines each of a project's sources."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 from headwater.config.documents import Document, parse_document
-from headwater.sources.document import is_personal
-from headwater.timeline.entry import Entry
-from headwater.timeline.policy import Policy
 
 BUILT_IN = "built-in"
 
@@ -20,11 +16,6 @@ _BUILT_INS = {
     "bluesky": "protocol: bluesky\ntitle: Bluesky",
     "hackernews": "protocol: hackernews\ntitle: Hacker News",
 }
-
-
-class _Closed(Policy, frozen=True):
-    def allows(self, entry: Entry) -> bool:
-        return False
 
 
 def winners(documents: Sequence[Document], is_default_project: bool) -> Iterator[tuple[Document, bool]]:
@@ -40,11 +31,13 @@ def winners(documents: Sequence[Document], is_default_project: bool) -> Iterator
         yield document, ceiling.fields.get("readerIdentity") == "pseudonym"
 
 
-def policy_while_broken(document: Document) -> Policy:
-    """A typo must not lift a policy, so the items of a broken source that has one stay hidden."""
-    unreadable = document.error and not document.text
-    has_policy = re.search(r"^[^#\n]*(block|sensitive)", document.text.replace("\0", ""), re.I | re.M)
-    return _Closed(hide_sensitive=True) if unreadable or has_policy else Policy()
+def is_personal(document: Document) -> bool:
+    """Whether it has a credential or a folder and does not say `shared: true`, even if it is broken."""
+    fields = document.fields
+    personal = (
+        fields.get("apiKey") not in (None, "") or fields.get("path") or "@" in str(fields.get("baseUrl"))
+    )
+    return bool(personal) and str(fields.get("shared")).lower() != "true"
 
 
 @cache

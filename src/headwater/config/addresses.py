@@ -1,9 +1,11 @@
 """Feed addresses: as people paste them, and kept out of what others can see."""
 
 import re
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 MAX_ADDRESS_BYTES = 2048
+_SHORTEST_SECRET = 6
+_CREDENTIAL = re.compile("token|key|secret|auth|pass|pwd|sig|code|session|access|private|hash", re.I)
 
 
 def complete(pasted: str) -> str:
@@ -55,6 +57,45 @@ def reveals(text: str, address: str) -> bool:
     # What looks like a token gives the address away on its own.
     telling += re.findall(r"(?=[\w-]*\d)[\w-]{16,}", f"{path} {parts.query} {parts.username}")
     return address.lower() in text or any(part and unquote(str(part)).lower() in text for part in telling)
+
+
+def secrets_of(address: str) -> set[str]:
+    """The parts of an address that may be what keeps it private, in each spelling that a link could use."""
+    if not host_of(address):
+        return set()
+    parts = urlsplit(address)
+    found = {piece for piece in re.split(r"[/.;]", parts.path) if _looks_random(piece)}
+    for pair in re.split("[&;]", parts.query):
+        name, _, value = pair.partition("=")
+        if _looks_random(value or name) or (len(value) >= _SHORTEST_SECRET and _CREDENTIAL.search(name)):
+            found.add(value or name)
+    if _looks_random(parts.username or ""):
+        found.add(parts.username or "")
+    return {spelling for part in found for spelling in (part, unquote(part), quote(unquote(part), safe=""))}
+
+
+def split_password(address: str) -> tuple[str, tuple[str, str] | None]:
+    """The address without its password, and the user name and password if it had one."""
+    if "@" not in address or not host_of(address) or (parts := urlsplit(address)).password is None:
+        return address, None
+    login = parts.netloc.rpartition("@")[0]
+    bare = address.replace(f"{login}@", f"{parts.username}@", 1)
+    return bare, (unquote(parts.username or ""), unquote(parts.password))
+
+
+def with_password(address: str, username: str, password: str) -> str:
+    parts = urlsplit(address)
+    login = f"{quote(username, safe='')}:{quote(password, safe='')}"
+    return parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}").geturl()
+
+
+def _looks_random(text: str) -> bool:
+    """A name or a slug, which a public feed's links rightly repeat, is words with perhaps a number at an end."""
+    if len(text) >= _SHORTEST_SECRET and re.search("secret|token|passw", text, re.I):
+        return text.lower().rstrip("s") not in ("secret", "token", "password")
+    digits_between_letters = len(re.findall(r"(?<=[a-zA-Z])\d+(?=[a-zA-Z])", text))
+    changes_of_case = len(re.findall("[a-z][A-Z]", text))
+    return len(text) >= 8 and (digits_between_letters >= 2 or digits_between_letters + changes_of_case >= 4)
 
 
 def with_login_of(address: str, moved_to: str) -> str:

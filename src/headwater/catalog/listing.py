@@ -1,0 +1,178 @@
+"""Running a selection: its next items by time, all of its items, or how many there are."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, func, or_, select
+
+from headwater import clock
+from headwater.catalog import routes
+from headwater.catalog.conditions import Conditions, are_twins, is_pending, opaque
+from headwater.catalog.numbers import FAR
+from headwater.catalog.routes import Route
+from headwater.catalog.selection import CLIPS, Part, Selection, Viewer
+from headwater.store.tables.catalog import items
+from headwater.timeline.query import AllOf, both
+
+# A time and an item's id.
+Place = tuple[int, int]
+
+# Seeking in each of this many subscriptions costs no more than walking the project's latest items.
+_FEW_SUBSCRIPTIONS = 24
+_FEW_HITS = 2000
+# How far the project's items are walked before a route is taken that costs more to begin.
+_WALKS = (400,)
+_WALKS_FOR_WORDS = (200, 4000, 60_000)
+# The routes whose ids are quickly found, and may lie close together.
+_WITH_SPAN = ("recent", "unread", "arrival")
+# A statement takes longer to build than to run.
+_STATEMENTS = 512
+
+
+class Listing:
+    """A selection for a viewer, of what arrived after `floor` and by `ceiling`."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        selection: Selection,
+        viewer: Viewer,
+        *,
+        floor: int = 0,
+        ceiling: int = FAR,
+        start: int | None = None,
+    ) -> None:
+        self._connection, self._selection, self._viewer, self._floor = connection, selection, viewer, floor
+        self._sqlite = connection.dialect.name == "sqlite"
+        self._start = clock.now() if start is None else start
+        self._values = {"floor": floor, "ceiling": ceiling, "start": self._start}
+        self._values |= {"lowest_id": 0, "highest_id": FAR}
+        self._conditions = conditions_of(selection, viewer, self._sqlite)
+        self.reads_words = self._conditions.reads_words
+
+    def next(self, limit: int, after: Place | None = None, *, oldest: bool = False) -> list[Place]:
+        """Newest first, or oldest. A person's clips alone go by when they were clipped."""
+        since, until = self._times()
+        if self._selection.parts == CLIPS:
+            return self._along(Route("clips"), self._bounds(limit, after, oldest, -FAR, FAR), oldest)
+        values, exact = self._bounds(limit, after, oldest, since, until), self._exact_routes()
+        if not all(map(_starts_quickly, exact)):
+            for size in _WALKS_FOR_WORDS if self.reads_words else _WALKS:
+                if len(found := self._along(Route("recent", size=size), values, oldest)) == limit:
+                    return found
+        places = set(chain.from_iterable(self._along(route, values, oldest) for route in exact))
+        return sorted(places, reverse=not oldest)[:limit]
+
+    def rows(self, *columns: ColumnElement[Any], group_by: Sequence[ColumnElement[Any]] = ()) -> Sequence[Row[Any]]:
+        """Any columns or aggregates of `items`, over all that is selected."""
+        exact = self._exact_routes()
+        if not exact:
+            return []
+        proposed = (routes.proposed(route, self._viewer, self._sqlite, False) for route in exact)
+        query = select(*columns).select_from(items).where(or_(*(and_(*tests) for tests in proposed)))
+        query = query.where(self._conditions.holds(routes.FLOOR if self._floor else None)).group_by(*group_by)
+        values = self._with_span(exact[0], self._values, False) if len(exact) == 1 else self._values
+        return self._connection.execute(query, values).all()
+
+    def ids(self) -> list[int]:
+        """In the order that they were stored."""
+        return sorted(id for (id,) in self.rows(items.c.id))
+
+    def count(self) -> int:
+        return sum(count for (count,) in self.rows(func.count()))
+
+    def twins(self, ids: Sequence[int]) -> list[tuple[int, int]]:
+        """Each of these items with each selected item that it hides."""
+        twin = items.alias("twin")
+        hidden = (are_twins(items, twin), twin.c.id > items.c.id, opaque(self._conditions.passes(twin)))
+        query = select(items.c.id, twin.c.id).where(items.c.id.in_(ids), items.c.has_twin, *hidden)
+        return list(self._connection.execute(query.order_by(twin.c.id), self._values).tuples())
+
+    def undecided(self, ids: Sequence[int]) -> list[int]:
+        """Those that were selected only for want of being indexed."""
+        if not (ids and self.reads_words):
+            return []
+        return list(self._connection.scalars(_PENDING, {"ids": ids}))
+
+    def _exact_routes(self) -> list[Route]:
+        """Routes that together propose every selected item."""
+        selection = self._selection
+        if not selection.parts or selection.subscriptions == ():
+            return []
+        if self._floor:
+            return [Route("arrival")]
+        if selection.clipped:
+            return [Route("clips")]
+        if selection.unread:
+            return [Route("unread")]
+        words = both(selection.words, *(criteria.words for criteria in selection.criteria))
+        if self._has_few_hits(words):
+            return [Route("hits", words=words)]
+        if selection.kind and selection.kind != "entry":
+            return [Route("kind", kind=selection.kind)]
+        if selection.subscriptions:
+            return [Route("subscriptions", selection.subscriptions)]
+        return list(dict.fromkeys(chain.from_iterable(map(self._routes_of, selection.parts))))
+
+    def _routes_of(self, part: Part) -> Iterator[Route]:
+        if self._has_few_hits(words := both(*(criteria.words for criteria in part.criteria))):
+            yield Route("hits", words=words)
+        elif part.everything:
+            yield Route("project")
+        else:
+            if part.subscriptions:
+                yield Route("subscriptions", part.subscriptions)
+            yield from (Route("picks", (feed_id,)) for feed_id in part.picks)
+            if part.clips:
+                yield Route("clips")
+
+    def _has_few_hits(self, words: AllOf) -> bool:
+        return bool(words.parts) and self._connection.scalar(_last_of_few(words, self._sqlite)) is None
+
+    def _times(self) -> tuple[int, int]:
+        criteria = self._selection.criteria
+        return (
+            max((one.since.at(self._start) for one in criteria if one.since), default=-FAR),
+            min((one.until.at(self._start) for one in criteria if one.until), default=FAR),
+        )
+
+    def _bounds(self, limit: int, after: Place | None, oldest: bool, since: int, until: int) -> dict[str, int]:
+        first = (since, 0) if oldest else (until, 0)
+        at, number = (max if oldest else min)(after or first, first)
+        return self._values | {"limit": limit, "at": at, "number": number, "end": until if oldest else since}
+
+    def _along(self, route: Route, values: dict[str, int], oldest: bool) -> list[Place]:
+        query = _by_time(route, self._selection, self._viewer, self._sqlite, oldest, bool(self._floor))
+        return [(at, id) for at, id in self._connection.execute(query, self._with_span(route, values, oldest)).all()]
+
+    def _with_span(self, route: Route, values: dict[str, int], oldest: bool) -> dict[str, int]:
+        if not (self._sqlite and self.reads_words and route.by in _WITH_SPAN):
+            return values
+        lowest, highest = self._connection.execute(_span(route, self._viewer, True, oldest), values).one()
+        return values | {"lowest_id": lowest or 0, "highest_id": highest or 0}
+
+
+conditions_of = lru_cache(_STATEMENTS)(Conditions)
+_span = lru_cache(_STATEMENTS)(routes.span)
+_PENDING = select(items.c.id).where(items.c.id.in_(bindparam("ids", expanding=True)), is_pending(items))
+
+
+@lru_cache(_STATEMENTS)
+def _by_time(
+    route: Route, selection: Selection, viewer: Viewer, sqlite: bool, oldest: bool, has_floor: bool
+) -> Select[int, int]:
+    holds = conditions_of(selection, viewer, sqlite).holds(routes.FLOOR if has_floor else None)
+    if selection.parts == CLIPS:
+        return routes.by_clip_time(holds, viewer, oldest)
+    return routes.by_time(route, holds, viewer, sqlite, oldest)
+
+
+@lru_cache(_STATEMENTS)
+def _last_of_few(words: AllOf, sqlite: bool) -> Select[int]:
+    return select(routes.hits_or_pending(words, sqlite).subquery()).limit(1).offset(_FEW_HITS)
+
+
+def _starts_quickly(route: Route) -> bool:
+    return route.by not in ("unread", "project") and len(route.ids) <= _FEW_SUBSCRIPTIONS

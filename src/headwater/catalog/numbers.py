@@ -1,0 +1,39 @@
+"""Arrival numbers: the ids of items, picks and clips. They rise, and commit in the order they were drawn."""
+
+from sqlalchemy import Connection, select, update
+
+from headwater import clock
+from headwater.store.database import lock
+from headwater.store.tables.catalog import arrival_counter
+
+# Above every arrival number and every time.
+FAR = 2**62
+
+_2026 = 20_454 * clock.DAY
+# A process draws no number below the millisecond of its start. So a database that is put back from any
+# kind of copy does not give out ids again which cursors and apps remember.
+_LOWEST = max(clock.now() - _2026, 0) // 1000
+_LATEST = select(arrival_counter.c.number)
+
+
+def lock_catalog(connection: Connection) -> None:
+    """Every change of the catalog starts here, so that there is one writer at a time."""
+    lock(connection, "catalog")
+
+
+def latest(connection: Connection) -> int:
+    number: int = connection.execute(_LATEST).scalar_one()
+    return number
+
+
+def draw(connection: Connection, count: int = 1) -> range:
+    lock_catalog(connection)
+    last = max(latest(connection), _LOWEST)
+    connection.execute(update(arrival_counter).values(number=last + count))
+    return range(last + 1, last + count + 1)
+
+
+def number_of(item_id: str | int) -> int:
+    """The number that an id spells. No item has the number 0, which stands for any other text."""
+    text = str(item_id).strip()
+    return int(text) if text.isascii() and text.isdecimal() and len(text) < 19 else 0

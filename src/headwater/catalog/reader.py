@@ -1,0 +1,150 @@
+"""What one caller may see of an item. Every output gets its entries through a `Reader`.
+
+It applies content policy as it stands now, keeps private addresses out, and adds the caller's own state.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from msgspec.structs import force_setattr, replace
+from sqlalchemy import Connection, Row, bindparam, exists, func, select
+
+from headwater.access.grant import Grant
+from headwater.catalog.conditions import is_read, own_clips
+from headwater.catalog.enrich.sanitise import safe_entry
+from headwater.catalog.hiding import hide_secrets, without_secrets
+from headwater.catalog.numbers import number_of
+from headwater.catalog.rows import unpacked
+from headwater.catalog.selection import NO_MUTES, Mutes, Viewer
+from headwater.config.project import Project
+from headwater.config.service import Config
+from headwater.config.subscription import sees_addresses
+from headwater.errors import NotFound
+from headwater.store.database import Database, batches
+from headwater.store.tables.catalog import clips, item_entries, items, pending_items, picks
+from headwater.store.tables.reading import mutes
+from headwater.timeline.entry import Entry, Pick
+from headwater.timeline.policy import NO_POLICY, Policy
+from headwater.timeline.query import any_term, matches
+
+_USER = bindparam("user", type_=items.c.id.type)
+_OWN_CLIP = (clips.c.item_id == items.c.id, own_clips(_USER))
+_LOAD = (
+    select(
+        items.c.id,
+        items.c.project_id,
+        items.c.subscription_id,
+        items.c.story,
+        is_read(_USER),
+        exists().where(*_OWN_CLIP),
+        select(clips.c.entry).where(*_OWN_CLIP).order_by(clips.c.user_id.is_(None)).limit(1).scalar_subquery(),
+        pending_items.c.entry,
+        item_entries.c.entry,
+    )
+    .select_from(items.outerjoin(pending_items).outerjoin(item_entries))
+    .where(items.c.id.in_(bindparam("ids", expanding=True)))
+)
+
+
+class Reader:
+    def __init__(self, grant: Grant, project: Project, muted: Mutes = NO_MUTES) -> None:
+        self.grant = grant
+        self.project = project
+        self.viewer = Viewer(project.id, grant.user_id or 0, tuple(project.policies.items()), muted)
+        self._secrets = {} if sees_addresses(grant) else project.secrets
+
+    def allows(self, entry: Entry) -> bool:
+        """Whether content policy lets it through. `entry.source` is where it first came from."""
+        return self.project.policies.get(entry.source, NO_POLICY).allows(entry)
+
+    def mutes(self, entry: Entry) -> bool:
+        """For a live entry. A selection tests items itself."""
+        muted = self.viewer.mutes
+        return not muted.policy.allows(entry) or (bool(muted.words.parts) and matches(muted.words, entry))
+
+    def load(self, connection: Connection, ids: Sequence[int], picks_of: Collection[int] = ()) -> dict[int, Entry]:
+        """Those of the items that exist and are allowed. One that a feed of `picks_of` picked says why."""
+        found = {}
+        for batch in batches(ids):
+            rows = connection.execute(_LOAD, {"ids": batch, "user": self.viewer.user_id}).all()
+            reasons = _picks(connection, batch, picks_of) if picks_of else {}
+            # The project is compared here, because in the query it tempts SQLite to scan the project.
+            for row in (row for row in rows if row[1] == self.project.id):
+                if entry := self._entry(row, reasons.get(row[0])):
+                    found[row[0]] = entry
+        return found
+
+    def load_one(self, connection: Connection, id: str | int) -> Entry:
+        for entry in self.load(connection, [number_of(id)]).values():
+            return entry
+        raise no_such_item(id)
+
+    def without_addresses(self, text: str) -> str:
+        """For text that may quote any subscription's entries."""
+        return without_secrets(text, self._all_secrets)
+
+    def _entry(self, row: Row[Any], pick: Row[Any] | None) -> Entry | None:
+        id, _, subscription_id, story, read, clipped, as_clipped, raw, stored = row
+        entry = unpacked(as_clipped or raw or stored)
+        if raw and not as_clipped:
+            entry = safe_entry(entry)
+        subscription = self.project.subscriptions.get(subscription_id)
+        # A subscription that is newer than this configuration may have secrets that are not known here.
+        if subscription is None or not self.allows(entry):
+            return None
+        # The entry was made just above, and setting its fields costs a tenth of replacing it.
+        force_setattr(entry, "id", str(id))
+        force_setattr(entry, "read", read)
+        force_setattr(entry, "clipped", clipped)
+        force_setattr(entry, "story", story and str(story))
+        force_setattr(entry, "selector", "" if subscription.erased else subscription.selector_for(self.grant))
+        if subscription.kind != "catalog":
+            force_setattr(entry, "subscription", str(subscription_id))
+            force_setattr(entry, "stream_title", subscription.title)
+        if pick:
+            made_by = {} if entry.feed else {"feed": pick.feed, "run": pick.run}
+            entry = replace(entry, pick=Pick(pick.feed, pick.reason, pick.score), **made_by)
+        secrets = self._all_secrets if subscription.kind == "catalog" else self._secrets.get(subscription_id)
+        return hide_secrets(entry, secrets) if secrets else entry
+
+    @cached_property
+    def _all_secrets(self) -> set[str]:
+        return set().union(*self._secrets.values())
+
+
+class Readers:
+    def __init__(self, db: Database, config: Config) -> None:
+        self._db = db
+        self._config = config
+
+    async def of(self, grant: Grant) -> Reader:
+        project = await self._config.of(grant.project_id)
+        # What a run finds is for everyone, so its owner's mutes play no part.
+        if not project.has_mutes or grant.run_id or grant.feed_id:
+            return Reader(grant, project)
+        return Reader(grant, project, await self._db.read(_mutes_of, grant))
+
+
+def no_such_item(item_id: str | int) -> NotFound:
+    return NotFound(f"There is no item {str(item_id)[:40]!r} in this project.")
+
+
+def _picks(connection: Connection, ids: Sequence[int], feed_ids: Collection[int]) -> dict[int, Row[Any]]:
+    query = select(picks).where(picks.c.item_id.in_(ids)).order_by(picks.c.id.desc())
+    return {row.item_id: row for row in connection.execute(query) if row.feed_id in feed_ids}
+
+
+def _mutes_of(connection: Connection, grant: Grant) -> Mutes:
+    query = select(mutes).where(mutes.c.user_id == grant.user_id, mutes.c.project_id == grant.project_id)
+    rows = connection.execute(query.order_by(mutes.c.id)).all()
+
+    def values(kind: str) -> list[str]:
+        return [row.value for row in rows if row.kind == kind]
+
+    return Mutes(
+        any_term(values("words")),
+        Policy.of(False, values("host"), values("author")),
+        tuple(row.feed_id for row in rows if row.kind == "picks"),
+    )

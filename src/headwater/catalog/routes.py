@@ -1,0 +1,124 @@
+"""The ways to come by the rows that a selection is tested on. Each follows one index.
+
+A route only proposes rows. `Conditions.holds` decides, so a poor choice of route costs time, never entries.
+"""
+
+from typing import Literal, TypeVarTuple
+
+from msgspec import Struct
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    FromClause,
+    Select,
+    bindparam,
+    func,
+    literal_column,
+    select,
+    true,
+    tuple_,
+    union_all,
+)
+from sqlalchemy.sql.selectable import CompoundSelect
+
+from headwater.catalog.conditions import CEILING, Condition, listed, maybe_unread, opaque, own_clips
+from headwater.catalog.numbers import FAR
+from headwater.catalog.search import index
+from headwater.catalog.selection import Viewer
+from headwater.store.tables.catalog import clips, items, pending_items, picks
+from headwater.store.tables.subscriptions import subscriptions
+from headwater.timeline.query import ANYTHING, AllOf
+
+Row = TypeVarTuple("Row")
+
+FLOOR, LIMIT = bindparam("floor", type_=BigInteger), bindparam("limit", type_=BigInteger)
+# The place after which rows are wanted, and the time at which they end.
+AT, NUMBER, END = (bindparam(name, type_=BigInteger) for name in ("at", "number", "end"))
+
+
+class Route(Struct, frozen=True):
+    # `recent` is the project's next `size` items, and `project` all of them.
+    by: Literal["recent", "project", "subscriptions", "picks", "clips", "unread", "hits", "kind", "arrival"]
+    ids: tuple[int, ...] = ()
+    size: int = 0
+    words: AllOf = ANYTHING
+    kind: str = ""
+
+
+def hits_or_pending(words: AllOf, sqlite: bool) -> CompoundSelect[int]:
+    return union_all(index.hits(words, sqlite), select(pending_items.c.item_id))
+
+
+def proposed(route: Route, viewer: Viewer, sqlite: bool, oldest: bool) -> list[Condition]:
+    """What singles out the route's rows of `items`."""
+    in_project = items.c.project_id == viewer.project_id
+    match route.by:
+        case "recent":
+            other = items.alias("other")
+            walk = select(other.c.published_at).where(other.c.project_id == viewer.project_id)
+            last = _in_order(walk, other.c.published_at, other.c.id, oldest).limit(1).offset(route.size)
+            edge = func.coalesce(last.scalar_subquery(), FAR if oldest else -FAR)
+            return [in_project, items.c.published_at <= edge if oldest else items.c.published_at >= edge]
+        case "project":
+            return [in_project]
+        case "subscriptions":
+            return [listed(items.c.subscription_id, route.ids)]
+        case "picks":
+            return [items.c.id.in_(select(picks.c.item_id).where(listed(picks.c.feed_id, route.ids)))]
+        case "clips":
+            mine = (clips.c.project_id == viewer.project_id, own_clips(viewer.user_id))
+            return [items.c.id.in_(select(clips.c.item_id).where(*mine))]
+        case "unread":
+            return [items.c.id.in_(maybe_unread(viewer, sqlite))]
+        case "hits":
+            return [items.c.id.in_(hits_or_pending(route.words, sqlite))]
+        case "kind":
+            # The second test is spelt out, so that the planner can match the partial index.
+            return [items.c.kind == route.kind, items.c.kind != literal_column("'entry'")]
+        case "arrival":
+            return [items.c.id.in_(union_all(*map(_arrived, (items.alias("arrived"), picks, clips))))]
+
+
+def by_time(route: Route, holds: Condition, viewer: Viewer, sqlite: bool, oldest: bool) -> Select[int, int]:
+    """The time and id of the route's next items that are selected."""
+    if route.by == "picks":
+        at, id = picks.c.published_at, picks.c.item_id
+        own = select(at, id).where(picks.c.feed_id == route.ids[0])
+        held = select(holds).where(items.c.id == id).correlate(picks).scalar_subquery()
+        return _in_order(own.where(held), at, id, oldest).limit(LIMIT)
+    at, id = items.c.published_at, items.c.id
+    query = _in_order(select(at, id).where(holds), at, id, oldest).limit(LIMIT)
+    if route.by != "subscriptions" or sqlite or len(route.ids) == 1:
+        return query.where(*proposed(route, viewer, sqlite, oldest))
+    # SQLite leaves each subscription as soon as it cannot add to the page. PostgreSQL has to be shown how.
+    chosen = subscriptions.alias("chosen")
+    each = query.where(items.c.subscription_id == chosen.c.id).correlate(chosen).lateral()
+    merged = select(each).select_from(chosen).join(each, true()).where(listed(chosen.c.id, route.ids))
+    return merged.order_by(*(column if oldest else column.desc() for column in each.c)).limit(LIMIT)
+
+
+def by_clip_time(holds: Condition, viewer: Viewer, oldest: bool) -> Select[int, int]:
+    at, id = clips.c.clipped_at, clips.c.item_id
+    mine = select(at, id).where(clips.c.project_id == viewer.project_id, opaque(own_clips(viewer.user_id)))
+    held = select(holds).where(items.c.id == id).correlate(clips).scalar_subquery()
+    return _in_order(mine.where(held), at, id, oldest).limit(LIMIT)
+
+
+def span(route: Route, viewer: Viewer, sqlite: bool, oldest: bool) -> Select[int, int]:
+    """The lowest and highest id that the route proposes."""
+    query = select(func.min(items.c.id), func.max(items.c.id)).where(*proposed(route, viewer, sqlite, oldest))
+    return query.where(*_ahead(items.c.published_at, items.c.id, oldest)) if route.by == "recent" else query
+
+
+def _arrived(table: FromClause) -> Select[int]:
+    return select(table.c.get("item_id", table.c.id)).where(table.c.id > FLOOR, table.c.id <= CEILING)
+
+
+def _ahead(at: ColumnElement[int], id: ColumnElement[int], oldest: bool) -> tuple[Condition, Condition]:
+    if oldest:
+        return tuple_(at, id) > tuple_(AT, NUMBER), at <= END
+    return tuple_(at, id) < tuple_(AT, NUMBER), at >= END
+
+
+def _in_order(query: Select[*Row], at: ColumnElement[int], id: ColumnElement[int], oldest: bool) -> Select[*Row]:
+    return query.where(*_ahead(at, id, oldest)).order_by(*((at, id) if oldest else (at.desc(), id.desc())))

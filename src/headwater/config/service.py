@@ -1,0 +1,162 @@
+"""Each project's configuration, read again when any process has changed it."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy import Connection, Row, delete, exists, insert, select
+
+from headwater.access.grants import DEFAULT_PROJECT
+from headwater.config import cascade, rows
+from headwater.config.addresses import host_of
+from headwater.config.documents import Document, Documents
+from headwater.config.feed import ALL, Definition, Feed
+from headwater.config.policy import policy_of
+from headwater.config.project import Project, stream_title
+from headwater.config.subscription import Subscription
+from headwater.errors import NotFound, Unavailable
+from headwater.store.database import Database, lock
+from headwater.store.tables.access import projects
+from headwater.store.tables.feeds import feed_includes, feed_subscriptions, feeds
+from headwater.store.tables.reading import mutes
+from headwater.store.tables.subscriptions import last_policies, subscriptions
+from headwater.timeline.entry import Stream
+from headwater.timeline.policy import NO_POLICY, Policy
+
+_decode_definition = msgspec.json.Decoder(Definition).decode
+_COPIED = [name for name in Subscription.__struct_fields__ if name not in ("title", "address")]
+
+
+class _Loading(NamedTuple):
+    revision: int
+    documents: list[Document]
+    # All who ask meanwhile share it, or each change would start a stampede.
+    task: asyncio.Task[Project]
+
+
+class Config:
+    def __init__(self, db: Database, documents: Documents) -> None:
+        self._db = db
+        self._documents = documents
+        self._latest: dict[int, _Loading] = {}
+
+    async def of(self, project_id: int) -> Project:
+        """While nothing changes, this is the same object."""
+        documents = await self._documents.list("source", project_id)
+        revision = await self._db.revision("feeds")
+        latest = self._latest.get(project_id)
+        if not latest or latest.revision < revision or latest.documents is not documents or _failed(latest.task):
+            task = asyncio.create_task(self._load(project_id, documents))
+            latest = self._latest[project_id] = _Loading(revision, documents, task)
+        return latest.task.result() if latest.task.done() else await asyncio.shield(latest.task)
+
+    async def every(self) -> list[Project]:
+        ids = await self._db.read(lambda connection: connection.scalars(select(projects.c.id)).all())
+        return [await self.of(id) for id in ids]
+
+    async def _load(self, project_id: int, documents: list[Document]) -> Project:
+        project, remembered = await self._db.read(_read_whole, project_id, documents)
+        if ALL not in project.feeds:
+            await self._db.write(rows.add_defaults, project_id)
+            project, remembered = await self._db.read(_read_whole, project_id, documents)
+        lasting = {source: policy for source, policy in project.policies.items() if not policy.closed}
+        if (changed := remembered | lasting) != remembered or remembered.keys() - project.policies.keys():
+            with suppress(Unavailable):
+                kept = {source: changed[source] for source in changed.keys() & project.policies.keys()}
+                await self._db.write(_remember, project_id, kept)
+        return project
+
+
+def _failed(task: asyncio.Task[Project]) -> bool:
+    return task.done() and (task.cancelled() or task.exception() is not None)
+
+
+def _read_whole(
+    connection: Connection, project_id: int, documents: list[Document]
+) -> tuple[Project, dict[str, Policy]]:
+    """The project and its remembered policies, from one snapshot of the tables."""
+    sqlite = connection.dialect.name == "sqlite"
+    connection.exec_driver_sql("BEGIN" if sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+    try:
+        return _read(connection, project_id, documents)
+    finally:
+        connection.exec_driver_sql("ROLLBACK")
+
+
+def _read(
+    connection: Connection, project_id: int, documents: list[Document]
+) -> tuple[Project, dict[str, Policy]]:
+    name = connection.scalar(select(projects.c.name).where(projects.c.id == project_id))
+    if name is None:
+        raise NotFound("There is no such project.")
+    sources = {document.id: document for document, _ in cascade.winners(documents, name == DEFAULT_PROJECT)}
+    stored = connection.execute(select(last_policies).where(last_policies.c.project_id == project_id))
+    remembered = {row.source: msgspec.json.decode(row.policy, type=Policy) for row in stored}
+    policies = remembered | {id: policy_of(document) for id, document in sources.items()}
+    feed_rows = connection.execute(select(feeds).where(feeds.c.project_id == project_id)).all()
+    titles = {row.id: _decode_definition(row.definition).title or row.slug for row in feed_rows}
+    query = select(subscriptions).where(subscriptions.c.project_id == project_id).order_by(subscriptions.c.id)
+    known = {row.id: _subscription(row, sources, titles) for row in connection.execute(query).all()}
+    project = Project(
+        id=project_id,
+        name=name,
+        sources=sources,
+        policies={source: policy for source, policy in policies.items() if policy != NO_POLICY},
+        subscriptions=known,
+        feeds=_feeds(connection, project_id, sorted(feed_rows, key=lambda row: row.slug), known),
+        has_mutes=bool(connection.scalar(select(exists().where(mutes.c.project_id == project_id)))),
+    )
+    return project, remembered
+
+
+def _subscription(row: Row[Any], sources: dict[str, Document], feed_titles: dict[int, str]) -> Subscription:
+    fields = row._asdict()
+    title = row.title or row.own_title or feed_titles.get(row.picks_of)
+    if not title and row.kind == "synced":
+        title = host_of(row.selector).removeprefix("www.") or stream_title(sources, Stream(row.source))
+    return Subscription(
+        **{name: fields[name] for name in _COPIED},
+        title=title or stream_title(sources, Stream(row.source, row.selector)),
+        address=row.moved_to or row.selector,
+    )
+
+
+def _feeds(
+    connection: Connection, project_id: int, feed_rows: list[Row[Any]], known: dict[int, Subscription]
+) -> dict[str, Feed]:
+    held: defaultdict[int, list[int]] = defaultdict(list)
+    included: defaultdict[int, list[int]] = defaultdict(list)
+    own = select(feeds.c.id).where(feeds.c.project_id == project_id)
+    for table, lists in ((feed_subscriptions, held), (feed_includes, included)):
+        query = select(table).where(table.c.feed_id.in_(own)).order_by(table.c.position)
+        for feed_id, member_id, _ in connection.execute(query).all():
+            lists[feed_id].append(member_id)
+    slugs = {row.id: row.slug for row in feed_rows}
+    return {
+        row.slug: Feed(
+            id=row.id,
+            project_id=project_id,
+            slug=row.slug,
+            definition=replace(
+                _decode_definition(row.definition),
+                streams=tuple(known[id].stream for id in held[row.id]),
+                includes=tuple(slugs[id] for id in included[row.id]),
+            ),
+            subscription_ids=tuple(held[row.id]),
+            included_ids=tuple(included[row.id]),
+            owner=row.owner,
+            updated_at=row.updated_at,
+        )
+        for row in feed_rows
+    }
+
+
+def _remember(connection: Connection, project_id: int, policies: dict[str, Policy]) -> None:
+    lock(connection, "policies")
+    connection.execute(delete(last_policies).where(last_policies.c.project_id == project_id))
+    for source, policy in policies.items():
+        text = msgspec.json.encode(policy).decode()
+        connection.execute(insert(last_policies).values(project_id=project_id, source=source, policy=text))
