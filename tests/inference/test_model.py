@@ -131,9 +131,8 @@ async def test_fields_that_a_server_refuses_are_left_out_from_then_on(server, mo
     for _ in range(2):
         server.requests.clear()
         assert (await model.chat(HELLO, max_tokens=5, logprobs=True, thinking=False)).content == "Yes"
-    assert server.requests == [
-        {"model": "scripted", "messages": HELLO, "max_completion_tokens": 5, "stream": False}
-    ]
+    (body,) = server.requests
+    assert body.keys() == {"model", "messages", "reasoning_effort", "max_completion_tokens", "stream"}
 
 
 async def test_a_refusal_for_another_reason_does_not_cost_the_logprobs(server, model):

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 from yarl import URL
 
+from headwater.inference.answers import read_json
 from headwater.inference.completion import join_stream
 from headwater.inference.errors import ModelError
 from headwater.markup import plain_text, teaser
@@ -16,6 +17,8 @@ from headwater.net.client import Http, NetError, Reply
 from headwater.net.guard import host_and_port
 
 Role = Literal["default", "agent", "fast", "smart", "vision", "embedding"]
+# How a model fills an agent feed: by itself, with code taking the first steps, or not at all.
+LoopSkill = Literal["free", "led", "none"]
 
 BACKOFF_SECONDS = (0.5, 2.0)
 MAX_RETRY_WAIT = 120.0
@@ -37,13 +40,19 @@ class ModelDocument(Struct, frozen=True, kw_only=True, rename="camel", omit_defa
     timeout: Annotated[float, Meta(gt=0, le=86400)] | None = None
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     extra_body: dict[str, Any] = {}
+    loop: LoopSkill | None = None
+    # The roles that it has a model for, but leaves to other servers.
+    standby: tuple[Role, ...] = ()
 
 
 class Refusal(ModelError):
     """The server answered with an error. `said` is all of it, in lower case."""
 
-    def __init__(self, message: str, status: int, said: str) -> None:
-        super().__init__(message)
+    def __init__(self, server: str, status: int, reason: str, said: str) -> None:
+        super().__init__(
+            f"Model server {server} answered {status}: {reason}. {_CURES.get(status, '')}".strip()
+        )
+        self.reason = reason
         self.http_status = status
         self.said = said
 
@@ -89,7 +98,11 @@ class Endpoint:
             models = msgspec.convert(listing, list[_Listed])
         except msgspec.ValidationError:
             raise ModelError(f"Model server {self.id} sent no list of models. {_CURES[404]}") from None
-        return {m.id: m.max_model_len or m.context_length or (m.meta or {}).get("n_ctx") for m in models}
+        # Gemini lists each model as `models/<name>`.
+        return {
+            m.id.removeprefix("models/"): m.max_model_len or m.context_length or (m.meta or {}).get("n_ctx")
+            for m in models
+        }
 
     async def _send(self, path: str, body: dict[str, Any] | None, key: str, timeout: float) -> Reply:
         try:
@@ -110,15 +123,30 @@ class Endpoint:
         text = reply.body.decode(errors="replace")
         try:
             streamed = "event-stream" in reply.headers.get("Content-Type", "")
-            answer = join_stream(text) if streamed else msgspec.json.decode(text, type=dict[str, Any])
+            answer = join_stream(text) if streamed else _object(text)
         except (ValueError, TypeError, AttributeError, RecursionError):
             if reply.status == 200:
                 raise ModelError(f"Model server {self.id} sent no complete JSON. {_CURES[404]}") from None
             answer = {"error": plain_text(text[:2000])}
         if reply.status == 200 and not answer.get("error"):
             return answer
-        error = answer.get("error") or answer
-        reason = str(error.get("message", error) if isinstance(error, dict) else error)
+        reason = _reason(answer)
         reason = teaser(re.sub(r"[\s\0]+", " ", reason.replace(key, "…") if key else reason), 300)
-        message = f"Model server {self.id} answered {reply.status}: {reason.rstrip('.')}."
-        raise Refusal(f"{message} {_CURES.get(reply.status, '')}".strip(), reply.status, text[:4000].lower())
+        raise Refusal(self.id, reply.status, reason.rstrip("."), text[:4000].lower())
+
+
+def _object(text: str) -> dict[str, Any]:
+    answer = msgspec.json.decode(text, type=dict[str, Any] | tuple[dict[str, Any]])
+    # Gemini wraps its errors in a list.
+    return dict(answer[0] if isinstance(answer, tuple) else answer)
+
+
+def _reason(answer: dict[str, Any]) -> str:
+    match error := answer.get("error") or answer:
+        # OpenRouter says only "Provider returned error", and passes the provider's own answer on as `raw`.
+        case {"message": message, "metadata": {"raw": raw}} if raw:
+            inner = read_json(raw) if isinstance(raw, str) else raw
+            return f"{message}: {_reason(inner) if isinstance(inner, dict) else raw}"
+        case {"message": message}:
+            return str(message)
+    return str(error)

@@ -18,3 +18,7 @@ class ContextOverflow(ModelError):
 
 class NoToolSupport(ModelError):
     pass
+
+
+class Filtered(ModelError):
+    """The model or its server's content filter declined this one prompt. Others may well be answered."""

@@ -63,6 +63,12 @@ class Models:
             raise Conflict(model.message)
         return model
 
+    async def can_drive_loop(self) -> bool:
+        """Whether the role `agent` has a model that is not known to fail the loop. No server is asked."""
+        await self._load()
+        model = self._by_role.get("agent")
+        return isinstance(model, Model) and model.loop != "none"
+
     async def embedder(self) -> Embedder | None:
         """The model named for `embedding`, else the small local one if it was downloaded."""
         await self._load()

@@ -39,9 +39,10 @@ async def analyze_item(call: Call, given: AnalyzeItem) -> Fields:
     if not (summary and call.run):
         model = await call.services.models.for_role("vision" if item.kind == "image" else "smart")
         reply = await _ask(call, model, await _messages(call, model, item))
-        if not reply.content:
-            raise ModelError(f"{model.name} gave an empty reply, so no summary was stored.")
-        summary = short(reply.content + ("…" if reply.finish_reason == "length" else ""), MAX_SUMMARY)
+        if not reply.content or reply.finish_reason == "length":
+            what = "a reply that was cut off" if reply.content else "an empty reply"
+            raise ModelError(f"{model.name} gave {what}, so no summary was stored.")
+        summary = short(reply.content, MAX_SUMMARY)
         await call.services.catalog.set_summary(call.grant.project_id, item.id, summary, model.name)
     call.saw([item])
     return {"id": item.id, "origin": item.origin, "title": short(item.title), "modelSummary": summary}

@@ -199,4 +199,4 @@ def fault_of(reply: Completion, tool_names: list[str]) -> Fault | None:
     )
     if _CALL_MARKUP.search(reply.content[:20_000]) or re.search(as_code, reply.content):
         return WRITTEN
-    return CUT_OFF if reply.finish_reason in ("length", "content_filter") else None
+    return CUT_OFF if reply.finish_reason == "length" else None

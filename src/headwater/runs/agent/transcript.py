@@ -27,10 +27,10 @@ class Exchange:
     results: list[str] = field(default_factory=list)
     failed: list[bool] = field(default_factory=list)
 
-    def messages(self) -> list[Message]:
+    def messages(self, *, signed: bool = True) -> list[Message]:
         answers = zip(self.reply.tool_calls, self.results, strict=True)
         return [
-            self.reply.as_message(),
+            self.reply.as_message(signed=signed),
             *({"role": "tool", "tool_call_id": call.id, "content": text} for call, text in answers),
         ]
 
@@ -96,7 +96,8 @@ class Transcript:
         return messages
 
     def _used(self) -> int:
-        return cost([exchange.messages() for exchange in self._exchanges]) + cost(self._recalled)
+        # A signature of the model's thoughts is long, but it is no part of the prompt's text.
+        return cost([exchange.messages(signed=False) for exchange in self._exchanges]) + cost(self._recalled)
 
     def _remove(self) -> bool:
         *older, latest = self._exchanges or [Exchange(Completion())]

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from msgspec import Struct
 
 from headwater.inference.errors import ContextOverflow, ModelError
-from headwater.inference.model import Model
+from headwater.inference.model import THINKING_TOKENS, Model
 from headwater.runs.context import RunContext
 from headwater.runs.digest.window import Story
 from headwater.tools.results import cost
@@ -90,19 +90,25 @@ class Summariser:
     async def _ask(self, lines: Sequence[str], task: str) -> str:
         # The task comes last, where a small model heeds it and a cut prompt keeps it.
         prompt = "".join(f"- {line}\n" for line in lines) + f"\n{task}{self._wish}"
+        cap = self._answer_tokens
         for _ in range(_TRIES):
             completion = await self._run.chat(
                 self._model,
                 [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": prompt}],
                 key=blake2b(prompt.encode(), digest_size=16).hexdigest(),
-                max_tokens=self._answer_tokens,
+                max_tokens=cap,
                 thinking=False,
             )
             summary = " ".join(_MARKS.sub(r"\1", _ADDRESS.sub(r"\1", completion.content)).split())
-            if any(map(str.isalnum, summary)):
-                return summary + ("…" if completion.finish_reason == "length" else "")
+            if completion.finish_reason == "length":
+                # Text that breaks off may be the model's thoughts, which some servers do not mark.
+                cap += THINKING_TOKENS
+            elif any(map(str.isalnum, summary)):
+                return summary
             prompt += "\nWrite the paragraph now."
         what = "only its reasoning" if completion.reasoning else "an empty reply"
+        if completion.content and completion.finish_reason == "length":
+            what = "a text that was cut off"
         raise ModelError(
             f"{self._model.name} gave {what} instead of a summary, {_TRIES} times. "
             "Give the role fast another model. The next digest covers this one's entries."

@@ -12,7 +12,7 @@ from msgspec import Struct
 from headwater.inference.answers import read_json
 from headwater.inference.completion import Completion, Message
 from headwater.inference.endpoint import Refusal
-from headwater.inference.errors import ModelError
+from headwater.inference.errors import Filtered, ModelError
 from headwater.inference.model import THINKING_TOKENS
 from headwater.markup import teaser
 from headwater.runs.sift.samples import EXAMPLES, NUMBER_EXAMPLES, QUIZ
@@ -107,6 +107,8 @@ class Questions:
         messages = [*self._opening, {"role": "user", "content": question}]
         try:
             return await self._chat(messages, key=key, thinking=False, **options)
+        except Filtered as error:
+            raise Unreadable(error.message) from None
         except Refusal as refusal:
             # A hosted endpoint's content filter refuses one story and takes the next.
             if refusal.http_status in _ABOUT_THIS_REQUEST:
