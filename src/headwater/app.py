@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from headwater.feeds.paging.pager import Pager
     from headwater.feeds.service import Feeds
     from headwater.inference.models import Models
+    from headwater.jobs.service import Jobs
     from headwater.net.client import Http
     from headwater.runs.runs import Runs
     from headwater.runs.sift.sift import Sift
@@ -127,17 +128,25 @@ class App:
         )
 
     @cached_property
+    def jobs(self) -> Jobs:
+        from headwater.jobs.service import Jobs
+
+        return Jobs(self.db, self.settings.home)
+
+    @cached_property
     def runs(self) -> Runs:
         from headwater.runs.runs import Runs
 
-        return Runs(self.settings, self.db, self.access, self.feeds)
+        return Runs(self.settings, self.db, self.access, self.feeds, self.jobs)
 
     @asynccontextmanager
-    async def working(self, *, schedules: bool = True) -> AsyncIterator[None]:
-        """Executes runs while the block lasts; with `schedules`, also polls, fires schedules and tidies."""
+    async def working(self, *, serves: bool = True) -> AsyncIterator[None]:
+        """Executes runs while the block lasts; a server also polls, fires schedules and tidies."""
+        from headwater.jobs.kinds import Routine, chore
         from headwater.runs.agent.agent import Agent
         from headwater.runs.digest import Digest
-        from headwater.runs.worker import working
+        from headwater.runs.schedules import Schedules
+        from headwater.runs.worker import RunWorker
 
         agent = Agent(self.tools, self.models)
         modes = {
@@ -150,8 +159,22 @@ class App:
             ).run,
         }
         chores = [self.catalog.tidy, self.sync.tidy, self.verdicts.tidy, self.access.tidy]
-        async with working(self.runs, modes, self.sync, chores, schedules=schedules):
+        worker, schedules = RunWorker(self.runs, modes), Schedules(self.runs)
+        kinds, routines = [*worker.kinds], [worker.routine]
+        if serves:
+            kinds += [
+                schedules.kind,
+            ]
+            routines += [
+                schedules.routine,
+                Routine(self._poll, 0),
+                *map(chore, [*chores, self.runs.tidy]),
+            ]
+        async with self.jobs.working(kinds, routines, serves=serves):
             yield
+
+    async def _poll(self) -> None:
+        await asyncio.sleep(await self.sync.poll_due())
 
     async def close(self) -> None:
         for name in ("pager", "sync", "catalog", "http"):

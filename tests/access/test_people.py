@@ -9,7 +9,6 @@ from headwater.access.tokens import in_days
 from headwater.app import open_app
 from headwater.config.feed import Definition
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooMany, Unauthenticated
-from headwater.runs.schedules import fire_due
 from headwater.store.tables.feeds import feeds
 from tests.support.people import member, member_session, stored_text
 from tests.support.server import sign_in
@@ -253,17 +252,22 @@ async def test_a_link_works_once_and_for_a_day(app, grant, advance):
 
 
 async def test_a_removed_member_s_schedule_queues_nothing(app, grant, advance):
+    async def fire_all():
+        for feed in await app.feeds.all():
+            if feed.mode:
+                await app.runs.start_unasked(feed, "schedule")
+
     for name in ("ada", "bob"):
         definition = Definition(prompt="Boats", schedule="0 * * * *")
         await app.feeds.put(await member(app, name, "writer"), name, definition)
     await app.access.projects.remove_member(grant, "ada")
     advance(3600)
-    await fire_due(app.runs)
+    await fire_all()
     assert {run.feed: run.status for run in await app.runs.list(grant)} == {"ada": "failed", "bob": "queued"}
 
     async def statuses_an_hour_later():
         advance(3600)
-        await fire_due(app.runs)
+        await fire_all()
         return [run.status for run in await app.runs.list(grant, "ada")]
 
     ada = await member(app, "ada", "writer")

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from headwater.app import open_app
 from headwater.errors import Conflict, Invalid, NotFound, Unavailable
+from headwater.jobs.presence import Presence
 from headwater.operations import copying
 from headwater.operations.backup import back_up, restore
 from headwater.operations.move import move_to_postgres
-from headwater.runs.presence import Presence
 from headwater.settings import Settings
 from tests.support.homes import assert_furnished, furnish
 from tests.support.postgres import postgres_only
@@ -30,7 +30,7 @@ async def sqlite_home(tmp_path, serve):
 
 async def test_a_backup_of_a_home_in_use_restores_elsewhere(app, grant, serve, settings, tmp_path):
     marks = await furnish(app, grant, serve)
-    server = Presence(app.db, settings.home, serves=True)
+    server = Presence(app.db, settings.home, "server", serves=True)
     await server.beat()
     archive, elsewhere = tmp_path / "b.zip", Settings(home=tmp_path / "new" / "home")
     saving = asyncio.create_task(asyncio.to_thread(back_up, settings, archive))
@@ -43,7 +43,7 @@ async def test_a_backup_of_a_home_in_use_restores_elsewhere(app, grant, serve, s
     assert {path.stat().st_mode & 0o777 for path in private} == {0o600}
     assert (elsewhere.home / "sources" / "rss.yaml").read_text() == RSS
     async with open_app(elsewhere) as restored:
-        assert not await restored.runs.are_served()
+        assert not await restored.jobs.are_served()
         await assert_furnished(restored, *marks)
 
 
@@ -53,7 +53,7 @@ async def test_restore_replaces_a_home_only_when_told_to_and_keeps_the_old(
     (old, marks), archive = sqlite_home, tmp_path / "b.zip"
     back_up(old, archive)
     token = await app.access.tokens.create(grant, "replaced")
-    server = Presence(app.db, settings.home, serves=True)
+    server = Presence(app.db, settings.home, "server", serves=True)
     await server.beat()
     with pytest.raises(Conflict, match="Stop it first"):
         restore(settings, archive, force=True)
@@ -84,7 +84,7 @@ async def test_a_home_that_a_newer_program_wrote_goes_back_to_its_backup(sqlite_
     back_up(settings, tmp_path / "b.zip")
     async with open_app(settings) as app:
         await app.db.write(lambda c: c.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'"))
-        server = Presence(app.db, settings.home, serves=True)
+        server = Presence(app.db, settings.home, "server", serves=True)
         with pytest.raises(Conflict, match="Stop it first"):
             restore(settings, tmp_path / "b.zip", force=True)
         await server.leave()

@@ -15,8 +15,8 @@ from headwater.app import open_app
 from headwater.config.feed import Definition
 from headwater.feeds.paging.pager import PageRequest
 from headwater.feeds.subscriptions import import_opml
-from headwater.runs.presence import SILENCE_SECONDS
-from headwater.store.tables.runs import runs, schedules, workers
+from headwater.jobs.presence import SILENCE_SECONDS
+from headwater.store.tables.runs import runs, workers
 from headwater.store.tables.streams import polls
 from headwater.subscriptions.opml import Subscription, write_opml
 from tests.support.homes import Blogs
@@ -50,7 +50,7 @@ async def minted(app, grant):
 
 @postgres_only
 async def test_three_machines_share_the_work_and_outlive_one(
-    app, grant, settings, environment, serve, tmp_path
+    app, grant, settings, environment, serve, tmp_path, monkeypatch
 ):
     model = await scripted_model(serve, settings, MINT, hangs, "Done.")
     blogs = await Blogs(count=5).start(serve)
@@ -71,9 +71,10 @@ async def test_three_machines_share_the_work_and_outlive_one(
         assert len(titles) == len(set(titles)) == 30
         all_up.set()
 
-        await app.feeds.put(grant, "buy", Definition(prompt="Write a note", schedule="0 0 29 2 *"))
-        make_due = update(schedules).values(due_at=clock.now())
-        await until(lambda: app.db.write(lambda c: c.execute(make_due).rowcount))
+        # The feed was saved years ago, so each of the three finds that a firing was missed.
+        with monkeypatch.context() as past:
+            past.setattr(clock, "now", lambda: clock.DAY)
+            await app.feeds.put(grant, "buy", Definition(prompt="Write a note", schedule="0 0 29 2 *"))
         await until(lambda: len(model.requests) == 2)
         worker = await app.db.read(lambda c: c.scalar(select(runs.c.worker)))
         (victim,) = [
@@ -158,7 +159,7 @@ async def test_kill_during_sync_and_sift_then_two_workers(app, grant, settings, 
         server.process.terminate()
         assert await server.process.wait() == 0
         assert {json.loads(line)["level"] for line in server.log().splitlines()} == {"info"}
-    assert not await app.runs.are_served()
+    assert not await app.jobs.are_served()
     assert len((await app.catalog.search(grant, {}, "boats", limit=50)).items) == 24
 
 

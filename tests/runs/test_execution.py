@@ -110,10 +110,9 @@ async def test_progress_shows_while_it_runs_and_a_gate_stops_it(app, grant, stuc
     assert (await task).status == "gated"
 
 
-async def test_the_deadline_stops_it(stuck, advance, settings):
-    _, task, _ = await stuck()
-    advance(settings.run_deadline)
-    run = await task
+async def test_the_deadline_stops_it(grant, settings):
+    async with open_app(replace(settings, run_deadline=0.05)) as app:
+        run = await run_to_end(app, grant, "buy", lambda run: asyncio.Event().wait())
     assert run.status == "failed"
     assert "deadline" in run.outcome
 
@@ -143,6 +142,15 @@ async def test_a_resumed_run_repeats_no_stored_turn(app, grant, stuck):
     run = await finish(app, grant, run, talking(app, "a", "b"))
     assert run.detail == {"answers": ["one", "two"]}
     assert (len(model.requests), run.turn_count) == (3, 2)
+
+
+async def test_a_run_that_keeps_killing_its_process_is_given_up(app, grant, stuck, monkeypatch):
+    monkeypatch.setattr(execution, "MAX_RESUMES", 0)
+    run, task, model = await stuck()
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+    run = await finish(app, grant, run, talking(app, "a", "b"))
+    assert (run.status, "interrupted too often" in run.outcome, len(model.requests)) == ("failed", True, 2)
 
 
 async def test_a_worker_that_was_taken_for_dead_gives_way(app, grant, stuck):

@@ -1,12 +1,10 @@
-import asyncio
 from datetime import datetime
 
 import pytest
 
 from headwater import clock
-from headwater.app import open_app
 from headwater.config.feed import Definition
-from headwater.runs.schedules import fire_due, next_firing
+from headwater.runs.schedules import Schedules, next_firing
 
 HOURLY = Definition(prompt="Anything", schedule="0 * * * *")
 
@@ -37,58 +35,85 @@ def at_ten_past(advance):
     advance(3600 - clock.now() / clock.SECOND % 3600 + 600)
 
 
-async def fired(app, grant):
-    """The statuses of the runs that a look at the schedules adds."""
-    before = len(await app.runs.list(grant))
-    await fire_due(app.runs)
-    added = (await app.runs.list(grant))[: -before or None]
-    for run in added:
-        await app.runs.cancel(grant, run.id)
-    return [run.status for run in added]
+@pytest.fixture
+def fired(app, grant, monkeypatch):
+    """Plans, does the jobs that are due on the test's clock, and gives the statuses of the runs added."""
+    waiting, schedules = {}, Schedules(app.runs)
+
+    def enqueue(kind, argument, partition="", delay=0):
+        if kind == "schedule":
+            waiting.setdefault(argument, clock.now() + delay * clock.SECOND)
+
+    monkeypatch.setattr(app.jobs, "enqueue", enqueue)
+    monkeypatch.setattr(app.jobs, "cancel", lambda kind, argument: waiting.pop(argument, None))
+
+    async def look(server=schedules):
+        before = len(await app.runs.list(grant))
+        await server.plan()
+        for argument, due in list(waiting.items()):
+            if due <= clock.now():
+                del waiting[argument]
+                await server.fire(argument)
+        added = (await app.runs.list(grant))[: -before or None]
+        for run in added:
+            await app.runs.cancel(grant, run.id)
+        return [run.status for run in added]
+
+    return look
 
 
-async def test_a_firing_happens_once_among_processes(app, grant, settings, advance):
+async def test_a_firing_happens_once_among_servers(app, grant, advance, fired):
     await app.feeds.put(grant, "news", HOURLY)
-    assert await fired(app, grant) == []
+    assert await fired() == []
     advance(3600)
-    async with open_app(settings) as other:
-        await asyncio.gather(fire_due(app.runs), fire_due(other.runs))
-        (run,) = await app.runs.list(grant)
-        await app.runs.cancel(grant, run.id)
-        assert await fired(other, grant) == []
-    assert run.started_by == "schedule"
+    late = Schedules(app.runs)
+    assert await fired() == ["queued"]
+    assert await fired(late) == []
+    assert (await app.runs.list(grant))[0].started_by == "schedule"
 
 
-async def test_missed_firings_are_caught_up_once(app, grant, advance):
+async def test_a_clock_that_was_ahead_for_a_moment_stops_no_schedule(app, grant, advance, fired):
+    await app.feeds.put(grant, "news", HOURLY)
+    assert await fired() == []
+    advance(30 * 86400)
+    assert await fired() == ["queued"]
+    advance(-30 * 86400)
+    assert await fired() == []
+    for _ in range(2):
+        advance(3600)
+        assert await fired() == ["queued"]
+
+
+async def test_missed_firings_are_caught_up_once(app, grant, advance, fired):
     await app.feeds.put(grant, "news", HOURLY)
     advance(50 * 3600)
-    assert await fired(app, grant) == ["queued"]
-    assert await fired(app, grant) == []
+    assert await fired() == ["queued"]
+    assert await fired() == []
     advance(3600)
     await app.feeds.put(grant, "news", Definition(prompt="Edited meanwhile", schedule=HOURLY.schedule))
-    assert await fired(app, grant) == ["queued"]
+    assert await fired() == ["queued"]
 
 
-async def test_a_changed_or_removed_schedule_no_longer_fires(app, grant, advance):
+async def test_a_changed_or_removed_schedule_no_longer_fires(app, grant, advance, fired):
     await app.feeds.put(grant, "news", HOURLY)
-    assert await fired(app, grant) == []
+    assert await fired() == []
     await app.feeds.put(grant, "news", Definition(prompt="Anything", schedule="5 * * * *"))
     advance(52 * 60)
-    assert await fired(app, grant) == []
+    assert await fired() == []
     await app.feeds.put(grant, "news", Definition(prompt="Anything"))
     advance(3600)
-    assert await fired(app, grant) == []
+    assert await fired() == []
 
 
-async def test_a_schedule_that_may_not_run_says_so_once(app, grant, advance):
+async def test_a_schedule_that_may_not_run_says_so_once(app, grant, advance, fired):
     owner = await app.access.grants.for_token(await app.access.tokens.create(grant, "laptop"))
     await app.feeds.put(owner, "news", HOURLY)
     await app.runs.gates.set_feed(grant, "news", closed=True)
     for expected in (["gated"], []):
         advance(3600)
-        assert await fired(app, grant) == expected
+        assert await fired() == expected
     await app.runs.gates.set_feed(grant, "news", closed=False)
     await app.access.tokens.revoke(grant, owner.token_id)
     for expected in (["failed"], []):
         advance(3600)
-        assert await fired(app, grant) == expected
+        assert await fired() == expected

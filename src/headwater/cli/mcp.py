@@ -38,7 +38,7 @@ async def mcp() -> None:
         if not grant.allows("runs:write"):
             await serve_stdio(app, token)
             return
-        async with app.working(schedules=False):
+        async with app.working(serves=False):
             await serve_stdio(app, token)
             await _wait_for_runs(app, grant)
 

@@ -52,7 +52,7 @@ async def start(
                 run = await follow(app, grant, run, work)
             except asyncio.CancelledError:
                 run, code = await app.runs.cancel(grant, run.id), _INTERRUPTED
-        elif run.active and not await app.runs.are_served():
+        elif run.active and not await app.jobs.are_served():
             typer.echo("No server is running, so the run waits for one.", err=True)
     _print_run(run, as_json)
     raise typer.Exit(code or int(not run.active and run.status != "done"))
@@ -162,8 +162,8 @@ async def follow(app: App, grant: Grant, run: Run, work: AsyncExitStack) -> Run:
                 typer.echo(line, err=True)
                 said, said_at = line, time.monotonic() if run.coverage else 0.0
             with suppress(Unavailable):
-                if not working and not await app.runs.are_served():
-                    await work.enter_async_context(app.working(schedules=False))
+                if not working and not await app.jobs.are_served():
+                    await work.enter_async_context(app.working(serves=False))
                     working = True
             await asyncio.sleep(_REFRESH_SECONDS)
             # The run outlasts a database restart, so this does too.

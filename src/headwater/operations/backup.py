@@ -19,9 +19,9 @@ from headwater import clock
 from headwater.access.keyring import KEY_FILE, Keyring
 from headwater.access.secrets import Secrets
 from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound, Unavailable
+from headwater.jobs.presence import any_here, living
+from headwater.jobs.service import QUEUE_FILE
 from headwater.operations.copying import IN_USE, copy_tables, holds_data, snapshot
-from headwater.runs.presence import any_here, living
-from headwater.runs.record import QUEUE_FILE
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE
 from headwater.store.schema import open_database

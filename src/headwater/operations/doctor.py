@@ -67,7 +67,7 @@ def _explain(error: HeadwaterError | exc.DatabaseError, settings: Settings) -> s
 async def _installation(app: App) -> AsyncIterator[Finding]:
     await app.access.grants.operator()
     yield await _check("key", partial(_key, app))
-    if await app.runs.are_served():
+    if await app.jobs.are_served():
         yield Finding("ok", "server", "It is running.")
     else:
         yield Finding("note", "server", "None is running, so no schedule fires. Start `headwater serve`.")

@@ -5,8 +5,8 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from headwater.errors import Conflict, Invalid, NotFound
+from headwater.jobs.presence import living
 from headwater.operations.copying import IN_USE, copy_tables, holds_data
-from headwater.runs.presence import living
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE
 from headwater.store.schema import open_database

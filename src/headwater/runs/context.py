@@ -29,7 +29,7 @@ __all__ = ["Halted", "Mode", "Result", "RunContext"]
 
 T = TypeVar("T")
 
-_OF_A_FEED: frozenset[Scope] = READ_SCOPES | {"catalog:write"}
+_FEED_RUN_SCOPES: frozenset[Scope] = READ_SCOPES | {"catalog:write"}
 _ENDED_ELSEWHERE = "The run was ended elsewhere."
 
 
@@ -56,8 +56,8 @@ class RunContext:
         self._runs = service
         self._db = service.db
         self._starter: str = row.starter
-        self._mine = (runs.c.id == self.id, runs.c.worker == row.worker)
-        self._status = select(runs.c.status).where(*self._mine)
+        self._still_ours = (runs.c.id == self.id, runs.c.worker == row.worker)
+        self._status = select(runs.c.status).where(*self._still_ours)
 
     async def grant(self) -> Grant:
         """What the run may do at this moment."""
@@ -73,7 +73,7 @@ class RunContext:
             raise self._halt("failed", "The asker has lost access." if asking else error.message) from None
         return msgspec.structs.replace(
             held,
-            scopes=held.scopes & (READ_SCOPES if asking else _OF_A_FEED),
+            scopes=held.scopes & (READ_SCOPES if asking else _FEED_RUN_SCOPES),
             actor=held.actor if asking else f"feed:{feed.slug}",
             operator=False,
             run_id=self.id,
@@ -140,7 +140,7 @@ class RunContext:
 
     def update(self) -> Update:
         """Changes the run's row, unless another process has taken the run over."""
-        return update(runs).where(*self._mine)
+        return update(runs).where(*self._still_ours)
 
     def _halt(self, status: Status, outcome: str) -> Halted:
         self.halted = Halted(status, outcome)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
@@ -17,10 +18,12 @@ from headwater.runs.runs import Runs
 from headwater.store.tables.runs import runs
 
 WATCH_SECONDS = 0.4
+# A run that kills its process must not go on doing so.
+MAX_RESUMES = 20
 # How long a mode waits each time that the database fails under it, before it starts again from the top.
 OUTAGE_WAITS = (1, 2, 4, 8, 15, 30, 60)
 # These write without tools, so no dispatcher checks their grant.
-_WRITING = ("sift", "digest")
+_KINDS_THAT_WRITE = ("sift", "digest")
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,10 @@ async def execute(service: Runs, modes: Mapping[str, Mode], run_id: str, worker:
     feed = await service.feeds.by_id(row.feed_id) if row.feed_id else None
     if feed is None:
         await service.db.write(_finish, run_id, worker, "cancelled", FEED_DELETED, {})
+        return
+    if row.starts > MAX_RESUMES + 1:
+        outcome = "The run was interrupted too often. See the log."
+        await service.db.write(_finish, run_id, worker, "failed", outcome, {})
         return
     run = RunContext(service, row, feed)
     about = {"run": run.id, "feed": feed.slug, "kind": run.kind}
@@ -55,11 +62,11 @@ async def execute(service: Runs, modes: Mapping[str, Mode], run_id: str, worker:
 
 async def _supervised(service: Runs, run: RunContext, mode: Mode) -> Result:
     limit = service.settings.run_deadline
-    deadline = clock.now() + limit * clock.SECOND
+    deadline = time.monotonic() + limit
 
     async def check() -> None:
         await service.db.read(run.check)
-        if not (await run.grant()).allows("catalog:write") and run.kind in _WRITING:
+        if not (await run.grant()).allows("catalog:write") and run.kind in _KINDS_THAT_WRITE:
             raise Forbidden(
                 f"A {run.kind} run needs catalog:write, which whoever last saved the feed does not hold. "
                 "Save the feed again as someone who does."
@@ -73,7 +80,7 @@ async def _supervised(service: Runs, run: RunContext, mode: Mode) -> Result:
     stored = run.reported
     try:
         while not (await asyncio.wait([task], timeout=WATCH_SECONDS))[0]:
-            if clock.now() > deadline:
+            if time.monotonic() > deadline:
                 raise Halted(
                     "failed",
                     f"The run passed its deadline of {limit:g} seconds. "
@@ -119,6 +126,7 @@ def _claim(connection: Connection, run_id: str, worker: str) -> Row[Any] | None:
         update(runs)
         .where(runs.c.id == run_id, runs.c.status.in_(ACTIVE))
         .values(status="running", worker=worker, started_at=func.coalesce(runs.c.started_at, clock.now()))
+        .values(starts=runs.c.starts + 1)
     )
     return read_row(connection, run_id) if claimed.rowcount else None
 

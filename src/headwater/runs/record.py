@@ -23,9 +23,7 @@ RunKind = Literal["sift", "agent", "digest", "preview", "ask"]
 KINDS: tuple[RunKind, ...] = get_args(RunKind)
 ACTIVE = ("queued", "running")
 # Someone waits for these, and they add nothing to the feed, so they run beside the feed's own run.
-ATTENDED = ("preview", "ask")
-# Where DBOS keeps its own tables, beside a SQLite database. On PostgreSQL it has the schema `dbos`.
-QUEUE_FILE = "queue.db"
+INTERACTIVE_KINDS = ("preview", "ask")
 FEED_DELETED = "The feed was deleted."
 
 

@@ -1,6 +1,5 @@
 """Starting, reading and cancelling runs. Starting only queues one: a worker executes it."""
 
-import asyncio
 import builtins
 import hashlib
 import secrets
@@ -8,7 +7,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, or_, select, true, update
 
 from headwater import clock
 from headwater.access.access import Access
@@ -16,31 +15,33 @@ from headwater.access.grant import Grant
 from headwater.config.feed import Feed
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge, TooMany
 from headwater.feeds.service import Feeds
+from headwater.jobs.service import Jobs
 from headwater.runs.budgets import Budget, read_budget, spend
 from headwater.runs.gates import Gates, why_gated
-from headwater.runs.presence import living
-from headwater.runs.record import ACTIVE, ATTENDED, SELECT_RUNS, Run, Turn, end, to_json, to_run
+from headwater.runs.record import ACTIVE, INTERACTIVE_KINDS, SELECT_RUNS, Run, Turn, end, to_json, to_run
 from headwater.runs.turns import read_turns
 from headwater.settings import Settings
 from headwater.store.database import Database, lock
 from headwater.store.tables.runs import runs, spending
 
+# There are two queues, since a question must not wait behind hours of sifting.
+FEED_QUEUE = "run"
+INTERACTIVE_QUEUE = "interactive-run"
 MAX_INPUT_BYTES = 16 * 1024
-MAX_ATTENDED_EACH = 5
+MAX_INTERACTIVE_EACH = 5
 MAX_LISTED = 200
 TURNS_PER_PAGE = 200
 _TIDY_BATCH = 20
 
 
 class Runs:
-    def __init__(self, settings: Settings, db: Database, access: Access, feeds: Feeds) -> None:
+    def __init__(self, settings: Settings, db: Database, access: Access, feeds: Feeds, jobs: Jobs) -> None:
         self.settings = settings
         self.db = db
         self.access = access
         self.feeds = feeds
         self.gates = Gates(db, feeds)
-        # Wakes this process's worker, which otherwise looks once a second.
-        self.changed = asyncio.Event()
+        self.jobs = jobs
 
     async def start(
         self, grant: Grant, slug: str, kind: str | None = None, input: Mapping[str, Any] | None = None
@@ -56,12 +57,28 @@ class Runs:
         kind = kind or feed.mode
         if kind is None:
             raise Conflict(f"The feed {slug} has no prompt, so there is nothing to run. Give it one.")
-        if kind not in (feed.mode, *ATTENDED):
+        if kind not in (feed.mode, *INTERACTIVE_KINDS):
             raise Invalid(f"kind: {slug} cannot run as {kind[:40]!r}. Change the feed's mode.", field="kind")
         starter = self.access.grants.owner_of(grant)
         run_id = await self.db.write(self.queue, feed, kind, grant.actor, starter, _encode_input(input))
-        self.changed.set()
+        self.enqueue(run_id, feed.id, kind)
         return to_run(await self._row(grant, run_id))
+
+    async def start_unasked(self, feed: Feed, started_by: str) -> None:
+        """Starts the feed's own run for a schedule or an arrival. A refusal is left as an ended run."""
+        try:
+            await self.access.grants.for_owner(feed.project_id, feed.owner)
+            refusal = None
+        except Forbidden as error:
+            refusal = error.message
+        if run_id := await self.db.write(self._queue_unasked, feed, started_by, refusal):
+            self.enqueue(run_id, feed.id, str(feed.mode))
+
+    def enqueue(self, run_id: str, feed_id: int | None, kind: str) -> None:
+        """With the feed as its partition, a run starts only when a cancelled one has really stopped."""
+        self.jobs.enqueue(
+            _queue_of(kind), run_id, partition="" if kind in INTERACTIVE_KINDS else str(feed_id)
+        )
 
     def queue(
         self, connection: Connection, feed: Feed, kind: str, started_by: str, starter: str, input: str = "{}"
@@ -69,14 +86,16 @@ class Runs:
         lock(connection, f"runs:{feed.project_id}")
         active = SELECT_RUNS.where(runs.c.project_id == feed.project_id, runs.c.status.in_(ACTIVE))
         current = None
-        if kind in ATTENDED:
-            waiting = connection.execute(active.where(runs.c.starter == starter, runs.c.kind.in_(ATTENDED)))
-            if len(waiting.all()) >= MAX_ATTENDED_EACH:
+        if kind in INTERACTIVE_KINDS:
+            waiting = connection.execute(
+                active.where(runs.c.starter == starter, runs.c.kind.in_(INTERACTIVE_KINDS))
+            )
+            if len(waiting.all()) >= MAX_INTERACTIVE_EACH:
                 raise TooMany(
-                    f"You have {MAX_ATTENDED_EACH} questions or previews under way. Wait, or cancel one."
+                    f"You have {MAX_INTERACTIVE_EACH} questions or previews under way. Wait, or cancel one."
                 )
         else:
-            own = active.where(runs.c.feed_id == feed.id, runs.c.kind.not_in(ATTENDED))
+            own = active.where(runs.c.feed_id == feed.id, runs.c.kind.not_in(INTERACTIVE_KINDS))
             current = connection.execute(own).first()
             if current and current.task == _task(feed):
                 return str(current.id)
@@ -126,11 +145,8 @@ class Runs:
         if grant.run_id or row.kind != "ask" or row.starter != self.access.grants.owner_of(grant):
             grant.require("runs:write")
         await self.db.write(end, id, "cancelled", f"Cancelled by {grant.actor}.")
+        self.jobs.cancel(_queue_of(row.kind), id)
         return to_run(await self._row(grant, id))
-
-    async def are_served(self) -> bool:
-        """Whether a server is running, which will execute what is queued."""
-        return any((await self.db.read(living, self.settings.home)).values())
 
     async def budget(self, grant: Grant) -> Budget:
         grant.require("feeds:read")
@@ -147,6 +163,24 @@ class Runs:
         before = max(clock.now() - self.settings.keep_runs_days * clock.DAY, 0)
         while await self.db.write(_forget, before):
             pass
+
+    def _queue_unasked(
+        self, connection: Connection, feed: Feed, started_by: str, refusal: str | None
+    ) -> str | None:
+        lock(connection, f"runs:{feed.project_id}")
+        kind = str(feed.mode)
+        gated = None if refusal else why_gated(connection, feed.project_id, feed.id, kind)
+        if not (outcome := refusal or gated):
+            try:
+                return self.queue(connection, feed, kind, started_by, started_by)
+            except TooMany as error:
+                outcome = error.message
+        # One ended run says why nothing happens, rather than one for each try.
+        latest = select(runs.c.outcome).where(runs.c.feed_id == feed.id, runs.c.kind == kind)
+        if connection.scalar(latest.order_by(runs.c.created_at.desc()).limit(1)) != outcome:
+            run_id = new_run(connection, feed, kind, started_by, started_by)
+            end(connection, run_id, "gated" if gated else "failed", outcome)
+        return None
 
     async def _row(self, grant: Grant, id: str) -> Row[Any]:
         query = SELECT_RUNS.where(
@@ -170,7 +204,10 @@ class Runs:
 def new_run(
     connection: Connection, feed: Feed, kind: str, started_by: str, starter: str, input: str = "{}"
 ) -> str:
-    run_id = secrets.token_hex(8)
+    run_id, now = secrets.token_hex(8), clock.now()
+    # A run made while the clock was ahead would otherwise pass for the latest until that date.
+    misdated = update(runs).where(runs.c.feed_id == feed.id, runs.c.created_at > now)
+    connection.execute(misdated.values(created_at=now - 1))
     connection.execute(
         insert(runs).values(
             id=run_id,
@@ -183,10 +220,14 @@ def new_run(
             starter=starter,
             task=_task(feed),
             input=input,
-            created_at=clock.now(),
+            created_at=now,
         )
     )
     return run_id
+
+
+def _queue_of(kind: str) -> str:
+    return INTERACTIVE_QUEUE if kind in INTERACTIVE_KINDS else FEED_QUEUE
 
 
 def _task(feed: Feed) -> str:
@@ -217,7 +258,9 @@ def _forget(connection: Connection, before: int) -> bool:
     )
     old = select(runs.c.id).where(
         runs.c.finished_at < before,
-        or_(runs.c.status != "done", runs.c.kind.in_(ATTENDED), runs.c.feed_id.is_(None), superseded),
+        or_(
+            runs.c.status != "done", runs.c.kind.in_(INTERACTIVE_KINDS), runs.c.feed_id.is_(None), superseded
+        ),
     )
     ids = connection.execute(old.limit(_TIDY_BATCH)).scalars().all()
     connection.execute(delete(runs).where(runs.c.id.in_(ids)))

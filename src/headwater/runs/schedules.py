@@ -1,21 +1,78 @@
-"""Starting runs by cron line. Each firing is claimed in the transaction that queues its run."""
+"""Starting runs by cron line. A feed's next firing is a delayed job, which one process gets when it is due.
+
+DBOS's own cron would replay every firing that a jump of the clock passes over, and then sleep until that
+date came again. It also fires twice when the clocks go back.
+"""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from croniter import croniter
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import func, select
 
 from headwater import clock
 from headwater.config.feed import Feed
-from headwater.errors import Forbidden, TooMany
-from headwater.runs.gates import why_gated
-from headwater.runs.record import Status, end
-from headwater.runs.runs import Runs, new_run
-from headwater.store.database import lock, upsert
-from headwater.store.tables.runs import runs, schedules
+from headwater.jobs.kinds import JobKind, Routine
+from headwater.runs.runs import Runs
+from headwater.store.tables.runs import runs
 
-_STARTER = "schedule"
+PLAN_SECONDS = 2.0
+_KIND = "schedule"
+
+
+class Schedules:
+    def __init__(self, service: Runs) -> None:
+        self.kind = JobKind(_KIND, self.fire, retry_waits=(5, 30, 120, 600, 3600))
+        self.routine = Routine(self.plan, PLAN_SECONDS)
+        self._runs = service
+        # For each feed: its rule, when its next firing was worked out, and that firing.
+        self._planned: dict[int, tuple[str, int, int]] = {}
+
+    async def plan(self) -> None:
+        """Enqueues each feed's next firing, and cancels those of schedules that have changed."""
+        feeds = {feed.id: feed for feed in await self._runs.feeds.all() if _rule(feed)}
+        for feed_id, (rule, _, due) in list(self._planned.items()):
+            if feed_id not in feeds or _rule(feeds[feed_id]) != rule:
+                self._runs.jobs.cancel(_KIND, f"{feed_id} {due} {rule}")
+                del self._planned[feed_id]
+        for feed in feeds.values():
+            now = clock.now()
+            if feed.id not in self._planned:
+                # However many firings were missed, only the first is made up for.
+                self._enqueue(feed, min(await self._settled_until(feed), now))
+            _, after, due = self._planned[feed.id]
+            if not after <= now < due:
+                self._enqueue(feed, now)
+
+    async def fire(self, argument: str) -> None:
+        feed_id, due, rule = argument.split(" ", 2)
+        feed = await self._runs.feeds.by_id(int(feed_id))
+        if feed is None or _rule(feed) != rule:
+            return
+        # A server that starts later, or whose clock lags, can ask for a firing that has been made.
+        made = select(runs.c.id).where(
+            runs.c.feed_id == feed.id,
+            runs.c.started_by == _KIND,
+            runs.c.created_at.between(int(due), clock.now()),
+        )
+        if not await self._runs.db.read(lambda connection: connection.scalar(made.limit(1))):
+            await self._runs.start_unasked(feed, _KIND)
+
+    def _enqueue(self, feed: Feed, after: int) -> None:
+        due = next_firing(str(feed.definition.schedule), feed.definition.timezone, after)
+        self._planned[feed.id] = (_rule(feed), after, due)
+        delay = max(due - clock.now(), 0) / clock.SECOND
+        self._runs.jobs.enqueue(_KIND, f"{feed.id} {due} {_rule(feed)}", partition=str(feed.id), delay=delay)
+
+    async def _settled_until(self, feed: Feed) -> int:
+        """No firing is owed from before the feed was saved, or before its last run ended."""
+        query = select(func.coalesce(runs.c.finished_at, runs.c.created_at)).where(
+            runs.c.feed_id == feed.id, runs.c.kind == feed.mode
+        )
+        query = query.order_by(runs.c.created_at.desc()).limit(1)
+        return max(
+            feed.updated_at, await self._runs.db.read(lambda connection: connection.scalar(query)) or 0
+        )
 
 
 def next_firing(cron: str, timezone: str | None, after: int) -> int:
@@ -28,60 +85,10 @@ def next_firing(cron: str, timezone: str | None, after: int) -> int:
     return clock.to_micros(moment)
 
 
-async def fire_due(service: Runs) -> None:
-    """Queues one run for each feed whose time has come, however many firings it has missed."""
-    feeds = [feed for feed in await service.feeds.all() if feed.mode and feed.definition.schedule]
-    rows = await service.db.read(lambda connection: connection.execute(select(schedules)).all())
-    due = {(row.feed_id, row.rule): row.due_at for row in rows}
-    for feed in feeds:
-        if due.get((feed.id, _rule(feed)), 0) <= clock.now():
-            try:
-                await service.access.grants.for_owner(feed.project_id, feed.owner)
-                refusal = None
-            except Forbidden as error:
-                refusal = error.message
-            await service.db.write(_fire, service, feed, refusal)
-            service.changed.set()
-    if unscheduled := {row.feed_id for row in rows} - {feed.id for feed in feeds}:
-        await service.db.write(
-            Connection.execute, delete(schedules).where(schedules.c.feed_id.in_(unscheduled))
-        )
-
-
-def _fire(connection: Connection, service: Runs, feed: Feed, refusal: str | None) -> None:
-    lock(connection, f"runs:{feed.project_id}")
-    cron, timezone, kind = str(feed.definition.schedule), feed.definition.timezone, str(feed.mode)
-    due_at = connection.execute(
-        select(schedules.c.due_at).where(schedules.c.feed_id == feed.id, schedules.c.rule == _rule(feed))
-    ).scalar() or next_firing(cron, timezone, feed.updated_at)
-    if due_at <= (now := clock.now()):
-        due_at = next_firing(cron, timezone, now)
-        if refusal:
-            _refuse(connection, feed, "failed", refusal)
-        elif reason := why_gated(connection, feed.project_id, feed.id, kind):
-            _refuse(connection, feed, "gated", reason)
-        else:
-            try:
-                service.queue(connection, feed, kind, _STARTER, _STARTER)
-            except TooMany as error:
-                _refuse(connection, feed, "failed", error.message)
-    values = {"rule": _rule(feed), "due_at": due_at}
-    connection.execute(
-        upsert(connection, schedules)
-        .values(feed_id=feed.id, **values)
-        .on_conflict_do_update(index_elements=["feed_id"], set_=values)
-    )
-
-
-def _refuse(connection: Connection, feed: Feed, status: Status, outcome: str) -> None:
-    """Leaves one ended run that says why the schedule does nothing, rather than one for each firing."""
-    latest = select(runs.c.outcome).where(runs.c.feed_id == feed.id, runs.c.kind == feed.mode)
-    if connection.execute(latest.order_by(runs.c.created_at.desc()).limit(1)).scalar() != outcome:
-        end(connection, new_run(connection, feed, str(feed.mode), _STARTER, _STARTER), status, outcome)
-
-
 def _rule(feed: Feed) -> str:
-    return f"{feed.definition.schedule} {feed.definition.timezone}"
+    """Empty for a feed without a schedule."""
+    given = feed.definition
+    return f"{given.schedule} {given.timezone or 'UTC'}" if feed.mode and given.schedule else ""
 
 
 def _is_repeat(moment: datetime) -> bool:

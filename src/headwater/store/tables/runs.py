@@ -40,8 +40,9 @@ runs = Table(
     Column("handover", Text),
     Column("turn_count", Integer, nullable=False, default=0),
     Column("tokens", BigInteger, nullable=False, default=0),
-    # The process executing it. Set until the work has really stopped, which may be after a cancel.
-    Column("worker", Text, index=True),
+    # The process executing it, and how many times one has begun to.
+    Column("worker", Text),
+    Column("starts", Integer, nullable=False, server_default="0"),
     Column("created_at", BigInteger, nullable=False),
     Column("started_at", BigInteger),
     Column("finished_at", BigInteger),
@@ -91,15 +92,6 @@ spending = Table(
     Column("day", Integer, primary_key=True, autoincrement=False),
     Column("runs", BigInteger, nullable=False),
     Column("tokens", BigInteger, nullable=False),
-)
-
-schedules = Table(
-    "schedules",
-    metadata,
-    Column("feed_id", Id, ForeignKey("feeds.id", ondelete="CASCADE"), primary_key=True, autoincrement=False),
-    # The cron line and time zone that `due_at` was worked out from.
-    Column("rule", Text, nullable=False),
-    Column("due_at", BigInteger, nullable=False),
 )
 
 workers = Table(

@@ -8,6 +8,7 @@ down_revision = "0001"
 # Modules of `to_0002`, in the order that they run.
 STEPS = [
     "revisions",
+    "jobs",
 ]
 
 

@@ -4,13 +4,15 @@ Each writes a heartbeat to the database, and holds a lock on a file in its home.
 that lock when the process dies, so a neighbour need not wait for the heartbeat to grow old.
 """
 
-import secrets
+import asyncio
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection, delete, or_, select
 
 from headwater import clock
+from headwater.errors import Unavailable
 from headwater.store.database import Database, upsert
 from headwater.store.tables.runs import workers
 
@@ -20,25 +22,33 @@ SILENCE_SECONDS = 25
 
 
 class Presence:
-    def __init__(self, db: Database, home: Path, *, serves: bool) -> None:
-        self.id = secrets.token_hex(8)
+    def __init__(self, db: Database, home: Path, id: str, *, serves: bool) -> None:
+        self.id = id
+        # This is set once a heartbeat is in the database.
+        self.announced = asyncio.Event()
         self._db = db
         self._home = home
         self._serves = serves
-        self._lock = FileLock(home / FOLDER / self.id, thread_local=False)
-        self._lock.acquire()
+        self._lock = FileLock(home / FOLDER / id, thread_local=False)
 
     async def beat(self) -> None:
-        await self._db.write(self._beat)
+        try:
+            if not self._lock.is_locked:
+                self._lock.acquire()
+        except OSError as error:
+            raise Unavailable(f"Cannot write to the home: {error.strerror}.") from None
+        await self._db.write(self._beat, flush=False)
+        self.announced.set()
 
-    async def alive(self) -> set[str]:
-        return {self.id, *await self._db.read(living, self._home)}
+    def alive(self) -> set[str]:
+        with self._db.reading() as connection:
+            return {self.id, *living(connection, self._home)}
 
     async def leave(self) -> None:
-        try:
+        self._lock.release()
+        # If the row has to stay, so does the released file, which says that this worker is gone.
+        with suppress(Unavailable):
             await self._db.write(Connection.execute, delete(workers).where(workers.c.id == self.id))
-        finally:
-            self._lock.release()
             Path(self._lock.lock_file).unlink(missing_ok=True)
 
     def _beat(self, connection: Connection) -> None:
@@ -51,7 +61,7 @@ class Presence:
 
     async def tidy(self) -> None:
         """Forgets the workers that died without saying so."""
-        dead = [path for path in (self._home / FOLDER).iterdir() if _released(path)]
+        dead = [path for path in (self._home / FOLDER).glob("*") if _released(path)]
         gone = or_(
             workers.c.id.in_([path.name for path in dead]), workers.c.seen_at < clock.now() - clock.DAY
         )

@@ -1,0 +1,1 @@
+"""Background work: durable jobs, routines that repeat, and the processes that do them."""
