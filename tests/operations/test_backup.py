@@ -83,8 +83,9 @@ async def test_a_home_that_a_newer_program_wrote_goes_back_to_its_backup(sqlite_
     settings, marks = sqlite_home
     back_up(settings, tmp_path / "b.zip")
     async with open_app(settings) as app:
-        await app.db.write(lambda c: c.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'"))
         server = Presence(app.db, settings.home, "server", serves=True)
+        await server.beat()
+        await app.db.write(lambda c: c.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'"))
         with pytest.raises(Conflict, match="Stop it first"):
             restore(settings, tmp_path / "b.zip", force=True)
         await server.leave()
