@@ -62,3 +62,18 @@ async def test_secrets_are_set_from_standard_input_at_a_level(headwater, app, gr
 async def test_a_token_for_a_new_project_creates_it(headwater, app):
     token = (await headwater("token create bot --project team")).strip()
     assert (await app.access.grants.for_token(token)).project == "team"
+
+
+async def test_commands_that_change_something_are_audited(headwater, app, grant):
+    await headwater("user add ada --role writer --no-password")
+    await headwater("user list")
+    await headwater("source add quakes --protocol usgs --api-key hush-hush")
+    with pytest.raises(HeadwaterError):
+        await headwater("project remove-member default bob")
+    rows = (await app.access.audit.list(grant))[::-1]
+    assert [(row.tool, row.outcome) for row in rows] == [
+        ("headwater user add", "ok"),
+        ("headwater source add", "ok"),
+        ("headwater project remove-member", "invalid"),
+    ]
+    assert rows[0].arguments["role"] == "writer" and "hush-hush" not in repr(rows)

@@ -223,8 +223,9 @@ async def test_questions_previews_gates_the_inbox_and_the_audit_trail(api, app, 
     await api("DELETE", f"inbox/{item.id}", status=204)
     assert await api("GET", "inbox") == {"items": []}
     await app.tools.call(replace(grant, scopes=frozenset()), "feed_list", {})
-    assert [(row["tool"], row["outcome"]) for row in (await api("GET", "audit"))["rows"]] == [
-        ("feed_list", "denied")
+    assert [(row["tool"], row["outcome"]) for row in (await api("GET", "audit"))["rows"][:2]] == [
+        ("feed_list", "denied"),
+        ("DELETE /api/v1/inbox/{id}", "ok"),
     ]
 
 

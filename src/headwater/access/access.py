@@ -9,6 +9,7 @@ from headwater.access.limiter import Limiter
 from headwater.access.projects import Projects
 from headwater.access.secrets import Secrets
 from headwater.access.sessions import Sessions
+from headwater.access.submissions import Submissions
 from headwater.access.tokens import Tokens
 from headwater.access.users import Users
 from headwater.settings import Settings
@@ -23,6 +24,7 @@ class Access:
         self.projects = Projects(db)
         self.users = Users(db)
         self.sessions = Sessions(db, self.keyring, cache)
+        self.submissions = Submissions(db, self.keyring)
         self.tokens = Tokens(db)
         self.feed_keys = FeedKeys(db, cache)
         self.secrets = Secrets(db, self.keyring)
@@ -31,4 +33,5 @@ class Access:
 
     async def tidy(self) -> None:
         await self.sessions.tidy()
+        await self.submissions.tidy()
         await self.audit.tidy()

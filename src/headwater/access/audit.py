@@ -1,12 +1,15 @@
-"""The audit trail: one row for each tool call, allowed or denied."""
+"""The audit trail: one row for each tool call, and for each change or refusal on a page, API or command."""
 
 import json
+import logging
 import math
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from cachetools import TTLCache
 from msgspec import Struct
 from sqlalchemy import delete, insert, select
 
@@ -14,10 +17,10 @@ from headwater import clock
 from headwater.access.grant import Grant
 from headwater.access.names import is_row_id
 from headwater.access.redaction import REDACTED, SECRET_NAME, without_secrets
-from headwater.errors import Invalid
+from headwater.errors import Forbidden, HeadwaterError, Invalid, NotFound, TooMany, Unauthenticated
 from headwater.markup import storable
 from headwater.store.database import Database
-from headwater.store.tables.access import audit
+from headwater.store.tables.access import audit, users
 
 MAX_ROWS = 500
 _MAX_TEXT = 500
@@ -25,12 +28,20 @@ _MAX_MEMBERS = 30
 _MAX_DEPTH = 3
 
 _SECRET_FIELD = re.compile(rf"{SECRET_NAME}|^key$", re.I)
+# These fields say what was acted on. Any other could hold a secret under any name, so only its name is kept.
+_IDENTIFYING = re.compile(
+    r"(item_?|source_?)?id|name|user|role|project|level|scopes?|days|slug|feeds?|title|source|kind|mode|closed|do",
+    re.I,
+)
+
+log = logging.getLogger(__name__)
 
 
 class AuditRow(Struct, frozen=True, rename="camel"):
     id: int
     made_at: datetime
     actor: str
+    person: str | None
     run: str | None
     tool: str
     arguments: Any
@@ -55,10 +66,38 @@ def redact(value: Any, depth: int = 0) -> Any:
     return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + "…"
 
 
+def outcome_of(error: HeadwaterError) -> str:
+    if isinstance(error, Unauthenticated | Forbidden | TooMany):
+        return "denied"
+    return "invalid" if isinstance(error, Invalid | NotFound) else "failed"
+
+
 class Audit:
     def __init__(self, db: Database, keep_days: int) -> None:
         self._db = db
         self._keep_days = keep_days
+        self._refused: TTLCache[object, bool, int] = TTLCache(4096, clock.MINUTE, lambda: clock.now())
+
+    async def record_request(
+        self, grant: Grant, action: str, fields: Mapping[str, object], error: HeadwaterError | None
+    ) -> None:
+        """The request or command has happened by now, so a failure to record it is only logged."""
+        outcome = outcome_of(error) if error else "ok"
+        if error and outcome == "denied":
+            # A client that is refused in a loop must not fill the disk.
+            refusal = (grant.project_id, grant.actor, grant.user_id, action, error.message)
+            if refusal in self._refused:
+                return
+            self._refused[refusal] = True
+        arguments = {
+            name: value if _IDENTIFYING.fullmatch(name) else "…"
+            for name, value in fields.items()
+            if value not in (None, "")
+        }
+        try:
+            await self.record(grant, action, arguments, outcome, error.message if error else None)
+        except HeadwaterError as failure:
+            log.error("%s by %s is missing from the audit trail. %s", action, grant.actor, failure.message)
 
     async def record(
         self, grant: Grant, tool: str, arguments: Any, outcome: str, detail: str | None = None
@@ -66,6 +105,7 @@ class Audit:
         row = {
             "project_id": grant.project_id,
             "actor": grant.actor,
+            "person": select(users.c.name).where(users.c.id == grant.user_id).scalar_subquery(),
             "run_id": grant.run_id,
             "tool": redact(tool),
             "arguments": json.dumps(redact(arguments)),
@@ -73,7 +113,7 @@ class Audit:
             "detail": redact(detail),
             "made_at": clock.now(),
         }
-        await self._db.write(lambda connection: connection.execute(insert(audit), row))
+        await self._db.write(lambda connection: connection.execute(insert(audit).values(row)))
 
     async def list(
         self, grant: Grant, *, run_id: str | None = None, before: int | None = None, limit: int = 100
@@ -93,6 +133,7 @@ class Audit:
                 row.id,
                 clock.from_micros(row.made_at),
                 row.actor,
+                row.person,
                 row.run_id,
                 row.tool,
                 json.loads(row.arguments),

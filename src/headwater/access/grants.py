@@ -64,6 +64,15 @@ class Grants:
             raise Unauthenticated("This token has expired. `headwater token create` makes a new one.")
         return lease.grant
 
+    async def stranger(self) -> Grant:
+        """Allows nothing. The audit trail of the first project records unknown callers under it."""
+        first = await self.operator()
+        return Grant(project_id=first.project_id, project=first.project, scopes=frozenset(), actor="unknown")
+
+    async def in_project(self, grant: Grant, project: str) -> Grant | None:
+        """What the person behind `grant` holds in another project."""
+        return await self._cache.get(_member_by_name, project[:100], grant.user_id or 0)
+
     def owner_of(self, grant: Grant) -> str:
         return f"token:{grant.token_id}" if grant.token_id else as_owner(grant.user_id)
 
@@ -144,10 +153,14 @@ def _token(connection: Connection, *conditions: ColumnElement[bool]) -> Lease | 
     )
 
 
-def _operator(connection: Connection, project: str) -> Grant | None:
+def _member_by_name(connection: Connection, project: str, user_id: int) -> Grant | None:
     project_id = connection.scalar(select(projects.c.id).where(projects.c.name == project))
+    return member_grant(connection, project_id, user_id) if project_id else None
+
+
+def _operator(connection: Connection, project: str) -> Grant | None:
     user_id = connection.scalar(select(users.c.id).where(users.c.name == OPERATOR))
-    return member_grant(connection, project_id, user_id) if project_id and user_id else None
+    return _member_by_name(connection, project, user_id) if user_id else None
 
 
 def _create_defaults(connection: Connection) -> None:

@@ -1,11 +1,13 @@
 """The installation's one key, from which every other is derived."""
 
+import base64
 import hmac
 import os
 import secrets
 import tempfile
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sqlalchemy import func, select
 
@@ -13,6 +15,9 @@ from headwater.errors import Unavailable
 from headwater.settings import Settings
 from headwater.store.database import Database
 from headwater.store.tables import access as tables
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
 
 KEY_FILE = "key"
 MIN_KEY_LENGTH = 16
@@ -26,6 +31,11 @@ class Keyring:
 
     def derive(self, purpose: str) -> bytes:
         return hmac.digest(self._key, purpose.encode(), "sha256")
+
+    def cipher(self, purpose: str) -> "Fernet":
+        from cryptography.fernet import Fernet
+
+        return Fernet(base64.urlsafe_b64encode(self.derive(purpose)))
 
     def check(self) -> None:
         """Makes the key on first use, and raises if there is none to be had."""

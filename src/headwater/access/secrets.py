@@ -3,7 +3,6 @@
 A level is a project's id, or None for the installation. A secret resolves only at its own level.
 """
 
-import base64
 import re
 from datetime import datetime
 from functools import cached_property
@@ -105,9 +104,7 @@ class Secrets:
 
     @cached_property
     def _cipher(self) -> "Fernet":
-        from cryptography.fernet import Fernet
-
-        return Fernet(base64.urlsafe_b64encode(self._keyring.derive("secrets")))
+        return self._keyring.cipher("secrets")
 
     def _decrypt(self, name: str, ciphertext: str) -> str:
         from cryptography.fernet import InvalidToken

@@ -1,8 +1,9 @@
 """Signing in, by password or one-time link. A session is in one project at a time."""
 
 import math
+from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from headwater import clock
 from headwater.access.credential_cache import CredentialCache
@@ -74,6 +75,16 @@ class Sessions:
             raise Unauthenticated("Your session has ended. Sign in again.")
         return lease.grant
 
+    async def grant_of_name(self, name: str) -> Grant | None:
+        """What signing in under this name would give, so that a failed attempt can be recorded."""
+
+        def find(connection: Connection) -> Grant | None:
+            user = _user_named(connection, name.strip().lower())
+            theirs = projects_of(connection, user.id) if user else []
+            return member_grant(connection, theirs[0].id, user.id) if user and theirs else None
+
+        return await self._db.read(find)
+
     async def switch_project(self, session: str, project: str) -> None:
         user_id = (await self.grant_for(session)).user_id or 0
         ids = {each.name: each.id for each in await self._db.read(projects_of, user_id)}
@@ -111,14 +122,19 @@ class Sessions:
         # Counted before the check, so parallel guesses in any number of processes share the limit.
         name_hash, client_hash = (self._keyring.derive(f"sign-in {text!a}").hex() for text in (name, client))
         await self._db.write(_count_attempt, name_hash, client_hash)
-        query = select(users).where(users.c.name == (name if name.isprintable() else ""))
-        user = await self._db.read(lambda connection: connection.execute(query).first())
+        user = await self._db.read(_user_named, name)
         if not await is_password(password, user.password_hash if user else None) or user is None:
             return None
         theirs = (sign_in_attempts.c.name_hash == name_hash, sign_in_attempts.c.client_hash == client_hash)
         await self._db.write(lambda connection: connection.execute(delete(sign_in_attempts).where(*theirs)))
         user_id: int = user.id
         return user_id
+
+
+def _user_named(connection: Connection, name: str) -> Row[Any] | None:
+    return connection.execute(
+        select(users).where(users.c.name == (name if name.isprintable() else ""))
+    ).first()
 
 
 def _count_attempt(connection: Connection, name_hash: str, client_hash: str) -> None:

@@ -9,12 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
 
 import typer
 
+from headwater.errors import HeadwaterError
+
 if TYPE_CHECKING:
     from headwater.access.grant import Grant
     from headwater.app import App
     from headwater.timeline.entry import Stream
 
 P = ParamSpec("P")
+
+# A command with one of these words in its name changes nothing.
+_ONLY_READ = frozenset({"serve", "read", "export", "list", "show", "check", "members", "verdicts", "links"})
 
 Project = Annotated[str, typer.Option("--project", help="The project to act in.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -35,12 +40,31 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P,
 
 
 @asynccontextmanager
-async def as_operator(project: str = "default") -> AsyncIterator[tuple[App, Grant]]:
-    """Whoever can open the home runs the installation."""
+async def as_operator(project: str = "default", *, create: bool = False) -> AsyncIterator[tuple[App, Grant]]:
+    """Whoever can open the home runs the installation. Unless the command only reads, it is audited."""
     from headwater.app import open_app
 
+    context = typer.main.get_current_context()  # type: ignore[attr-defined]
+    words = context.command_path.removeprefix(context.find_root().command_path).split()
     async with open_app() as app:
-        yield app, await app.access.grants.operator(project)
+        if create:
+            first = await app.access.grants.operator()
+            if project.lower() not in {known.name for known in await app.access.projects.list()}:
+                await app.access.projects.create(first, project)
+                typer.echo(f"Created the project {project}.", err=True)
+        grant = await app.access.grants.operator(project)
+        error: HeadwaterError | None = HeadwaterError("The command was interrupted.")
+        try:
+            yield app, grant
+            error = None
+        except HeadwaterError as failure:
+            error = failure
+            raise
+        finally:
+            if _ONLY_READ.isdisjoint(words):
+                await app.access.audit.record_request(
+                    grant, " ".join(["headwater", *words]), context.params, error
+                )
 
 
 def stream_of(text: str) -> Stream:

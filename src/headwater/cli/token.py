@@ -30,11 +30,7 @@ async def create(
     from headwater.timeline.filter import split_terms
 
     scopes = split_terms(",".join(scope)) if scope else None
-    async with as_operator() as (app, grant):
-        if not user and project.lower() not in {known.name for known in await app.access.projects.list()}:
-            await app.access.projects.create(grant, project)
-            typer.echo(f"Created the project {project}.", err=True)
-        grant = await app.access.grants.operator(project)
+    async with as_operator(project, create=not user) as (app, grant):
         if user is not None:
             grant = await app.access.projects.grant_of(grant, user)
         typer.echo(await app.access.tokens.create(grant, name, scopes, in_days(days)))

@@ -8,8 +8,9 @@ import re
 from cachetools import LRUCache
 from sqlalchemy.exc import OperationalError
 
+from headwater.access.audit import outcome_of
 from headwater.access.grant import Grant
-from headwater.errors import Forbidden, HeadwaterError, Invalid, NotFound, TooMany
+from headwater.errors import HeadwaterError, NotFound
 from headwater.tools.arguments import read_arguments
 from headwater.tools.memory import Memory
 from headwater.tools.registry import TOOLS
@@ -47,7 +48,7 @@ class Dispatcher:
             memory.note(call.effects.read)
             outcome = "ok"
         except HeadwaterError as error:
-            outcome, detail = _outcome(error), error.message
+            outcome, detail = outcome_of(error), error.message
             if isinstance(error.__cause__, OperationalError):
                 # The model did nothing wrong, and a run waits for the database to return.
                 raise
@@ -88,9 +89,3 @@ class Dispatcher:
 def error_text(error: HeadwaterError) -> str:
     wait = error.retry_after and math.ceil(error.retry_after)
     return encode(present({"error": short(error.message, 600), "field": error.field, "retryAfter": wait}))
-
-
-def _outcome(error: HeadwaterError) -> str:
-    if isinstance(error, Forbidden | TooMany):
-        return "denied"
-    return "invalid" if isinstance(error, Invalid | NotFound) else "failed"

@@ -9,9 +9,12 @@ from headwater import clock
 from headwater.access.grant import Grant
 from headwater.access.sessions import SESSION_LIFETIME
 from headwater.app import App
-from headwater.errors import Forbidden, Unauthenticated
+from headwater.errors import Forbidden, Invalid, Unauthenticated
+from headwater.web.bodies import read_form
 
 SESSION_COOKIE = "headwater_session"
+# `pages.render` adds this field to every form. It names the project that the page was opened on.
+PROJECT_FIELD = "_project"
 
 
 async def authenticate(request: Request, app: App, *, sessions: bool = True) -> Grant:
@@ -27,6 +30,23 @@ async def authenticate(request: Request, app: App, *, sessions: bool = True) -> 
     request.scope["grant"] = grant
     await app.access.limiter.spend(grant)
     return grant
+
+
+async def in_project_of_form(request: Request, app: App, grant: Grant) -> Grant:
+    """A form acts on the project that it was opened on, even if another tab has switched since."""
+    project = (await read_form(request)).get(PROJECT_FIELD, grant.project)
+    if project == grant.project:
+        return grant
+    if not (isinstance(project, str) and project.isprintable()):
+        raise Invalid("This form does not name a project.")
+    held = None if grant.token_id else await app.access.grants.in_project(grant, project)
+    if held is None:
+        raise Forbidden("This form was opened in a project that is not open to you. Nothing was changed.")
+    if "part" not in request.query_params:
+        # The page that follows must show the project that was changed.
+        await app.access.sessions.switch_project(session_of(request), project)
+    request.scope["grant"] = held
+    return held
 
 
 def bearer_of(request: Request) -> str | None:

@@ -1,17 +1,21 @@
-"""JSON bodies and query strings as typed values, or an error that names the field."""
+"""JSON bodies, forms and query strings as typed values, or an error that names the field."""
 
 import codecs
 from typing import Any, TypeVar
 
 import msgspec
+from starlette.datastructures import FormData
 from starlette.requests import Request
 
 from headwater.config.documents import invalid_field
+from headwater.config.feed import MAX_STREAMS
 from headwater.errors import Invalid
 
 T = TypeVar("T")
 
 MAX_NESTING = 32
+# Room for a feed's streams in the editor, with all else on that form.
+MAX_FORM_FIELDS = 2 * MAX_STREAMS
 
 
 async def read_json(request: Request, kind: type[T]) -> T:
@@ -23,7 +27,14 @@ async def read_json(request: Request, kind: type[T]) -> T:
         raise _too_deep() from None
     except ValueError as error:
         raise Invalid(f"The body is not valid JSON: {error}") from None
-    return _convert(_cleaned(value, "", 1), kind, strict=True)
+    value = _cleaned(value, "", 1)
+    if isinstance(value, dict):
+        request.scope["fields"] = value
+    return _convert(value, kind, strict=True)
+
+
+async def read_form(request: Request) -> FormData:
+    return await request.form(max_files=1, max_fields=MAX_FORM_FIELDS)
 
 
 def read_query(request: Request, kind: type[T]) -> T:

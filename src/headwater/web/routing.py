@@ -7,6 +7,9 @@
 | `operator` | the operator's session | theirs |
 | `own` | anyone: the handler checks a credential itself, see `auth.authenticate` | None |
 | `public` | anyone | None |
+
+Every refusal enters the audit trail, and so does every request but a GET whose need is more than reading.
+A route that changes something under a lesser need says `audited=True`, or calls `auditing.audit_as`.
 """
 
 import logging
@@ -25,7 +28,8 @@ from headwater.access.grant import Grant, Scope
 from headwater.access.grants import require_operator
 from headwater.app import App
 from headwater.errors import Forbidden, HeadwaterError, Invalid, TooLarge
-from headwater.web.auth import authenticate, refuse_cross_site
+from headwater.web import auditing
+from headwater.web.auth import authenticate, in_project_of_form, refuse_cross_site
 from headwater.web.problems import error_headers, render_problem
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
@@ -35,6 +39,7 @@ Handler = Callable[[Request, App, Any], Awaitable[Response]]
 ErrorRenderer = Callable[[Request, HeadwaterError], Response | Awaitable[Response]]
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_UNAUDITED_NEEDS = ("feeds:read", "catalog:read", "own", "public")
 _FOR_PROGRAMS = ("/api/", "/ode/", "/mcp/", "/metrics/", "/up/")
 
 log = logging.getLogger(__name__)
@@ -43,9 +48,19 @@ log = logging.getLogger(__name__)
 class Guarded:
     """A route's ASGI endpoint."""
 
-    def __init__(self, handler: Handler, needs: Need, max_body: int, errors: ErrorRenderer | None) -> None:
+    def __init__(
+        self,
+        handler: Handler,
+        needs: Need,
+        max_body: int,
+        errors: ErrorRenderer | None,
+        audited: bool,
+        is_form: bool,
+    ) -> None:
         self.handler = handler
         self.needs = needs
+        self.audited = audited or needs not in _UNAUDITED_NEEDS
+        self.is_form = is_form
         self._max_body = max_body
         self._errors = errors
 
@@ -56,9 +71,12 @@ class Guarded:
         except ClientDisconnect:
             return
         except Exception as error:
-            response = await error_response(request, _for_caller(error), self._errors)
+            scope["error"] = _for_caller(error)
+            response = await error_response(request, scope["error"], self._errors)
         finally:
             await request.close()
+        changes = self.audited and request.method not in _SAFE_METHODS
+        await auditing.record(request, scope.get("error"), changes=changes, is_public=self.needs == "public")
         await response(scope, request.receive, send)
 
     async def _answer(self, request: Request) -> Response:
@@ -78,6 +96,8 @@ class Guarded:
         if needs == "public" or needs == "own":
             return None
         grant = await authenticate(request, request.app)
+        if self.is_form:
+            grant = await in_project_of_form(request, request.app, grant)
         if needs == "operator":
             require_operator(grant, "open this, and only when signed in")
         elif needs == "signed-in":
@@ -96,12 +116,15 @@ def route(
     needs: Need,
     max_body: int = MAX_BODY_BYTES,
     errors: ErrorRenderer | None = None,
+    audited: bool = False,
+    is_form: bool = False,
 ) -> Route:
     """`handler(request, app, grant)` returns a response or raises a `HeadwaterError`.
 
     Unless `errors` renders it, an error is a page for a browser and a problem for a program.
     """
-    return Route(path, Guarded(handler, needs, max_body, errors), methods=methods, name=handler.__name__)
+    endpoint = Guarded(handler, needs, max_body, errors, audited, is_form)
+    return Route(path, endpoint, methods=methods, name=handler.__name__)
 
 
 async def error_response(

@@ -56,6 +56,8 @@ sessions = Table(
     Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
     Column("user_id", Id, ForeignKey("users.id", ondelete="CASCADE"), nullable=False),
     Column("expires_at", BigInteger, nullable=False),
+    # Until then, someone who came by a sign-in link may choose a password without giving the old one.
+    Column("may_reset_until", BigInteger),
     info=CREDENTIALS,
 )
 
@@ -65,6 +67,16 @@ sign_in_links = Table(
     Column("hash", Text, primary_key=True),
     Column("user_id", Id, ForeignKey("users.id", ondelete="CASCADE"), nullable=False),
     Column("expires_at", BigInteger, nullable=False),
+)
+
+# Forms that must act only once, such as one that makes a token. See `access.submissions`.
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    # Encrypted. It is missing while the form is being answered.
+    Column("reply", Text),
+    Column("made_at", BigInteger, nullable=False),
 )
 
 # The name is hashed too: people type their password into the wrong field.
@@ -122,6 +134,8 @@ audit = Table(
     Column("id", Id, primary_key=True),
     Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
     Column("actor", Text, nullable=False),
+    # The name of the person behind a token, key or run. It outlives their account.
+    Column("person", Text),
     # Not a foreign key: the trail may be kept longer than the run.
     Column("run_id", Text),
     Column("tool", Text, nullable=False),

@@ -37,13 +37,21 @@ class Call(Struct, frozen=True):
     body: Any
     answer: Any
     takes_request: bool
+    audited: bool
 
     @property
     def description(self) -> str:
         return " ".join((self.function.__doc__ or "").split())
 
     def route(self) -> Route:
-        return route(PREFIX + self.path, self.handle, [self.method], needs=self.needs, max_body=self.max_body)
+        return route(
+            PREFIX + self.path,
+            self.handle,
+            [self.method],
+            needs=self.needs,
+            max_body=self.max_body,
+            audited=self.audited,
+        )
 
     async def handle(self, request: Request, app: App, grant: Grant) -> Response:
         arguments = dict(request.path_params)
@@ -76,7 +84,14 @@ class Calls:
         self.declared: list[Call] = []
 
     def __call__(
-        self, method: str, path: str, needs: Need, *, status: int = 200, max_body: int = MAX_BODY_BYTES
+        self,
+        method: str,
+        path: str,
+        needs: Need,
+        *,
+        status: int = 200,
+        max_body: int = MAX_BODY_BYTES,
+        audited: bool = False,
     ) -> Callable[[Function], Function]:
         def declare(function: Function) -> Function:
             types = inspect.get_annotations(function)
@@ -92,6 +107,7 @@ class Calls:
                     body=types.get("body"),
                     answer=types["return"],
                     takes_request="request" in types,
+                    audited=audited,
                 )
             )
             return function

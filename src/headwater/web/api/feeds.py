@@ -81,7 +81,7 @@ async def list_keys(app: App, grant: Grant, slug: str) -> KeyList:
     return KeyList(await app.access.feed_keys.list(grant, (await app.feeds.get(grant, slug)).id))
 
 
-@call("POST", "feeds/{slug}/keys", "feeds:read", status=201)
+@call("POST", "feeds/{slug}/keys", "feeds:read", status=201, audited=True)
 async def create_key(app: App, grant: Grant, slug: str, body: KeyRequest, request: Request) -> NewKey:
     """Makes a key for a feed reader. It is shown only now, and ends with the token that made it."""
     key = await app.access.feed_keys.create(grant, (await app.feeds.get(grant, slug)).id, body.name)
@@ -89,7 +89,7 @@ async def create_key(app: App, grant: Grant, slug: str, body: KeyRequest, reques
     return NewKey(key, f"{address}.atom?key={key}", f"{address}.json?key={key}")
 
 
-@call("DELETE", "feeds/{slug}/keys/{id}", "feeds:read")
+@call("DELETE", "feeds/{slug}/keys/{id}", "feeds:read", audited=True)
 async def revoke_key(app: App, grant: Grant, slug: str, id: str) -> None:
     """Revokes a key."""
     if row_id(id) not in [key.id for key in (await list_keys(app, grant, slug)).keys]:

@@ -72,7 +72,7 @@ async def preview(app: App, grant: Grant, slug: str, body: Sentence) -> Run:
     return await app.runs.start(grant, slug, "preview", {"prompt": body.prompt})
 
 
-@call("POST", "feeds/{slug}/ask", "feeds:read", status=202)
+@call("POST", "feeds/{slug}/ask", "feeds:read", status=202, audited=True)
 async def ask(app: App, grant: Grant, slug: str, body: Question) -> Run:
     """Asks about a feed or one of its entries, read-only. Once done, `detail.answer` is safe HTML."""
     if body.item_id and not body.source_id:
@@ -132,6 +132,6 @@ async def get_budget(app: App, grant: Grant) -> Budget:
 
 @call("GET", "audit", "admin")
 async def read_audit(app: App, grant: Grant, query: AuditQuery) -> AuditTrail:
-    """Tool calls, newest first. `before` is the id of the last row seen."""
+    """Changes, refusals and tool calls, newest first. `before` is the id of the last row seen."""
     rows = await app.access.audit.list(grant, run_id=query.run, before=query.before, limit=query.limit)
     return AuditTrail(rows)

@@ -25,6 +25,14 @@ class Typed:
     def text(self, name: str) -> str:
         return next(iter(self.all(name)), "")
 
+    def as_dict(self) -> dict[str, str | list[str]]:
+        """Without the fields that Headwater adds to a form, whose names begin with an underscore."""
+        found: dict[str, list[str]] = {}
+        for name, value in self._fields.multi_items():
+            if isinstance(value, str) and not name.startswith("_"):
+                found.setdefault(name, []).append(value)
+        return {name: values[0] if len(values) == 1 else values for name, values in found.items()}
+
     def has(self, name: str) -> bool:
         return name in self._fields
 

@@ -1,7 +1,9 @@
 """From a template to a response: the frame, the sidebar and the headers that every page has."""
 
+import re
 from functools import lru_cache, partial
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 from urllib.parse import urlencode
 
@@ -14,6 +16,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.markup import counted, web_url
+from headwater.web.auth import PROJECT_FIELD
 from headwater.web.pages import assets, words
 from headwater.web.pages.forms import Form
 
@@ -23,6 +26,7 @@ _POLICY = (
     "manifest-src 'self'; media-src http: https:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _HEADERS = {"Content-Security-Policy": _POLICY, "X-DNS-Prefetch-Control": "off"}
+_FORM_TAG = re.compile(r'<form method="post"[^>]*>')
 
 # An address names one of these by its key, so no link can put words of its own on a page.
 _DONE = {
@@ -51,7 +55,7 @@ templates = _Environment(
     trim_blocks=True,
     auto_reload=False,
 )
-templates.globals |= {"assets": assets.ADDRESSES, "as_moment": words.as_moment}
+templates.globals |= {"assets": assets.ADDRESSES, "as_moment": words.as_moment, "nonce": token_hex}
 templates.filters |= {
     "relative": words.relative,
     "counted": counted,
@@ -89,6 +93,10 @@ def render(request: Request, template: str, /, *, layout: str = "alone.html", **
         failure=failure,
         at=partial(Form, failure),
     )
+    if grant := request.scope.get("grant"):
+        # The field is added here so that no template can forget it. A project's name needs no escaping.
+        field = f'<input type="hidden" name="{PROJECT_FIELD}" value="{grant.project}">'
+        body = _FORM_TAG.sub(lambda tag: tag[0] + field, body)
     # The reply to a form can show a new credential.
     headers = {**_HEADERS, "Cache-Control": "no-store"} if request.method == "POST" else _HEADERS
     return HTMLResponse(body, headers=headers)

@@ -26,7 +26,7 @@ def routes() -> list[BaseRoute]:
         page_route("/-/entry", "feeds:read", entries.live_entry),
         page_route("/-/items/{id}", "catalog:read", entries.item),
         page_route("/-/items/{id}/file", "catalog:read", entries.file),
-        form_route("/-/items/{id}/full-text", "catalog:read", entries.full_text, entries.item),
+        form_route("/-/items/{id}/full-text", "catalog:read", entries.full_text, entries.item, audited=True),
         form_route("/-/clip", "catalog:write", entries.clip, library.clips),
         page_route("/-/signal", "signals:write", entries.signal_page),
         form_route("/-/signal", "signals:write", entries.signal, entries.signal_page),
@@ -60,10 +60,10 @@ def routes() -> list[BaseRoute]:
         form_route(f"{FEED}/runs", "runs:write", runs.start, runs.feed_runs),
         form_route(f"{FEED}/gate", "runs:write", runs.set_feed_gate, runs.feed_runs),
         page_route(f"{FEED}/ask", "feeds:read", runs.ask_page),
-        form_route(f"{FEED}/ask", "feeds:read", runs.ask, runs.ask_page),
+        form_route(f"{FEED}/ask", "feeds:read", runs.ask, runs.ask_page, audited=True),
         page_route("/-/runs", "feeds:read", runs.all_runs),
         page_route("/-/runs/{id}", "feeds:read", runs.one_run),
         # Anyone may cancel their own question.
-        form_route("/-/runs/{id}/cancel", "feeds:read", runs.cancel, runs.one_run),
+        form_route("/-/runs/{id}/cancel", "feeds:read", runs.cancel, runs.one_run, audited=True),
         form_route("/-/gates", "admin", runs.set_kind_gate, runs.all_runs),
     ]

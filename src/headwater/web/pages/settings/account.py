@@ -8,6 +8,7 @@ from starlette.responses import Response
 from headwater.access.grant import Grant
 from headwater.access.passwords import MIN_PASSWORD_LENGTH
 from headwater.app import App
+from headwater.web.auditing import audit_as
 from headwater.web.auth import client_of, session_of, set_session
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect, render
@@ -21,6 +22,10 @@ async def sign_in_page(request: Request, app: App, grant: None) -> Response:
 
 
 async def sign_in(request: Request, app: App, grant: None, form: Typed) -> Response:
+    # An unknown name stays out of the audit trail: people type their password into the wrong field.
+    del request.scope["fields"]
+    if claimed := await app.access.sessions.grant_of_name(form.text("name")):
+        audit_as(request, claimed)
     session = await app.access.sessions.sign_in(form.text("name"), form.text("password"), client_of(request))
     return _with_session(
         request, session, form.text("next") if _OWN_PATH.fullmatch(form.text("next")) else "/"
@@ -33,7 +38,9 @@ async def link_page(request: Request, app: App, grant: None) -> Response:
 
 
 async def use_link(request: Request, app: App, grant: None, form: Typed) -> Response:
-    return _with_session(request, await app.access.sessions.redeem_link(request.path_params["secret"]), "/")
+    session = await app.access.sessions.redeem_link(request.path_params["secret"])
+    audit_as(request, await app.access.sessions.grant_for(session))
+    return _with_session(request, session, "/")
 
 
 async def sign_out(request: Request, app: App, grant: Grant, form: Typed) -> Response:

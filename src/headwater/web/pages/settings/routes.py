@@ -38,8 +38,10 @@ def routes() -> list[BaseRoute]:
         form_route("/-/tokens/revoke", "signed-in", credentials.revoke_token, credentials.tokens),
         form_route("/-/tokens/revoke-key", "signed-in", credentials.revoke_key, credentials.tokens),
         page_route(f"{FEED}/share", "feeds:read", credentials.share),
-        form_route(f"{FEED}/share", "feeds:read", credentials.create_key, credentials.share),
-        form_route(f"{FEED}/share/revoke-key", "feeds:read", credentials.revoke_key, credentials.share),
+        form_route(f"{FEED}/share", "feeds:read", credentials.create_key, credentials.share, audited=True),
+        form_route(
+            f"{FEED}/share/revoke-key", "feeds:read", credentials.revoke_key, credentials.share, audited=True
+        ),
         page_route("/-/secrets", "admin", credentials.secrets),
         form_route("/-/secrets", "admin", credentials.set_secret, credentials.secrets),
         form_route("/-/secrets/delete", "admin", credentials.delete_secret, credentials.secrets),
