@@ -7,7 +7,7 @@ RUN python -m venv /opt/headwater && /opt/headwater/bin/pip install --no-cache-d
 FROM python:3.11-slim
 RUN useradd --system --uid 8420 headwater && install -d -o headwater -m 700 /data
 COPY --from=build /opt/headwater /opt/headwater
-ENV PATH=/opt/headwater/bin:$PATH HEADWATER_HOME=/data
+ENV PATH=/opt/headwater/bin:$PATH HEADWATER_HOME=/data HF_HOME=/data/cache/huggingface
 USER headwater
 VOLUME /data
 EXPOSE 8420

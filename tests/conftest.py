@@ -21,6 +21,9 @@ hypothesis_settings.load_profile("seeded")
 # A suite started in the background ignores Ctrl-C, and the commands that it tests would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# A test that asks for the embedded models finds them in the hub's cache, and never downloads them.
+os.environ["HF_HUB_OFFLINE"] = "1"
+
 
 def pytest_collection_modifyitems(config, items):
     """The pass on PostgreSQL repeats the tests that use a database. A few apply to one kind only."""
@@ -80,7 +83,7 @@ def settings(tmp_path, database_url):
     home = tmp_path / "home"
     (home / "sources").mkdir(parents=True)
     (home / "sources" / "rss.yaml").write_text("protocol: rss\nallowPrivateHosts: 127.0.0.1\n")
-    return Settings(home=home, database_url=database_url)
+    return Settings(home=home, database_url=database_url, embedded_models=False)
 
 
 @pytest.fixture
@@ -91,6 +94,7 @@ def environment(settings):
         **inherited,
         "HEADWATER_HOME": str(settings.home),
         "HEADWATER_DATABASE_URL": settings.database_url or "",
+        "HEADWATER_EMBEDDED_MODELS": str(settings.embedded_models),
     }
 
 

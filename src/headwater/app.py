@@ -177,7 +177,7 @@ class App:
         await asyncio.sleep(await self.sync.poll_due())
 
     async def close(self) -> None:
-        for name in ("pager", "sync", "catalog", "http"):
+        for name in ("pager", "sync", "catalog", "models", "http"):
             if name in self.__dict__:
                 await getattr(self, name).close()
         await asyncio.to_thread(self.db.close)

@@ -24,6 +24,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     page_deadline: Seconds = 5
     calls_per_minute: Count = 120_000
     run_deadline: Seconds = 4 * 3600
+    embedded_models: bool = True
     sift_limit: Count = 2000
     runs_per_day: Count = 1000
     tokens_per_day: Count = 20_000_000

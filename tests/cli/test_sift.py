@@ -25,9 +25,9 @@ async def test_a_model_is_added_checked_and_removed(headwater, serve):
     server = await scripted_model(serve, None, "Yes")
     with pytest.raises(HeadwaterError, match="headwater model add"):
         await headwater("model check")
-    added = await headwater(f"model add {server.base_url} --key -", "sk-hush\n", HF_ENDPOINT=server.base_url)
-    assert "default=scripted" in added and "Could not download the embedding model" in added
-    assert server.headers[0]["Authorization"] == "Bearer sk-hush" and "Authorization" not in server.headers[1]
+    added = await headwater(f"model add {server.base_url} --key -", "sk-hush\n")
+    assert "default=scripted" in added
+    assert server.headers[0]["Authorization"] == "Bearer sk-hush"
     listed = await headwater("model list")
     assert "agent, fast" in listed and "hush" not in listed
     assert "Cannot drive: " in await headwater("model check --max-context 512")

@@ -1,11 +1,7 @@
-import hashlib
-
 import pytest
-from aiohttp import web
 from msgspec.structs import replace
 
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
-from headwater.inference import embedding
 from tests.support.model import scripted_model
 
 
@@ -65,28 +61,3 @@ async def test_what_cannot_be_added_or_removed_says_why_and_stores_nothing(app, 
         with pytest.raises(error):
             await app.models.remove(grant, id)
     assert len(await app.models.list()) == 1 and await app.access.secrets.list(grant, None) == []
-
-
-async def test_the_embedding_model_is_downloaded_once_and_only_if_it_is_the_right_one(
-    app, serve, monkeypatch
-):
-    bodies, paths = [b"wrong", b"right"], []
-
-    async def hub(request):
-        paths.append(request.path)
-        return web.Response(body=bodies.pop(0))
-
-    address = await serve(hub)
-    monkeypatch.setattr(embedding, "FILES", {"onnx/model.onnx": hashlib.sha256(b"right").hexdigest()})
-    monkeypatch.setattr(embedding, "_HUB", address)
-    monkeypatch.delenv("HF_ENDPOINT", raising=False)
-    local = app.models.local_embedder
-    with pytest.raises(Unavailable, match="HF_ENDPOINT"):
-        await local.download()
-    monkeypatch.setenv("HF_ENDPOINT", address)
-    with pytest.raises(Unavailable, match="not with the expected"):
-        await local.download()
-    assert await app.models.embedder() is None
-    await local.download()
-    await local.download()
-    assert await app.models.embedder() is local and len(paths) == 2

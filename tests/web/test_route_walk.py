@@ -159,7 +159,6 @@ NEEDS = {
         POST /-/models
         POST /-/models/{id}
         POST /-/models/{id}/remove
-        POST /-/embedder
         POST /-/projects
         POST /-/people/invite
         POST /-/people/link

@@ -30,7 +30,7 @@ async def add(
     ] = None,
     id: Annotated[str, typer.Option(help="A name for this server. Adding it again replaces it.")] = "default",
     context: Annotated[int | None, typer.Option(help="The context size in tokens.")] = None,
-    embeddings: Annotated[bool, typer.Option(help="Download the small embedding model (23 MB).")] = True,
+    embeddings: Annotated[bool, typer.Option(help="Download the small embedding model now (23 MB).")] = True,
 ) -> None:
     """Connect Ollama, llama.cpp or a hosted OpenAI-compatible endpoint."""
     if any("=" not in pair for pair in role or ()):
@@ -44,16 +44,11 @@ async def add(
         )
         typer.echo(printable(f"Added {server.id}: {_roles(server.roles)} at {server.base_url}."))
         typer.echo(f"It serves {', '.join(server.serves) or 'no role: other servers name them first'}.")
-        if embeddings and not await app.models.embedder():
+        if embeddings and (local := app.models.local_embedder) and await app.models.embedder() is local:
             try:
-                await app.models.local_embedder.download()
-                typer.echo("Downloaded the embedding model.")
-            except (Unavailable, OSError) as error:
-                typer.echo(
-                    f"Could not download the embedding model. {error} Sift works without it, a little "
-                    "less well. Run this command again to retry.",
-                    err=True,
-                )
+                await local.start()
+            except Unavailable as error:
+                typer.echo(f"{error} Headwater tries again when it needs it.", err=True)
 
 
 @commands.command("list")

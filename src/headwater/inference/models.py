@@ -1,5 +1,6 @@
 """The installation's model servers, and which model each role goes to."""
 
+import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +17,8 @@ from headwater.access.grants import require_level
 from headwater.access.names import checked_name
 from headwater.config.documents import Document, Documents, convert, invalid_field
 from headwater.errors import Conflict, Invalid, NotFound
-from headwater.inference.embedding import Embedder, LocalEmbedder
+from headwater.inference.embedded.models import Classifier, LocalEmbedder
+from headwater.inference.embedding import Embedder
 from headwater.inference.endpoint import Endpoint, ModelDocument, Refusal, Role
 from headwater.inference.model import Model
 from headwater.net.client import Http
@@ -48,7 +50,8 @@ class Models:
         self._access = access
         self._documents = documents
         self._http = http
-        self.local_embedder = LocalEmbedder(settings.home / "cache" / "embedding", http)
+        self.local_embedder = LocalEmbedder() if settings.embedded_models else None
+        self.classifier = Classifier() if settings.embedded_models else None
         self._loaded: object = None
         self._servers: Servers = []
         self._by_role: dict[Role, Model | Conflict] = {}
@@ -70,11 +73,15 @@ class Models:
         return isinstance(model, Model) and model.loop != "none"
 
     async def embedder(self) -> Embedder | None:
-        """The model named for `embedding`, else the small local one if it was downloaded."""
+        """The model named for `embedding`, else the embedded one, which is fetched on first use."""
         await self._load()
         if "embedding" in self._by_role:
             return await self.for_role("embedding")
-        return self.local_embedder if self.local_embedder.is_ready() else None
+        return self.local_embedder
+
+    async def close(self) -> None:
+        for embedded in filter(None, (self.local_embedder, self.classifier)):
+            await asyncio.to_thread(embedded.close)
 
     async def named(self, name: str | None) -> Sequence[Model]:
         """The chat models of a server or a role or, without a name, those that runs use. Each comes once."""

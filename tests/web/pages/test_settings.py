@@ -112,19 +112,13 @@ async def test_secrets(app, grant, operator):
     assert await app.access.secrets.list(grant, grant.project_id) == []
 
 
-async def test_connecting_a_model(app, serve, operator, monkeypatch):
-    downloads = []
-
-    async def download():
-        downloads.append(True)
-
-    monkeypatch.setattr(app.models.local_embedder, "download", download)
+async def test_connecting_a_model(app, serve, operator):
     server = await scripted_model(serve, None, "")
     server.names = ["small", "large"]
     await (await operator.open("/-/models")).press("Connect", baseUrl=server.base_url)
     assert "large, small" in operator.problem and operator.value("baseUrl") == server.base_url
     await operator.press("Connect", model="small")
-    assert ((await app.models.for_role("fast")).name, downloads) == ("small", [True])
+    assert (await app.models.for_role("fast")).name == "small"
 
     document = operator.value("text")
     assert "roles" in (await operator.press("Save", text=f"baseUrl: {server.base_url}")).problem

@@ -1,14 +1,11 @@
 """Connecting a model server, and editing its document."""
 
-from contextlib import suppress
-
 from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.documents import DATABASE, convert, parse_document
-from headwater.errors import Unavailable
 from headwater.inference.endpoint import ModelDocument
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
@@ -23,7 +20,6 @@ async def models(request: Request, app: App, grant: Grant) -> Response:
         "models.html",
         servers=await app.models.list(),
         texts={document.id: document.text for document in documents if document.location == DATABASE},
-        embeds=await app.models.embedder() is not None,
     )
 
 
@@ -35,10 +31,6 @@ async def connect(request: Request, app: App, grant: Grant, form: Typed) -> Resp
         api_key=form.text("apiKey"),
         model=form.text("model"),
     )
-    if form.has("embedder"):
-        # Sift works without it, and the page goes on offering it.
-        with suppress(Unavailable, OSError):
-            await app.models.local_embedder.download()
     return redirect("/-/models", done="connected")
 
 
@@ -52,8 +44,3 @@ async def save(request: Request, app: App, grant: Grant, form: Typed) -> Respons
 async def remove(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     await app.models.remove(grant, request.path_params["id"])
     return redirect("/-/models", done="removed")
-
-
-async def download_embedder(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    await app.models.local_embedder.download()
-    return redirect("/-/models", done="saved")

@@ -20,7 +20,6 @@ def routes() -> list[BaseRoute]:
         form_route("/-/models", "operator", models.connect, models.models),
         form_route("/-/models/{id}", "operator", models.save, models.models),
         form_route("/-/models/{id}/remove", "operator", models.remove, models.models),
-        form_route("/-/embedder", "operator", models.download_embedder, models.models),
         # Signing in
         page_route("/-/sign-in", "public", account.sign_in_page),
         form_route("/-/sign-in", "public", account.sign_in, account.sign_in_page),
