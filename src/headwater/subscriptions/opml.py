@@ -20,7 +20,8 @@ MAX_SUBSCRIPTIONS = 10_000
 # An attribute runs to the quote that the next attribute or the tag's end follows, so that
 # a title such as "The "best" <b>news</b>" does not cost its feed.
 _ATTRIBUTE = re.compile(
-    r"""(\s(?:text|title|description)=")((?:(?!=")[^\n]){0,2000}?)("(?=\s+[\w:]+\s*=\s*["']|\s*/?>))"""
+    r"""(\s(?:text|title|description)=")((?:<(?:a|img)\s[^<>\n]{0,500}+>|(?!="|<(?:a|img)\s[^<>\n]{0,500}+>)[^\n]){0,2000}?)"""
+    r"""("(?=\s+[\w:]+\s*=\s*["']|\s*/?>))"""
 )
 
 

@@ -199,7 +199,7 @@ def test_enclosures_and_pictures():
     (entry,) = read(rss(post(1).replace("<title>", media + "<title>")))
     assert entry.enclosures == (
         Enclosure("https://feeds.example.org/a.mp3", "audio/mpeg", 12),
-        Enclosure("https://feeds.example.org/private/b.mp3"),
+        Enclosure("https://feeds.example.org/private/b.mp3", "audio/mpeg"),
     )
     assert (entry.title, entry.image_url) == ("Post 1", "https://img.example.org/t.jpg")
 

@@ -5,12 +5,14 @@ import zlib
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headwater.errors import TooLarge
 from headwater.markup import TEASER_LENGTH, plain_text, teaser, web_url
+from headwater.markup.players import player_address, poster
 from headwater.protocols.rss.addresses import reveals, without_secrets
 from headwater.protocols.rss.dates import is_day_first, parse_date
-from headwater.protocols.rss.text import clean
+from headwater.protocols.rss.text import clean, with_line_breaks
 from headwater.protocols.synced import UNDATED
 from headwater.timeline.entry import Enclosure, Entry
 
@@ -22,6 +24,20 @@ _STAND_IN_TITLE = 120
 # Earlier dates are the zero values of publishers' software.
 _FIRST_YEAR = 1971
 _LANGUAGE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,3}")
+_TYPES = {
+    ".mp3": "audio/mpeg",
+    ".m4a": "audio/mp4",
+    ".ogg": "audio/ogg",
+    ".opus": "audio/ogg",
+    ".mp4": "video/mp4",
+    ".m4v": "video/mp4",
+    ".webm": "video/webm",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".png": "image/png",
+    ".gif": "image/gif",
+    ".webp": "image/webp",
+}
 
 
 class Draft(Struct, gc=False):
@@ -56,6 +72,8 @@ class Channel(Struct):
     icon: str = ""
     # RSS's `ttl`, in minutes.
     ttl: str = ""
+    # Where a podcast says that it has moved.
+    new_address: str = ""
 
 
 def check_count(count: int) -> None:
@@ -63,11 +81,13 @@ def check_count(count: int) -> None:
         raise TooLarge(f"It has more than {MAX_ENTRIES:,} entries, the limit.")
 
 
-def enclosure(url: str, media_type: str | None, length: object) -> Enclosure:
+def enclosure(url: str, media_type: str | None, length: object, description: str = "") -> Enclosure:
     size = str(length).strip()
-    return Enclosure(
-        url, media_type or None, int(size) or None if size.isdecimal() and len(size) < 16 else None
-    )
+    if "/" not in (media_type or "") or media_type in ("application/octet-stream", "image/*"):
+        # The type decides whether it gets a player.
+        media_type = _TYPES.get("." + url.partition("?")[0].rpartition(".")[2].lower(), media_type)
+    count = int(size) if size.isdecimal() and len(size) < 16 else 0
+    return Enclosure(url, media_type or None, count or None, description[:MAX_TITLE] or None)
 
 
 def to_entries(channel: Channel, address: str, asked: str) -> list[Entry]:
@@ -88,6 +108,11 @@ def to_entries(channel: Channel, address: str, asked: str) -> list[Entry]:
         enclosures, image = _media(draft, base) if draft.enclosures or draft.image else ((), None)
         if not (url or draft.title or body or enclosures):
             continue
+        if "\n" in body:
+            body = with_line_breaks(body)
+        # A channel's feed only links to each video.
+        if url and "<iframe" not in body and player_address(url):
+            body = poster(url) + body
         title = draft.title[:MAX_TITLE] or teaser(summary, _STAND_IN_TITLE) or "Untitled"
         extras: dict[str, Any] = {"sensitive": True} if draft.sensitive else {}
         if draft.body_base and draft.body_base != home:
@@ -130,7 +155,7 @@ def _media(draft: Draft, base: str) -> tuple[tuple[Enclosure, ...], str | None]:
     found: dict[str, Enclosure] = {}
     for one in draft.enclosures:
         if url := _url(one.url, base):
-            found.setdefault(url, Enclosure(url, one.type, one.length))
+            found.setdefault(url, replace(one, url=url))
     pictures = (url for url, one in found.items() if (one.type or "").startswith("image"))
     return tuple(found.values()), _url(draft.image, base) or next(pictures, None)
 

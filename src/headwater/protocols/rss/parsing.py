@@ -20,6 +20,7 @@ class About(Struct, frozen=True):
     site_url: str | None = None
     icon_url: str | None = None
     ttl_seconds: int = 0
+    new_address: str | None = None
 
 
 def parse_feed(
@@ -44,5 +45,11 @@ def parse_feed(
         return discreet(web_url(url, without_secrets(address))) if len(url) <= MAX_URL else None
 
     ttl = int(channel.ttl[:9]) * 60 if channel.ttl.isdecimal() else 0
-    about = About(discreet(channel.title[:MAX_TITLE]), link(channel.site), link(channel.icon), ttl)
+    about = About(
+        discreet(channel.title[:MAX_TITLE]),
+        link(channel.site),
+        link(channel.icon),
+        ttl,
+        link(channel.new_address),
+    )
     return about, to_entries(channel, address, asked or address)

@@ -77,7 +77,7 @@ protocol: rss
         except _NoFeed as error:
             # Where a feed has been, a page is an outage. Elsewhere it may be a site that someone pasted.
             is_home_page = not urlsplit(selector).path.strip("/")
-            found = [] if state else await self._feeds_of(error.reply, guess=is_home_page)
+            found = [] if state else await self._feeds_of(error.reply, selector, guess=is_home_page)
             if not found or not (address := _moved(selector, found[0][0], headers)):
                 raise
         snapshot = await self._poll(address, state, forced, headers)
@@ -87,13 +87,13 @@ protocol: rss
         now = clock.now()
         sent = state["validators"] if not forced and now < state.get("trustedUntil", 0) else {}
         reply = await self._get(selector, {"Accept": _ACCEPT, **sent}, MAX_FEED_BYTES, own=own)
-        snapshot, ttl = Snapshot(entries=None), state.get("ttl", 0)
+        snapshot, ttl, announced = Snapshot(entries=None), state.get("ttl", 0), None
         if not (reply.status == 304 and sent):
             digest = f"{len(reply.body)}:{zlib.crc32(reply.body)}"
             unchanged = reply.status == 200 and digest == state.get("digest")
             if not unchanged:
                 about, entries = await self._entries(reply, selector)
-                ttl = about.ttl_seconds
+                ttl, announced = about.ttl_seconds, await self._announced(selector, about, entries, own)
                 snapshot = Snapshot(
                     entries=entries, title=about.title, site_url=about.site_url, icon_url=about.icon_url
                 )
@@ -103,8 +103,31 @@ protocol: rss
             state = {"digest": digest, "validators": validators, "ttl": ttl}
             if validators:
                 state |= {"stuck": True} if stuck else {"trustedUntil": now + TRUST_VALIDATORS}
+        if announced:
+            return replace(snapshot, entries=announced[1], moved_to=announced[0])
         moved_to = _moved(selector, reply.moved_to, own)
         return replace(snapshot, state=state, moved_to=moved_to, fresh_for=max(ttl, reply.fresh_for))
+
+    async def _announced(
+        self, selector: str, about: "About", entries: list[Entry], own: Headers
+    ) -> tuple[str, list[Entry]] | None:
+        """The address that a podcast says it has moved to, and its entries, if the same show is there."""
+        address = _moved(selector, about.new_address, own)
+        # A paid feed's address has a key, and the feed often names its free twin.
+        if not address or address == selector or addresses.without_secrets(selector) != selector:
+            return None
+        try:
+            reply = await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8, own)
+            there, episodes = await self._entries(reply, address)
+        except SourceError:
+            return None
+        titles = {entry.title for entry in episodes}
+        is_same_show = all(entry.title in titles for entry in entries[:10])
+        return (
+            (address, episodes)
+            if is_same_show and there.new_address in (None, address) and reply.url != selector
+            else None
+        )
 
     async def discover(self, address: str) -> list[tuple[str, str]]:
         pasted, address = address, addresses.complete(address)
@@ -122,7 +145,7 @@ protocol: rss
         except SourceError:
             if reply.status != 200:
                 raise
-        if not (found := await self._feeds_of(reply, guess=True)):
+        if not (found := await self._feeds_of(reply, address, guess=True)):
             raise NotFound(f"No feed was found at {self.host(address)}. Paste the feed's own address.")
         return found
 
@@ -138,7 +161,7 @@ protocol: rss
         )
         if reply.status != 200 or reply.is_challenge:
             raise Unavailable(f"{answered(reply)} Open the page instead.")
-        return await asyncio.to_thread(extract, reply)
+        return await asyncio.to_thread(extract, reply, entry)
 
     async def _get(
         self, url: str, headers: Headers, max_bytes: int, timeout: float = TIMEOUT, own: Headers = NO_HEADERS
@@ -177,14 +200,15 @@ protocol: rss
             cure = "It will be tried again; if this lasts, tell the publisher."
             raise SourceError(f"The feed from {host} cannot be read. {error.message} {cure}") from None
 
-    async def _feeds_of(self, page: Reply, *, guess: bool) -> list[tuple[str, str]]:
+    async def _feeds_of(self, page: Reply, asked: str, *, guess: bool) -> list[tuple[str, str]]:
         """Those that the page declares or, with `guess`, the likeliest that can be found."""
         from headwater.protocols.rss.discovery import candidates
 
         found: list[tuple[str, str]] = []
         deadline = asyncio.get_running_loop().time() + _DISCOVERY_SECONDS
         for group in await asyncio.to_thread(candidates, page):
-            found = [one for one in await asyncio.gather(*map(self._try, group)) if one]
+            tries = (self._try(addresses.with_login_of(asked, address)) for address in group)
+            found = [one for one in await asyncio.gather(*tries) if one]
             if found or not guess or asyncio.get_running_loop().time() > deadline:
                 break
         return found

@@ -11,6 +11,11 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe
 _REFERENCE = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|([A-Za-z]\w{1,31}));")
 _INLINE = "a|abbr|b|big|cite|code|del|div|em|font|h[1-6]|i|ins|kbd|mark|p|q|s|small|span|strong|sub|sup|tt|u"
 _TAG = re.compile(rf"<(/?)({_INLINE}|br|img|script|style)(\s[^<>]*|/)?>", re.I)
+_LAID_OUT = re.compile(r"<(?:p|br|div|li|pre|table|h[1-6]|blockquote|figure|math|video|audio|iframe)\b", re.I)
+_TAG_OR_BREAK = re.compile(r"<[a-zA-Z/!][^<>]*+>|\n\s*+")
+_CHAPTER = re.compile(r"(?<=[^>\s])[ \r]?\n(?=[(\[]?\d\d?:\d\d)")
+# A line this long that goes on in lower case was wrapped by an editor, not ended by its writer.
+_WRAPPED_LENGTH = 60
 
 
 def clean(text: str) -> str:
@@ -53,6 +58,24 @@ def paragraphs(text: str) -> str:
     return "".join(
         "<p>" + html.escape(part, quote=False).replace("\n", "<br>") + "</p>" for part in parts if part
     )
+
+
+def with_line_breaks(markup: str) -> str:
+    """HTML in which line breaks show, if nothing else lays it out. Podcast notes are often written so."""
+    if _LAID_OUT.search(markup):
+        return markup if "<pre" in markup else _CHAPTER.sub("<br>", markup)
+
+    def shown(found: re.Match[str]) -> str:
+        if found[0][0] == "<":
+            return found[0]
+        if found[0].count("\n") > 1:
+            return "</p><p>"
+        line = markup[max(found.start() - _WRAPPED_LENGTH, 0) : found.start()]
+        following = markup[found.end() : found.end() + 4]
+        goes_on = following[:1].islower() and following not in ("http", "www.")
+        return " " if goes_on and len(line) == _WRAPPED_LENGTH and "\n" not in line else "<br>"
+
+    return f"<p>{_TAG_OR_BREAK.sub(shown, markup)}</p>"
 
 
 def _meant(found: re.Match[str]) -> str:

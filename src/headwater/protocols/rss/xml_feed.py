@@ -2,6 +2,7 @@
 
 import html
 import re
+from itertools import islice
 
 from lxml import etree
 
@@ -22,12 +23,14 @@ _PREFIXES = {
     "purl.org/dc/terms": "dc:",
     "search.yahoo.com/mrss": "media:",
     "www.itunes.com/dtds/podcast-1.0.dtd": "itunes:",
+    "www.w3.org/1999/xhtml": "xhtml:",
 }
 _BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _ABOUT = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}about"
 _PROSE = ("{*}title", "{*}description", "{*}summary", "{*}content", "{*}encoded")
 _NAMESPACE = re.compile(r"""\sxmlns(?::\w+)?="[^"]*"|(?<=<)\w+:|(?<=</)\w+:""")
+_SIZE = re.compile(r"[-_/]\d{2,4}x\d{2,4}|[-_](?:thumb|small|medium|large)\w*", re.I)
 _MAIL_AND_NAME = re.compile(r"\S+@\S+ \((.+)\)")
 
 
@@ -70,7 +73,8 @@ def read_xml_feed(root: Element, home: str) -> Channel:
     icon = said.get("icon") or said.get("image") or said.get("logo") or about.image
     language = about.language or root.get(_LANG, "")
     icon = web_url(icon, base or home) or ""
-    return Channel(about.title, site, about.author, language, drafts, icon=icon, ttl=said.get("ttl", ""))
+    ttl, new_address = said.get("ttl", ""), said.get("itunes:new-feed-url", "")
+    return Channel(about.title, site, about.author, language, drafts, icon, ttl, new_address)
 
 
 def _read(item: Element, names: _Names, is_atom: bool, base: str | None, home: str) -> Draft:
@@ -101,7 +105,11 @@ def _read(item: Element, names: _Names, is_atom: bool, base: str | None, home: s
                 if child.get(_BASE):
                     draft.body_base = _base(child, draft.base, home)
             case "author" | "dc:creator":
-                if len(draft.author) < MAX_TITLE and (name := _person(child)) not in draft.author:
+                if (
+                    len(draft.author) < MAX_TITLE
+                    and (name := _person(child))
+                    and f", {name}, " not in f", {draft.author}, "
+                ):
                     draft.author = f"{draft.author}, {name}" if draft.author else name
             case "category" | "dc:subject":
                 if len(draft.tags) < 100:
@@ -127,6 +135,8 @@ def _fill_in(child: Element, names: _Names, draft: Draft) -> None:
             draft.title = draft.title or loose_text(text)
         case "dc:description" | "itunes:summary" | "media:description":
             draft.summary = draft.summary or (text if "</" in text else paragraphs(text))
+        case "xhtml:body" | "xhtml:div" | "body":
+            draft.content = draft.content or _markup(child, False)
         case "itunes:author":
             draft.author = draft.author or loose_text(text)
         case "media:thumbnail" | "itunes:image":
@@ -142,23 +152,40 @@ def _fill_in(child: Element, names: _Names, draft: Draft) -> None:
                 _enclose(draft, url, media_type, child.get("fileSize"))
             elif kind in ("image", None) and "gravatar.com" not in url:
                 draft.image = draft.image or url
+                if url and _is_one_of_several(child):
+                    said = loose_text(child.findtext("{*}description") or "")
+                    _enclose(draft, url, media_type or "image/*", child.get("fileSize"), said)
             # Inside one picture or file, a title or description is that file's and not the entry's.
             for inner in child:
                 if not url or names[inner.tag] in ("media:thumbnail", "media:rating"):
                     _fill_in(inner, names, draft)
 
 
-def _enclose(draft: Draft, url: str, media_type: str | None, length: str | None) -> None:
+def _is_one_of_several(picture: Element) -> bool:
+    """Whether a `media:content` is part of a gallery. One in a group, or beside its twins, is only a size."""
+    parent = picture.getparent()
+    if parent is None or str(parent.tag).endswith("group"):
+        return False
+    others = islice(parent.iterchildren(str(picture.tag)), 100)
+    files = {
+        _SIZE.sub("", one.get("url", "").partition("?")[0])
+        for one in others
+        if "gravatar.com" not in one.get("url", "")
+    }
+    return len(files) > 1
+
+
+def _enclose(draft: Draft, url: str, media_type: str | None, length: str | None, said: str = "") -> None:
     if len(draft.enclosures) < 100:
-        draft.enclosures += (enclosure(url.strip(), media_type, length),)
+        draft.enclosures += (enclosure(url.strip(), media_type, length, said),)
 
 
 def _link(link: Element, draft: Draft, home: str) -> None:
     href = link.get("href")
-    if href is None:
+    if href is None and link.get("rel", "alternate") == "alternate":
         draft.link = (link.text or "").strip() or draft.link
         return
-    href = href.strip()
+    href = (href or link.text or "").strip()
     if link.get(_BASE):
         href = web_url(href, _base(link, draft.base, home)) or ""
     relation = link.get("rel") or "alternate"

@@ -20,10 +20,11 @@ from headwater.web.auth import PROJECT_FIELD
 from headwater.web.pages import assets, words
 from headwater.web.pages.forms import Form
 
-# Audio is the one thing that may come from elsewhere, and no player loads before it is clicked.
+# Only players may come from elsewhere, and none loads before it is pressed.
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "manifest-src 'self'; media-src http: https:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "manifest-src 'self'; media-src http: https:; frame-src https:; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _HEADERS = {"Content-Security-Policy": _POLICY, "X-DNS-Prefetch-Control": "off"}
 _FORM_TAG = re.compile(r'<form method="post"[^>]*>')

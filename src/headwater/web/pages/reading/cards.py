@@ -102,7 +102,8 @@ class Card:
         """The entry's images that its body does not show, each with its description."""
         entry, body = self.entry, self.entry.body or ""
         found = {e.url: e.description or "" for e in entry.enclosures if (e.type or "").startswith("image")}
-        if entry.image_url and not found and "<img" not in body:
+        has_video = any((e.type or "").startswith("video/") for e in entry.enclosures)
+        if entry.image_url and not (found or has_video) and "<img" not in body:
             found[entry.image_url] = ""
         return [
             (self._images.address(self._source, url), alt) for url, alt in found.items() if url not in body

@@ -3,9 +3,10 @@
 import hmac
 import re
 from hashlib import blake2b
+from html import escape, unescape
 from urllib.parse import quote
+from zlib import crc32
 
-import nh3
 from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import Response
@@ -13,7 +14,9 @@ from starlette.responses import Response
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.errors import Forbidden, NotFound
-from headwater.markup import web_url
+from headwater.markup import footnotes, web_url
+from headwater.markup.players import player_address
+from headwater.markup.sanitizer import INLINE_PICTURE, cleaner
 
 MAX_IMAGE_BYTES = 10 * 1024 * 1024
 IMAGE_SECONDS = 15.0
@@ -23,6 +26,9 @@ IMAGE_TYPES = {
     f"image/{name}" for name in ("png", "apng", "jpeg", "jpg", "gif", "webp", "avif", "bmp", "x-icon")
 }
 _WITHOUT_ALT = re.compile(r"<img(?![^<>]*\salt=)")
+# These match the sanitiser's own output, in which a quote or "<" inside an attribute is always escaped.
+_LINK = re.compile(r'<a(?: [\w-]+="[^"]*")*>')
+_HREF = re.compile(r' href="([^"]*)"')
 
 
 class Images:
@@ -42,21 +48,32 @@ class Images:
         return f"/-/image?s={quote(source)}&u={quote(url, ':/')}&h={self.signature(source, url)}"
 
     def body(self, source: str, html: str) -> Markup:
-        """HTML with its images behind the proxy. The sanitiser is the last to touch it."""
+        """Sanitised HTML for a page, with its images behind the proxy."""
+        # Two entries on one page may both have a footnote 1.
+        own = f"-{crc32(html.encode()):x}"
 
         def rewrite(tag: str, attribute: str, value: str) -> str | None:
+            if attribute in ("id", "href") and value.removeprefix("#").startswith(footnotes.PREFIX):
+                return value + own
             if attribute == "href":
                 return value if value.startswith(("/-/items/", "mailto:")) else web_url(value)
-            return self.address(source, value) if attribute == "src" else value
+            if attribute == "poster" or (tag, attribute) == ("img", "src"):
+                return value if INLINE_PICTURE.match(value) else self.address(source, value)
+            return web_url(value) if attribute == "src" else None if attribute == "id" else value
 
-        return Markup(
-            nh3.clean(
-                _WITHOUT_ALT.sub('<img alt=""', html),
-                attribute_filter=rewrite,
-                link_rel="noopener noreferrer nofollow",
-                set_tag_attribute_values={"img": {"loading": "lazy"}, "a": {"target": "_blank"}},
-            )
-        )
+        clean = cleaner(rewrite, img={"loading": "lazy"}).clean(_WITHOUT_ALT.sub('<img alt=""', html))
+        return Markup(_LINK.sub(_opening, clean))
+
+
+def _opening(link: re.Match[str]) -> str:
+    """A link leaves for a new tab, unless it is a footnote's. A poster also names the frame that it opens."""
+    href = unescape(found[1]) if (found := _HREF.search(link[0])) else "#"
+    if href.startswith("#"):
+        return link[0]
+    frame = ""
+    if ' class="embed"' in link[0] and (player := player_address(href) or href).startswith("https://"):
+        frame = f' data-frame="{escape(player)}"'
+    return f'{link[0][:-1]} target="_blank"{frame}>'
 
 
 async def image(request: Request, app: App, grant: Grant) -> Response:

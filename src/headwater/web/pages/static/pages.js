@@ -97,7 +97,7 @@ function loadMore() {
 // Whether replacing it would take away something that the reader is reading, typing or hearing.
 const inUse = (element) =>
   one(".entry.open, .entry.current, .warning[open], .panel > *", element) ||
-  all("audio", element).some((audio) => !audio.paused || audio.currentTime);
+  all("audio, video", element).some((audio) => !audio.paused || audio.currentTime);
 
 async function checkNew(inPlace) {
   const timeline = one("#timeline[data-newer]");

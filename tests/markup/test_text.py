@@ -1,20 +1,6 @@
 import pytest
 
-from headwater.markup import plain_text, sanitize, teaser, web_url
-
-
-def test_sanitize_keeps_content_and_drops_what_acts():
-    dirty = (
-        '<p onclick="x()">Hi<script>x()</script> <a href="javascript:x()">a</a><img src="i.png"><input></p>'
-    )
-    assert sanitize(dirty, "https://a.example/post/") == (
-        '<p>Hi <a rel="noopener noreferrer nofollow">a</a><img src="https://a.example/post/i.png"></p>'
-    )
-    assert sanitize('<img src="/-/sign-out">') == "<img>"
-
-
-def test_endless_nesting_is_reduced_to_its_text():
-    assert sanitize("<div>" * 200_000 + "a &lt;b&gt;") == "<p>a &lt;b&gt;</p>"
+from headwater.markup import plain_text, teaser, web_url
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,13 @@
-"""Text for showing: foreign HTML and URLs made safe, teasers, and counts."""
+"""Plain text, teasers, counts and URLs."""
 
 import html
 import re
 from urllib.parse import urljoin
 
-import nh3
+from headwater.markup.formulas import as_text
 
 TEASER_LENGTH = 400
-# Parsing takes time by the square of the nesting, and only a parser can tell how deep that is.
-MAX_TAGS = 10_000
 
-_CLEANER = nh3.Cleaner(
-    tags=(nh3.ALLOWED_TAGS - {"area", "map", "nav"}) | {"tfoot"},
-    clean_content_tags={"script", "style", "iframe", "noscript", "svg", "template", "title"},
-    url_schemes={"http", "https", "mailto"},
-    url_relative="deny",
-    link_rel="noopener noreferrer nofollow",
-)
-_RELATIVE = re.compile(r"""(<[^<>]*?\s(?:href|src)\s*=\s*["'])(?!https?://)([^"'<>]*)""", re.I)
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1\s*>|\Z)", re.I | re.S)
 _BREAK = re.compile(
     r"</?(?:p|br|hr|div|[uod]l|li|d[td]|t[rdh]|h[1-6]|blockquote|pre|figure|figcaption|section|article)\b[^<>]*>",
@@ -32,18 +22,11 @@ def storable(text: str) -> str:
     return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("", text)
 
 
-def sanitize(markup: str, base: str | None = None) -> str:
-    """Allow-listed HTML, with relative links resolved against `base` or dropped."""
-    if markup.count("<") > MAX_TAGS:
-        return f"<p>{html.escape(plain_text(markup))}</p>"
-    if base:
-        markup = _RELATIVE.sub(lambda m: m[1] + html.escape(_join(base, html.unescape(m[2]))), markup)
-    return _CLEANER.clean(markup)
-
-
 def plain_text(markup: str) -> str:
     """The words of some HTML on one line. The result is text: escape it wherever it is shown."""
     if "<" in markup:
+        if "math" in markup:
+            markup = as_text(markup)
         markup = _TAG.sub("", _BREAK.sub(" ", _UNSEEN.sub(" ", markup)))
     return " ".join(html.unescape(markup).split())
 
@@ -64,11 +47,11 @@ def web_url(url: str | None, base: str | None = None) -> str | None:
     """An absolute http(s) URL, or None: the only kind that may become a link."""
     url = (url or "").strip()
     if url and base and not url.startswith(("http://", "https://")):
-        url = _join(base, url)
+        url = join_url(base, url)
     return url if url[:8].lower().startswith(("http://", "https://")) else None
 
 
-def _join(base: str, url: str) -> str:
+def join_url(base: str, url: str) -> str:
     try:
         return urljoin(base, url)
     except ValueError:
