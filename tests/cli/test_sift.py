@@ -21,7 +21,7 @@ def headwater(environment):
     return run
 
 
-async def test_a_model_is_added_checked_and_removed(headwater, serve):
+async def test_a_model_is_added_checked_and_removed(headwater, app, serve):
     server = await scripted_model(serve, None, "Yes")
     with pytest.raises(HeadwaterError, match="headwater model add"):
         await headwater("model check")
@@ -31,6 +31,10 @@ async def test_a_model_is_added_checked_and_removed(headwater, serve):
     listed = await headwater("model list")
     assert "agent, fast" in listed and "hush" not in listed
     assert "Cannot drive: " in await headwater("model check --max-context 512")
+    assert not await app.models.can_drive_loop()
+    assert "model use far" in await headwater(f"model add {server.base_url} --id far")
+    assert "far serves agent." in await headwater("model use far --role agent")
+    await headwater("model remove far")
     await headwater("model remove default")
     assert json.loads(await headwater("model list --json")) == []
 

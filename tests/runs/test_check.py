@@ -5,8 +5,10 @@ import pytest
 from headwater.inference.errors import ModelError
 from headwater.runs.check import check_model
 from headwater.tools.registry import TOOLS
-from tests.support.model import calls, refuses, says, scripted_model
+from tests.support.model import calls, follows_a_lead, refuses, says, scripted_model
 from tests.support.tools import results
+
+NO_TOOLS = refuses(400, "tiny does not support tools")
 
 
 def drives_a_loop(body):
@@ -39,6 +41,8 @@ def server(with_tools, context):
     def step(body):
         if "tools" in body:
             return with_tools
+        if re.search("reader wants|[Rr]equest", body["messages"][-1]["content"]):
+            return follows_a_lead(["ferry"], lambda story: with_tools is adds_everything or "ice." in story)
         words = body["messages"][-1]["content"].split()[-context:]
         password = re.match(r"The password is (\w+)", " ".join(words))
         return says(password[1] if password else "Yes", usage={"prompt_tokens": len(words)})
@@ -47,21 +51,22 @@ def server(with_tools, context):
 
 
 @pytest.mark.parametrize(
-    ("with_tools", "context", "passed", "modes"),
+    ("with_tools", "context", "failed", "loop"),
     [
-        (drives_a_loop, 8192, [True, True, True, True], {"sift", "digest", "ask", "agent"}),
-        (drives_a_loop, 2048, [True, True, True, True], {"sift", "digest", "ask"}),
-        (calls_once, 4096, [True, True, False, True], {"sift", "digest", "ask"}),
-        (adds_everything, 4096, [True, True, False, True], {"sift", "digest", "ask"}),
-        (refuses(404, "gone"), 4096, [True, False, False, True], {"sift", "digest", "ask"}),
-        (refuses(400, "tiny does not support tools"), 512, [True, False, False, False], {"sift"}),
+        (drives_a_loop, 8192, [], "free"),
+        (drives_a_loop, 2048, [], "led"),
+        (calls_once, 4096, ["a tool loop"], "led"),
+        (adds_everything, 4096, ["a tool loop", "steps led by code"], "none"),
+        (refuses(404, "gone"), 4096, ["one tool call", "a tool loop"], None),
+        (NO_TOOLS, 512, ["one tool call", "a tool loop", "the usable context"], "none"),
     ],
 )
-async def test_the_check_says_what_a_model_can_drive(app, serve, with_tools, context, passed, modes):
+async def test_the_check_says_what_a_model_can_drive(app, serve, with_tools, context, failed, loop):
     model = await scripted_model(serve, app.settings, server(with_tools, context))
     report = await check_model(await app.models.for_role("agent"))
-    assert [check.passed for check in report.checks] == passed
-    assert {mode for mode, able in report.modes.items() if able} == modes
+    assert ([check.name for check in report.checks if not check.passed], report.loop) == (failed, loop)
+    writes, agent = context > 512, loop in ("free", "led")
+    assert report.modes == {"sift": True, "digest": writes, "ask": writes, "agent": agent}
     assert 0.8 * context < (report.usable_context or context) <= context
     assert TOOLS["feed_read"].as_function() in model.requests[1]["tools"]
 

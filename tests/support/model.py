@@ -109,3 +109,20 @@ async def scripted_model(serve, settings, *script, **document):
     if settings:
         model.install(settings, **document)
     return model
+
+
+def follows_a_lead(keywords, fits, *, note=None, with_tools="I found one."):
+    """A step for a model that cannot drive the loop, and says yes to a story that `fits(story)`."""
+
+    def step(body):
+        asked = body["messages"][-1]["content"]
+        if "tools" in body:
+            return with_tools
+        if story := re.match(r"Story: (.*)\n\nRequest: ", asked):
+            verdict = fits(story[1])
+            return {True: "Yes", False: "No"}[verdict] if isinstance(verdict, bool) else verdict
+        if "response_format" not in body:
+            return "Yes" if note else "No"
+        return json.dumps({"keywords": keywords} if '"keywords"' in asked else note)
+
+    return step

@@ -159,6 +159,7 @@ NEEDS = {
         POST /-/models
         POST /-/models/{id}
         POST /-/models/{id}/remove
+        POST /-/models/{id}/use
         POST /-/projects
         POST /-/people/invite
         POST /-/people/link

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from headwater.cli.support import AsJson, as_operator, asynchronous, group, print_json, print_table, printable
-from headwater.errors import Invalid, Unavailable
+from headwater.errors import Conflict, Invalid, Unavailable
 
 commands = group("Connect and check models.")
 
@@ -30,6 +30,9 @@ async def add(
     ] = None,
     id: Annotated[str, typer.Option(help="A name for this server. Adding it again replaces it.")] = "default",
     context: Annotated[int | None, typer.Option(help="The context size in tokens.")] = None,
+    use: Annotated[
+        bool, typer.Option("--use", help="Send it every role, also those that others have.")
+    ] = False,
     embeddings: Annotated[bool, typer.Option(help="Download the small embedding model now (23 MB).")] = True,
 ) -> None:
     """Connect Ollama, llama.cpp or a hosted OpenAI-compatible endpoint."""
@@ -40,10 +43,11 @@ async def add(
         key = typer.prompt("API key", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()
     async with as_operator() as (app, grant):
         server = await app.models.add(
-            grant, address, id=id, api_key=key, model=model, roles=roles, context=context
+            grant, address, id=id, api_key=key, model=model, roles=roles, context=context, use=use
         )
         typer.echo(printable(f"Added {server.id}: {_roles(server.roles)} at {server.base_url}."))
-        typer.echo(f"It serves {', '.join(server.serves) or 'no role: other servers name them first'}.")
+        idle = f"no role until you run `headwater model use {server.id}`"
+        typer.echo(printable(f"It serves {', '.join(server.serves) or idle}."))
         if embeddings and (local := app.models.local_embedder) and await app.models.embedder() is local:
             try:
                 await local.start()
@@ -71,6 +75,19 @@ async def list_(as_json: AsJson = False) -> None:
         )
 
 
+@commands.command("use")
+@asynchronous
+async def use_(
+    id: Annotated[str, typer.Argument(help="The server's id.")],
+    role: Annotated[list[str] | None, typer.Option(help="Only this role. By default, all.")] = None,
+) -> None:
+    """Send roles to another server."""
+    async with as_operator() as (app, grant):
+        await app.models.use(grant, id, role or ())
+        serves = next(server.serves for server in await app.models.list() if server.id == id)
+    typer.echo(printable(f"{id} serves {', '.join(serves)}."))
+
+
 @commands.command()
 @asynchronous
 async def remove(id: str) -> None:
@@ -92,13 +109,18 @@ async def check(
     """Measure a call, a tool loop and the usable context, and say which modes a model can drive."""
     from headwater.runs.check import check_model
 
-    async with as_operator() as (app, _):
-        reports = [
-            await check_model(
-                model, progress=lambda step: typer.echo(printable(step), err=True), max_context=max_context
-            )
-            for model in await app.models.named(name)
-        ]
+    def progress(step: str) -> None:
+        typer.echo(printable(step), err=True)
+
+    reports = []
+    async with as_operator() as (app, grant):
+        for model in await app.models.named(name):
+            reports.append(report := await check_model(model, progress=progress, max_context=max_context))
+            if report.loop and model.is_same(await app.models.find("agent")):
+                try:
+                    await app.models.note_loop(grant, model.server, report.loop)
+                except Conflict as error:
+                    progress(error.message)
     if as_json:
         print_json(reports)
         return
@@ -111,6 +133,8 @@ async def check(
         for verb, able in (("Can", True), ("Cannot", False)):
             if modes := [mode for mode, drives in report.modes.items() if drives == able]:
                 typer.echo(f"{verb} drive: {', '.join(modes)}.")
+        if report.loop == "led":
+            typer.echo("In agent runs, Headwater does the searching and this model judges what is found.")
 
 
 def _roles(roles: Mapping[Any, str]) -> str:

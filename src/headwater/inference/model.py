@@ -43,6 +43,9 @@ class Model:
         # Whether it was seen to think, when asked not to (False) and when left to itself (None).
         self._thinks: dict[bool | None, bool] = {}
 
+    def is_same(self, other: "Model | None") -> bool:
+        return other is not None and (self.server, self.name) == (other.server, other.name)
+
     async def chat(
         self,
         messages: Sequence[Message],

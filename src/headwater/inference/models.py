@@ -2,25 +2,27 @@
 
 import asyncio
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import get_args
 
 import msgspec
 import yaml
 from msgspec import Struct
-from yarl import URL
 
 from headwater.access.access import Access
 from headwater.access.grant import Grant
 from headwater.access.grants import require_level
 from headwater.access.names import checked_name
-from headwater.config.documents import Document, Documents, convert, invalid_field
+from headwater.config.documents import DATABASE, Document, Documents, convert
 from headwater.errors import Conflict, Invalid, NotFound
+from headwater.inference.connecting import proven_document
 from headwater.inference.embedded.models import Classifier, LocalEmbedder
 from headwater.inference.embedding import Embedder
-from headwater.inference.endpoint import Endpoint, ModelDocument, Refusal, Role
+from headwater.inference.endpoint import Endpoint, LoopSkill, ModelDocument, Role
 from headwater.inference.model import Model
+from headwater.inference.roles import ById, claimed, everything_for, given_to
 from headwater.net.client import Http
 from headwater.settings import Settings
 
@@ -54,6 +56,7 @@ class Models:
         self.classifier = Classifier() if settings.embedded_models else None
         self._loaded: object = None
         self._servers: Servers = []
+        self._parsed: dict[str, ModelDocument] = {}
         self._by_role: dict[Role, Model | Conflict] = {}
 
     async def for_role(self, role: Role) -> Model:
@@ -66,11 +69,16 @@ class Models:
             raise Conflict(model.message)
         return model
 
+    async def find(self, role: Role) -> Model | None:
+        """The role's model, if it has one whose document can be read."""
+        await self._load()
+        model = self._by_role.get(role)
+        return model if isinstance(model, Model) else None
+
     async def can_drive_loop(self) -> bool:
         """Whether the role `agent` has a model that is not known to fail the loop. No server is asked."""
-        await self._load()
-        model = self._by_role.get("agent")
-        return isinstance(model, Model) and model.loop != "none"
+        model = await self.find("agent")
+        return model is not None and model.loop != "none"
 
     async def embedder(self) -> Embedder | None:
         """The model named for `embedding`, else the embedded one, which is fetched on first use."""
@@ -107,56 +115,78 @@ class Models:
         model: str | None = None,
         roles: Mapping[str, str] | None = None,
         context: int | None = None,
+        use: bool = False,
     ) -> Server:
-        """Asks the server for its models, then stores its document, and its key as a secret.
+        """Has each model answer once, then stores the server's document, and its key as a secret.
 
-        `model` gets every role that `roles` leaves open. With neither, the server must offer just one.
+        It takes the `roles` that are named. `model` gets those that no server has, or all with `use`.
         """
         require_level(grant, None, "models")
         id = checked_name(id, "model", "id")
-        if any(s.id == id and s.location != "database" for s in await self.list()):
+        if any(s.id == id and s.location != DATABASE for s in await self.list()):
             raise Conflict(f"The file models/{id}.yaml would win. Edit it, or choose another id.", field="id")
         named = {**({"default": model.strip()} if model and model.strip() else {}), **(roles or {})}
-        if unknown := named.keys() - set(ROLES):
-            raise Invalid(f"{min(unknown)} is not a role. Use {', '.join(ROLES)}.", field="roles")
+        _checked_roles(named)
         api_key = (api_key or "").strip() or None
-        draft = ModelDocument(base_url=_base_url(base_url), api_key=api_key, roles={})
-        try:
-            offered = await self._endpoint(id, draft).offered()
-        except Refusal as refusal:
-            # Some hosted endpoints have no list.
-            if not named or refusal.http_status not in (404, 405):
-                raise
-            offered = dict.fromkeys(named.values())
-        named = named or {"default": _only_chat_model(offered)}
-        for name in named.values():
-            if name not in offered and f"{name}:latest" not in offered:
-                raise Invalid(f"The server has no model {name}. {_choices(offered)}", field="model")
-        sizes = [offered.get(name) for role, name in named.items() if role != "embedding"]
-        context = context or min((size or draft.context for size in sizes), default=draft.context)
-        fields = {**msgspec.to_builtins(draft), "roles": named, "context": context}
-        try:
-            msgspec.convert(fields, ModelDocument)
-        except msgspec.ValidationError as error:
-            raise invalid_field(error) from None
-        if api_key and "{{secret:" not in api_key:
-            await self._access.secrets.set(grant, _secret_name(id), api_key, None)
-            fields["apiKey"] = f"{{{{secret:{_secret_name(id)}}}}}"
-        await self._documents.put(grant, "model", id, yaml.safe_dump(fields, sort_keys=False), None)
+        document = await proven_document(partial(self._endpoint, id), base_url, api_key, named, context)
+        await self._load()
+        current = self._by_role.get("default")
+        replaces_it = any(s.id == id and ("default" in s.serves or s.error) for s in self._servers)
+        if "default" in document.roles and current and not replaces_it:
+            document = msgspec.structs.replace(document, standby=("default",))
+        secret = api_key if api_key and "{{secret:" not in api_key else None
+        if secret:
+            document = msgspec.structs.replace(document, api_key=f"{{{{secret:{_secret_name(id)}}}}}")
+        documents = {**self._parsed, id: document}
+        asked = everything_for(id, documents) if use else [r for r in document.roles if r in (roles or {})]
+        changes = {id: document} | self._changes(given_to(id, asked, documents))
+        if secret:
+            await self._access.secrets.set(grant, _secret_name(id), secret, None)
+        await self._store(grant, changes)
         return next(server for server in await self.list() if server.id == id)
+
+    async def use(self, grant: Grant, id: str, roles: Sequence[str] = ()) -> None:
+        """Sends these roles to the server from now on or, if none is named, all that it has a model for."""
+        require_level(grant, None, "models")
+        await self._load()
+        if id not in self._parsed:
+            raise NotFound(f"There is no working model server {id[:40]}.")
+        asked = _checked_roles(roles) or everything_for(id, self._parsed)
+        for role in asked:
+            if isinstance(broken := self._by_role.get(role), Conflict):
+                raise Conflict(broken.message)
+        await self._store(grant, self._changes(given_to(id, asked, self._parsed)))
+
+    async def note_loop(self, grant: Grant, id: str, loop: LoopSkill) -> None:
+        """Records how the server's agent model drives the loop."""
+        await self._load()
+        document = msgspec.structs.replace(self._parsed[id], loop=loop)
+        await self._store(grant, self._changes({id: document}, f"Put `loop: {loop}` in it."))
 
     async def remove(self, grant: Grant, id: str) -> None:
         require_level(grant, None, "models")
         server = next((server for server in await self.list() if server.id == id), None)
         if server is None:
             raise NotFound(f"There is no model server {id}.")
-        if server.location != "database":
+        if server.location != DATABASE:
             raise Conflict(
                 f"{id} is the file {server.location}, which Headwater only reads. Delete the file."
             )
         await self._documents.delete(grant, "model", id, None)
         with suppress(NotFound):
             await self._access.secrets.delete(grant, _secret_name(id), None)
+
+    def _changes(self, documents: ById, cure: str = "Change its roles there.") -> dict[str, ModelDocument]:
+        changes = {id: document for id, document in documents.items() if document != self._parsed.get(id)}
+        for server in self._servers:
+            if server.id in changes and server.location != DATABASE:
+                raise Conflict(f"Headwater only reads the file {server.location}. {cure}")
+        return changes
+
+    async def _store(self, grant: Grant, documents: ById) -> None:
+        for id, document in documents.items():
+            text = yaml.safe_dump(msgspec.to_builtins(document), sort_keys=False)
+            await self._documents.put(grant, "model", id, text, None)
 
     async def _load(self) -> None:
         documents = await self._documents.list("model", None)
@@ -166,11 +196,12 @@ class Models:
         for document in documents:
             winners.setdefault(document.id, document)
         servers: Servers = []
+        self._parsed = {}
         named: dict[Role, Endpoint | Conflict] = {}
         for document in winners.values():
             shown = Server(id=document.id, location=document.location)
             try:
-                parsed = convert(document, ModelDocument)
+                parsed = self._parsed[document.id] = convert(document, ModelDocument)
             except Invalid as error:
                 servers.append(msgspec.structs.replace(shown, error=error.message))
                 # Its roles must not fall to another server, which may be a hosted one.
@@ -180,7 +211,7 @@ class Models:
                 continue
             address = re.sub(r"(?<=//)[^/]*@|\?.*", "", parsed.base_url)
             servers.append(msgspec.structs.replace(shown, base_url=address, roles=parsed.roles))
-            for role in parsed.roles:
+            for role in claimed(parsed):
                 named.setdefault(role, self._endpoint(document.id, parsed))
         self._loaded, self._by_role = documents, {}
         for role in ROLES:
@@ -201,31 +232,11 @@ class Models:
         return Endpoint(id, document, self._http, lambda text: self._access.secrets.resolve(text, None))
 
 
+def _checked_roles(names: Collection[str]) -> list[Role]:
+    if unknown := set(names) - set(ROLES):
+        raise Invalid(f"{min(unknown)} is not a role. Use {', '.join(ROLES)}.", field="roles")
+    return [role for role in ROLES if role in names]
+
+
 def _secret_name(id: str) -> str:
     return f"model-{id}"
-
-
-def _base_url(typed: str) -> str:
-    typed = typed.strip()
-    try:
-        url = URL(typed if "://" in typed else f"http://{typed}")
-        usable = url.scheme in ("http", "https") and url.host and url.port and not (url.user or url.password)
-    except ValueError:
-        usable = False
-    if not usable:
-        raise Invalid("The address must look like http://127.0.0.1:11434/v1, without a key.", field="baseUrl")
-    path = url.path.rstrip("/").removesuffix("/chat/completions")
-    return str(url.with_path(path or "/v1", keep_query=True))
-
-
-def _only_chat_model(offered: Mapping[str, object]) -> str:
-    names = [name for name in offered if not re.search("embed|minilm|bge-", name, re.I)]
-    if len(names) != 1:
-        raise Invalid(f"Name the model to use. {_choices(offered)}", field="model")
-    return names[0]
-
-
-def _choices(offered: Mapping[str, object]) -> str:
-    if not offered:
-        return "It offers none: load one first, as with `ollama pull qwen3:8b`."
-    return f"It offers {', '.join(sorted(offered)[:40])}{' and more' if len(offered) > 40 else ''}."

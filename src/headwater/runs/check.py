@@ -3,13 +3,16 @@
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from msgspec import Struct
 
 from headwater.errors import HeadwaterError, NotFound
 from headwater.inference.completion import Completion, Message, ToolCall
-from headwater.inference.errors import ContextOverflow, ModelError
+from headwater.inference.endpoint import LoopSkill
+from headwater.inference.errors import ContextOverflow, ModelError, NoToolSupport
 from headwater.inference.model import Model
+from headwater.runs.agent.lead import Lead, Lost
 from headwater.runs.agent.loop import Loop, fault_of
 from headwater.runs.agent.prompts import for_task
 from headwater.runs.agent.transcript import Transcript
@@ -51,6 +54,8 @@ class Report(Struct, frozen=True, rename="camel"):
     # The longest prompt, in tokens, that was seen to arrive whole.
     usable_context: int | None
     modes: dict[str, bool]
+    # None if the server failed before that was known.
+    loop: LoopSkill | None
 
 
 async def check_model(
@@ -58,6 +63,7 @@ async def check_model(
 ) -> Report:
     """Raises `ModelError` if the server does not answer at all."""
     checks: list[Check] = []
+    outages: list[str] = []
 
     async def measure(name: str, test: Callable[[Model], Awaitable[tuple[bool, str]]]) -> bool:
         progress(f"Checking {name}…")
@@ -68,6 +74,8 @@ async def check_model(
             # A later failure, such as a timeout, must not cost the minutes already measured.
             if not checks:
                 raise
+            if not isinstance(error, NoToolSupport | Lost | ContextOverflow):
+                outages.append(name)
             passed, detail = False, error.message
         checks.append(Check(name, passed, detail, round(time.monotonic() - began, 1)))
         progress(f"  {'Passed' if passed else 'Failed'}. {detail}")
@@ -77,11 +85,15 @@ async def check_model(
     answers = await measure("a plain answer", _plain_answer)
     calls = await measure("one tool call", _one_call)
     loops = await measure("a tool loop", _tool_loop)
+    # A model that cannot make one call also judges too poorly to be led.
+    led = calls and not loops and await measure("steps led by code", _led_steps)
+    settled = not outages
     await measure("the usable context", probe.run)
     writes = answers and probe.may_hold(SMALL_CONTEXT)
-    agent = calls and loops and probe.may_hold(AGENT_CONTEXT)
-    modes = {"sift": answers, "digest": writes, "ask": writes, "agent": agent}
-    return Report(model.name, checks, probe.usable or None, modes)
+    free = calls and loops and probe.may_hold(AGENT_CONTEXT)
+    loop: LoopSkill = "free" if free else "led" if (led or loops) and writes else "none"
+    modes = {"sift": answers, "digest": writes, "ask": writes, "agent": loop != "none"}
+    return Report(model.name, checks, probe.usable or None, modes, loop if settled else None)
 
 
 async def _plain_answer(model: Model) -> tuple[bool, str]:
@@ -120,6 +132,14 @@ async def _tool_loop(model: Model) -> tuple[bool, str]:
     return True, f"It searched, read and added the right item in {loop.turns} turns."
 
 
+async def _led_steps(model: Model) -> tuple[bool, str]:
+    catalog = _Catalog(model, teasers=True)
+    await Lead(catalog, "Ferry crossings that are cancelled", model.context).run(read_newest=False)
+    if catalog.added != {catalog.wanted}:
+        return False, "It did not choose just the right item."
+    return True, "It named words to search for, and chose the right item."
+
+
 def _transcript(model: Model, task: str) -> Transcript:
     functions = [tool.as_function() for tool in TOOLS.values() if tool.scope in _RUN_SCOPES]
     return Transcript(*for_task(task, _SETTING), functions, model.context)
@@ -128,7 +148,8 @@ def _transcript(model: Model, task: str) -> Transcript:
 class _Catalog:
     """Two items whose ids cannot be guessed, and of which only the full text tells the right one."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, *, teasers: bool = False) -> None:
+        self._teasers = teasers
         first = 1000 + secrets.randbelow(8000)
         self._model = model
         self._items = {str(first + 37 * number): notice for number, notice in enumerate(_NOTICES)}
@@ -142,6 +163,9 @@ class _Catalog:
     ) -> Completion:
         return await self._model.chat(messages, tools=tools, max_tokens=min(max_tokens, 256))
 
+    async def answer(self, key: str, messages: list[Message], **options: Any) -> Completion:
+        return await self._model.chat(messages, thinking=False, **options)
+
     async def result(self, key: str, call: ToolCall, max_tokens: int, turns_left: int) -> ToolResult:
         self.called.append(call.name)
         try:
@@ -154,7 +178,10 @@ class _Catalog:
             raise NotFound(f"There is no tool {call.name[:40]!r}.")
         given = read_arguments(TOOLS[call.name].arguments, call.arguments)
         if call.name in ("search_items", "feed_read"):
-            rows = [{"id": id, "origin": "synced", "title": title} for id, (title, _) in self._items.items()]
+            rows = [
+                {"id": id, "origin": "synced", "title": title, **({"teaser": text} if self._teasers else {})}
+                for id, (title, text) in self._items.items()
+            ]
             return {"items" if call.name == "search_items" else "entries": rows, "more": False}
         if call.name not in ("get_item", "feed_item", "add_item"):
             raise NotFound("That is not needed here. Use search_items, get_item and add_item.")

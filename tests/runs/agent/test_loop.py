@@ -123,7 +123,8 @@ async def test_a_model_that_gets_nowhere_ends_with_the_cause(world, play):
 async def test_a_plain_answer_without_a_call_is_done_and_says_that_nothing_was_read(world, play):
     for answer in ("Nothing stands out.", "I cannot find anything new.", "Done; no tool was needed."):
         run, _ = await play(answer)
-        assert (run.status, len(run.turns)) == ("done", 1), answer
+        # The second turn is a try at leading it, which this model does not follow.
+        assert (run.status, len(run.turns)) == ("done", 2), answer
         assert "called no tool, so nothing was read or added" in run.outcome
 
 

@@ -206,6 +206,13 @@ async def test_a_sentence_from_writing_to_asking(app, grant, settings, serve, br
     await expect(page.locator(".entry .by-model")).to_have_text("Written by a modelBy two hours.")
     told = next(body for body in model.requests if not question(body))["messages"][1]["content"]
     assert "Ferry delayed" in told and "By how much?" in told
+    await page.get_by_label("Ask a follow-up").fill("And why?")
+    await page.keyboard.press("Enter")
+    await finish(app, grant, await queued(app, grant, "ask"), Agent(app.tools, app.models).ask)
+    await expect(page.locator(".entry [data-answer] summary")).to_have_text("By how much?")
+    await expect(page.get_by_label("Ask a follow-up")).to_be_empty()
+    told = [body for body in model.requests if not question(body)][-1]["messages"][1]["content"]
+    assert all(said in told for said in ("clicked one entry", "By how much?", "By two hours.", "And why?"))
 
     # A pick that arrives now waits above, and leaves the answer where it is.
     await page.evaluate("scrollTo(0, 0)")
@@ -213,7 +220,7 @@ async def test_a_sentence_from_writing_to_asking(app, grant, settings, serve, br
     await working
     await expect(page.locator("#status")).to_contain_text("Judged 3 of 3 entries")
     await expect(page.get_by_role("link", name="1 new entry")).to_be_visible()
-    await expect(page.locator(".entry .by-model")).to_be_visible()
+    await expect(page.locator(".entry .by-model").last).to_be_visible()
 
     await page.get_by_role("link", name="Tune").click()
     bread = page.locator(".entry", has_text="Bread")

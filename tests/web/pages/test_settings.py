@@ -128,6 +128,27 @@ async def test_connecting_a_model(app, serve, operator):
     assert await app.models.list() == []
 
 
+async def test_a_second_model_server_gets_only_the_work_that_it_is_given(app, serve, operator):
+    async def doing():
+        return [(await app.models.for_role(role)).server for role in ("fast", "agent")]
+
+    server = await scripted_model(serve, None, "Hello.")
+    await operator.open("/-/models")
+    await operator.press("Connect", baseUrl=f"{server.base_url}/wrong", model="made-up", apiKey="sk-hush")
+    assert "404" in operator.problem and operator.value("apiKey") == "sk-hush"
+    assert await app.models.list() == []
+    await operator.press("Connect", baseUrl=server.base_url, model="near")
+    assert "is in use" in operator.text and "sk-hush" not in operator.source
+
+    await operator.press("Connect", baseUrl=server.base_url, model="far", id="cloud")
+    assert "Nothing is sent to it" in operator.text and await doing() == ["default", "default"]
+    await operator.press("Use cloud for questions and agent feeds")
+    assert "Questions and agent feeds far on cloud" in operator.text and await doing() == ["default", "cloud"]
+    await operator.press("Use default for questions and agent feeds")
+    await operator.press("Use cloud for everything")
+    assert await doing() == ["cloud", "cloud"]
+
+
 async def test_the_audit_page(app, grant, operator):
     await app.tools.call(grant, "search_items", {"query": "<tide>"})
     assert "search_items" in (await operator.open("/-/audit")).text and "<tide>" in operator.text

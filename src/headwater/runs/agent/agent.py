@@ -1,6 +1,7 @@
 """The two runs that give a model tools: a feed's agent, and a question asked on a page."""
 
 import re
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
@@ -13,12 +14,13 @@ from headwater.inference.models import Models
 from headwater.markup import counted
 from headwater.runs.agent import prompts
 from headwater.runs.agent.driver import RunDriver
-from headwater.runs.agent.loop import CUT_OFF, Loop, fault_of
+from headwater.runs.agent.lead import Lead, Lost
+from headwater.runs.agent.loop import CUT_OFF, Ending, Loop, fault_of
 from headwater.runs.agent.transcript import MAX_REPLY_TOKENS, MIN_RESULT_TOKENS, Transcript
 from headwater.runs.context import Result, RunContext
 from headwater.tools.dispatcher import Dispatcher
 from headwater.tools.registry import TOOLS
-from headwater.tools.results import cost
+from headwater.tools.results import cost, fitting
 from headwater.tools.tool import Fields
 
 MAX_TURNS = 16
@@ -27,6 +29,7 @@ PLAIN_TRIES = 2
 
 # Given tools that it cannot use, a small model talks about them instead of answering.
 _ABOUT_TOOLS = re.compile(r"\b(?:function|tool)s?\b", re.I)
+_ONE_SENTENCE = 200
 _CHECK = "`headwater model check` shows what it can drive; the mode sift needs no tool calls."
 
 
@@ -34,6 +37,8 @@ class Question(Struct, frozen=True):
     question: str = ""
     source: str | None = None
     entry_id: str | int | None = None
+    # The questions and answers that this one follows, oldest first.
+    earlier: list[tuple[str, str]] = []
 
 
 class Agent:
@@ -45,12 +50,30 @@ class Agent:
         driver = RunDriver(run, self._tools, model)
         await run.report(driver.coverage())
         previous = await run.previous()
+
+        async def lead() -> Result:
+            led = Lead(driver, run.feed.definition.prompt or "", model.context)
+            # A search gives the same best matches each time, so later runs also read what is new.
+            await led.run(read_newest=bool(run.feed.definition.streams or previous))
+            outcome = (
+                f"Headwater searched, and {model.name} judged {counted(led.judged, 'entry', 'entries')}."
+            )
+            if led.declined:
+                outcome += f" It declined to read {led.declined:,}."
+            return Result(outcome, driver.coverage())
+
+        if model.loop == "led":
+            return await lead()
         system, opening = prompts.for_feed(
             run.feed, run.started_at, previous.started_at if previous else None
         )
         transcript = Transcript(system, opening, await self._functions(run), model.context)
         loop = Loop(driver, transcript, MAX_TURNS, has_task=True)
         ending = await loop.run()
+        if model.loop is None and _stalled(loop, ending, driver):
+            # If it cannot be led either, the loop's own ending says best what is wrong.
+            with suppress(Lost):
+                return await lead()
 
         turns = counted(loop.turns, "turn")
         if ending.kind == "unusable" or (ending.kind == "stuck" and not driver.added):
@@ -76,13 +99,15 @@ class Agent:
         name, arguments = "feed_read", dict[str, object]()
         if asked.entry_id:
             name, arguments = "feed_item", {"source": asked.source, "id": asked.entry_id}
-        room = max((model.context - cost(asked.question)) // 3, MIN_RESULT_TOKENS)
+        newest_first = asked.earlier[::-1]
+        earlier = newest_first[: fitting(newest_first, model.context // 4)][::-1]
+        room = max((model.context - cost([asked.question, earlier])) // 3, MIN_RESULT_TOKENS)
         material = await driver.first(name, arguments, room)
         if material.is_error:
             gone = NotFound("That entry is no longer there.")
             error = msgspec.json.decode(material.text)
             raise gone if error.get("field") == "id" else Unavailable(error["error"])
-        opening = prompts.question(asked.question, material.text, clicked=bool(asked.entry_id))
+        opening = prompts.question(asked.question, material.text, earlier, clicked=bool(asked.entry_id))
 
         system = prompts.for_question(run.feed, run.started_at, asked.question, tools=True)
         loop = Loop(
@@ -98,6 +123,17 @@ class Agent:
 
     async def _functions(self, run: RunContext) -> list[Fields]:
         return [tool.as_function() for tool in self._tools.tools_for(await run.grant())]
+
+
+def _stalled(loop: Loop, ending: Ending, driver: RunDriver) -> bool:
+    """Whether the model added nothing because it lost its way, and not because nothing fits."""
+    if driver.added or ending.kind == "out of turns":
+        return False
+    if ending.kind != "finished" or loop.calls == loop.failed_calls:
+        return True
+    words, titles = ending.text.lower(), driver.titles
+    told_instead = len(words) > _ONE_SENTENCE or any(title and title.lower() in words for title in titles)
+    return loop.turns <= 2 and (told_instead or not titles)
 
 
 def _question(given: Fields) -> Question:

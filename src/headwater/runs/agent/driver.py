@@ -1,5 +1,7 @@
 """A loop's turns and calls inside a run. Each is stored, so a resumed run repeats none of them."""
 
+from typing import Any
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -30,7 +32,8 @@ class RunDriver:
     def __init__(self, run: RunContext, tools: Dispatcher, model: Model) -> None:
         self.memory = Memory(_RUN_MEMORY)
         self._run, self._tools, self._model = run, tools, model
-        self._read: set[tuple[str, str]] = set()
+        # The title of each entry that was read.
+        self._read: dict[tuple[str, str], str] = {}
         self._picked: set[str] = set()
         self._minted: set[str] = set()
         self._unavailable: dict[str, str] = {}
@@ -38,6 +41,10 @@ class RunDriver:
     @property
     def added(self) -> bool:
         return bool(self._picked or self._minted)
+
+    @property
+    def titles(self) -> list[str]:
+        return list(self._read.values())
 
     async def reply(
         self, turn: int, messages: list[Message], tools: list[Fields], max_tokens: int
@@ -62,6 +69,10 @@ class RunDriver:
         if stored.overflow:
             raise ContextOverflow(stored.overflow, stored.context)
         raise NoToolSupport(stored.no_tools or "")
+
+    async def answer(self, key: str, messages: list[Message], **options: Any) -> Completion:
+        """A turn without tools or thinking."""
+        return await self._run.chat(self._model, messages, key=key, thinking=False, **options)
 
     async def first(self, name: str, arguments: Fields, max_tokens: int) -> ToolResult:
         """A call that code makes before the model has said anything, so its arguments are no model's."""
@@ -95,7 +106,7 @@ class RunDriver:
         effects = result.effects
         # A result that is replayed did not pass the dispatcher.
         self.memory.note(effects.read)
-        self._read.update(key_of(entry) for entry in effects.read if entry.run != self._run.id)
+        self._read.update((key_of(entry), entry.title) for entry in effects.read if entry.run != self._run.id)
         self._picked.update(effects.picked)
         self._minted.update(effects.minted)
         self._unavailable |= effects.unavailable

@@ -1,17 +1,21 @@
 """Runs: starting and cancelling one, reading its turns, asking a question, and the gates."""
 
+from typing import Any
+
 from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.errors import Invalid
-from headwater.runs.record import KINDS
+from headwater.markup import plain_text, teaser
+from headwater.runs.record import KINDS, Run
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.images import Images
 from headwater.web.pages.render import page, redirect
 
 TURNS_SHOWN = 20
+EARLIER_ANSWERS = 3
 
 
 async def all_runs(request: Request, app: App, grant: Grant) -> Response:
@@ -86,6 +90,18 @@ async def ask_page(request: Request, app: App, grant: Grant) -> Response:
 async def ask(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     if not form.text("question").strip():
         raise Invalid("Type a question first.", field="question")
-    given = {name: form.text(name) for name in ("question", "source", "entry_id") if form.text(name)}
+    given: dict[str, Any] = {
+        name: form.text(name) for name in ("question", "source", "entry_id") if form.text(name)
+    }
+    if follows := form.text("follows"):
+        given = _following(await app.runs.get(grant, follows, turns=False)) | given
     run = await app.runs.start(grant, request.path_params["slug"], "ask", given)
     return redirect(f"/-/runs/{run.id}")
+
+
+def _following(run: Run) -> dict[str, Any]:
+    """The input of a question that follows this one: the same entry, and what has been said so far."""
+    if not (run.detail and "answer" in run.detail):
+        raise Invalid("That question has no answer to follow up.", field="question")
+    said = (teaser(run.input["question"], 200), teaser(plain_text(run.detail["answer"]), 800))
+    return {**run.input, "earlier": [*run.input.get("earlier", ()), said][-EARLIER_ANSWERS:]}

@@ -6,9 +6,17 @@ from starlette.responses import Response
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.documents import DATABASE, convert, parse_document
-from headwater.inference.endpoint import ModelDocument
+from headwater.inference.endpoint import ModelDocument, Role
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
+
+JOBS: dict[Role, str] = {
+    "fast": "Sentence feeds and digests",
+    "agent": "Questions and agent feeds",
+    "smart": "Summaries of one entry",
+    "vision": "Descriptions of images",
+    "embedding": "Finding similar entries",
+}
 
 
 async def models(request: Request, app: App, grant: Grant) -> Response:
@@ -19,19 +27,26 @@ async def models(request: Request, app: App, grant: Grant) -> Response:
         grant,
         "models.html",
         servers=await app.models.list(),
+        jobs=[(role, label, await app.models.find(role)) for role, label in JOBS.items()],
         texts={document.id: document.text for document in documents if document.location == DATABASE},
     )
 
 
 async def connect(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    await app.models.add(
+    server = await app.models.add(
         grant,
         form.text("baseUrl"),
         id=form.text("id").strip() or "default",
         api_key=form.text("apiKey"),
         model=form.text("model"),
+        use=form.has("use"),
     )
-    return redirect("/-/models", done="connected")
+    return redirect("/-/models", done="connected" if server.serves else "standing-by")
+
+
+async def use(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    await app.models.use(grant, request.path_params["id"], form.all("role"))
+    return redirect("/-/models", done="saved")
 
 
 async def save(request: Request, app: App, grant: Grant, form: Typed) -> Response:

@@ -19,6 +19,7 @@ def routes() -> list[BaseRoute]:
         page_route("/-/models", "admin", models.models),
         form_route("/-/models", "operator", models.connect, models.models),
         form_route("/-/models/{id}", "operator", models.save, models.models),
+        form_route("/-/models/{id}/use", "operator", models.use, models.models),
         form_route("/-/models/{id}/remove", "operator", models.remove, models.models),
         # Signing in
         page_route("/-/sign-in", "public", account.sign_in_page),
