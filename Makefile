@@ -22,6 +22,7 @@ format: .venv/installed-dev
 
 eval: .venv/installed
 	$(BIN)/python -m evaluation $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m evaluation.agent_tasks)
 
 bench: .venv/installed-dev .cache/peers/installed
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -115,7 +115,9 @@ async def _attempt(app: App, models: Models, task: Task) -> tuple[bool, str]:
 
 
 async def print_table(models: Models, ways: list[LoopSkill]) -> None:
-    model = await models.for_role("agent")
+    if not (model := await models.find("agent")):
+        print("\nSkipped the agent tasks: no model has the role agent.")
+        return
     print(f"\nAgent tasks for {model.name}. Model-labelled.\n")
     print("| Way | Task | Solved | Seconds | Run |\n|---|---|---|---|---|")
     for way in ways:

@@ -5,6 +5,7 @@ import pytest
 from headwater.inference.errors import ModelError
 from headwater.runs.check import check_model
 from headwater.tools.registry import TOOLS
+from tests.support.hosted import provider_error
 from tests.support.model import calls, follows_a_lead, refuses, says, scripted_model
 from tests.support.tools import results
 
@@ -75,3 +76,12 @@ async def test_a_server_that_does_not_answer_is_an_error_and_no_verdict(app, ser
     await scripted_model(serve, app.settings, refuses(404, "model 'nope' not found"))
     with pytest.raises(ModelError, match="not found"):
         await check_model(await app.models.for_role("agent"))
+
+
+async def test_a_server_that_refuses_what_sift_sends_is_not_said_to_sift(app, serve):
+    def step(body):
+        return provider_error("No prefilled turns.") if len(body["messages"]) > 2 else server("Hm.", 4096)
+
+    await scripted_model(serve, app.settings, step)
+    report = await check_model(await app.models.for_role("fast"), max_context=512)
+    assert not report.modes["sift"] and "No prefilled turns" in report.checks[0].detail

@@ -16,6 +16,7 @@ from headwater.feeds.paging.pager import PageRequest
 from headwater.runs.digest import Digest, text, webhook
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
+from tests.support.hosted import GEMINI_FILTERED
 from tests.support.model import hangs, refuses, says, scripted_model
 from tests.support.ode_source import OdeSource
 from tests.support.runs import finish, run_to_end, until
@@ -273,3 +274,16 @@ async def test_a_digest_resumed_after_minting_mints_no_second(
     assert (await finish(app, grant, run, mode)).status == "done"
     assert (len(await inbox(app, grant)), len(model.requests)) == (1, 1)
     assert received[0][2] == received[1][2]
+
+
+async def test_a_cut_off_summary_is_not_published_and_a_declined_one_stalls_nothing(
+    source, model, save, digest
+):
+    source.fill("port", 2, newest=ago(hours=1))
+    await save("port")
+    model.script = [says("Okay, the user wants a summary, so", finish_reason="length")]
+    run, item = await digest()
+    assert (run.status, item) == ("failed", None) and "cut off" in run.outcome
+    model.script = [GEMINI_FILTERED]
+    run, item = await digest()
+    assert run.status == "done" and "declined" in item.body and len(links(item)) == 2

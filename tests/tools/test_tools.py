@@ -239,9 +239,15 @@ async def test_analyze_item_stores_a_summary_by_the_smart_role(world, app, grant
     id = await world.id_of("Ferry cancelled")
     assert "model add" in (await world.call("analyze_item", {"id": id}))["error"]
     model = await scripted_model(
-        serve, app.settings, says(reasoning="Hm."), "No ferry.", roles={"smart": "big"}
+        serve,
+        app.settings,
+        says(reasoning="Hm."),
+        says("No", finish_reason="length"),
+        "No ferry.",
+        roles={"smart": "big"},
     )
     assert "empty" in (await world.call("analyze_item", {"id": id}))["error"]
+    assert "cut off" in (await world.call("analyze_item", {"id": id}))["error"]
     assert (await world.call("analyze_item", {"id": id}))["modelSummary"] == "No ferry."
     assert model.requests[-1]["model"] == "big"
     item = await world.call("get_item", {"id": id})

@@ -16,6 +16,7 @@ from headwater.runs.agent.lead import Lead, Lost
 from headwater.runs.agent.loop import Loop, fault_of
 from headwater.runs.agent.prompts import for_task
 from headwater.runs.agent.transcript import Transcript
+from headwater.runs.sift.questions import Questions, Unreadable
 from headwater.tools.arguments import read_arguments
 from headwater.tools.dispatcher import error_text
 from headwater.tools.registry import TOOLS
@@ -97,10 +98,25 @@ async def check_model(
 
 
 async def _plain_answer(model: Model) -> tuple[bool, str]:
-    story = f"Story: {_NOTICES[1][1]}\n\nIs this story about a ferry crossing? Answer yes or no."
-    reply = await model.chat([{"role": "user", "content": story}], max_tokens=20, thinking=False)
-    said = reply.content.lower().lstrip("*\"' ")
-    return said.startswith(("yes", "no")), f"Asked for yes or no, it said {short(reply.content, 60)!r}."
+    """Sift's own request, since a server may refuse that and take a simpler one."""
+
+    async def chat(messages: list[Message], key: str | None, **options: Any) -> Completion:
+        return await model.chat(messages, **options)
+
+    try:
+        opinion = await Questions(chat, _NoMemory(), model.name).is_about(_NOTICES[1][1], "ferry crossings")
+    except Unreadable as error:
+        return False, error.message
+    odds = "without" if opinion.odds is None else "with"
+    return True, f"Asked as sift asks, it said {'yes' if opinion.yes else 'no'}, {odds} probabilities."
+
+
+class _NoMemory:
+    async def recall(self, key: str) -> None:
+        return None
+
+    async def keep(self, key: str, answer: str) -> None:
+        pass
 
 
 async def _one_call(model: Model) -> tuple[bool, str]:

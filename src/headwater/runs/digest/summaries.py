@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from headwater.inference.errors import ContextOverflow, ModelError
+from headwater.inference.errors import ContextOverflow, Filtered, ModelError
 from headwater.inference.model import THINKING_TOKENS, Model
 from headwater.runs.context import RunContext
 from headwater.runs.digest.window import Story
@@ -69,6 +69,9 @@ class Summariser:
             count, size = self._fitting(lines, least)
             try:
                 summary = await self._ask(lines[:count], task)
+            except Filtered:
+                # Failing would leave these entries to the next digest, which would fail on them too.
+                summary = "The model declined to summarise this part."
             except ContextOverflow:
                 # The server has less room than its document says.
                 if count <= least:
