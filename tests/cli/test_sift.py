@@ -21,16 +21,20 @@ def headwater(environment):
     return run
 
 
-async def test_a_model_is_added_checked_and_removed(headwater, serve):
+async def test_a_model_is_added_checked_and_removed(headwater, app, serve):
     server = await scripted_model(serve, None, "Yes")
     with pytest.raises(HeadwaterError, match="headwater model add"):
         await headwater("model check")
-    added = await headwater(f"model add {server.base_url} --key -", "sk-hush\n", HF_ENDPOINT=server.base_url)
-    assert "default=scripted" in added and "Could not download the embedding model" in added
-    assert server.headers[0]["Authorization"] == "Bearer sk-hush" and "Authorization" not in server.headers[1]
+    added = await headwater(f"model add {server.base_url} --key -", "sk-hush\n")
+    assert "default=scripted" in added
+    assert server.headers[0]["Authorization"] == "Bearer sk-hush"
     listed = await headwater("model list")
     assert "agent, fast" in listed and "hush" not in listed
     assert "Cannot drive: " in await headwater("model check --max-context 512")
+    assert not await app.models.can_drive_loop()
+    assert "model use far" in await headwater(f"model add {server.base_url} --id far")
+    assert "far serves agent." in await headwater("model use far --role agent")
+    await headwater("model remove far")
     await headwater("model remove default")
     assert json.loads(await headwater("model list --json")) == []
 

@@ -159,7 +159,7 @@ NEEDS = {
         POST /-/models
         POST /-/models/{id}
         POST /-/models/{id}/remove
-        POST /-/embedder
+        POST /-/models/{id}/use
         POST /-/projects
         POST /-/people/invite
         POST /-/people/link

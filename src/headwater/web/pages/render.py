@@ -1,7 +1,9 @@
 """From a template to a response: the frame, the sidebar and the headers that every page has."""
 
+import re
 from functools import lru_cache, partial
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 from urllib.parse import urlencode
 
@@ -14,15 +16,18 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.markup import counted, web_url
+from headwater.web.auth import PROJECT_FIELD
 from headwater.web.pages import assets, words
 from headwater.web.pages.forms import Form
 
-# Audio is the one thing that may come from elsewhere, and no player loads before it is clicked.
+# Only players may come from elsewhere, and none loads before it is pressed.
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "manifest-src 'self'; media-src http: https:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "manifest-src 'self'; media-src http: https:; frame-src https:; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _HEADERS = {"Content-Security-Policy": _POLICY, "X-DNS-Prefetch-Control": "off"}
+_FORM_TAG = re.compile(r'<form method="post"[^>]*>')
 
 # An address names one of these by its key, so no link can put words of its own on a page.
 _DONE = {
@@ -31,7 +36,8 @@ _DONE = {
     "followed": "Added to this feed.",
     "password": "Your password is changed, and your other sessions have ended.",
     "elsewhere": "Your other sessions have ended.",
-    "connected": "The model is connected. Now write a feed as a sentence.",
+    "connected": "The model answered and is in use. Now write a feed as a sentence.",
+    "standing-by": "The model answered. Nothing is sent to it until you choose to use it.",
     "corrected": "Noted. Later verdicts learn from it.",
     "moved": "The picks now follow the new threshold.",
     "clipped": "Clipped.",
@@ -51,7 +57,7 @@ templates = _Environment(
     trim_blocks=True,
     auto_reload=False,
 )
-templates.globals |= {"assets": assets.ADDRESSES, "as_moment": words.as_moment}
+templates.globals |= {"assets": assets.ADDRESSES, "as_moment": words.as_moment, "nonce": token_hex}
 templates.filters |= {
     "relative": words.relative,
     "counted": counted,
@@ -89,6 +95,10 @@ def render(request: Request, template: str, /, *, layout: str = "alone.html", **
         failure=failure,
         at=partial(Form, failure),
     )
+    if grant := request.scope.get("grant"):
+        # The field is added here so that no template can forget it. A project's name needs no escaping.
+        field = f'<input type="hidden" name="{PROJECT_FIELD}" value="{grant.project}">'
+        body = _FORM_TAG.sub(lambda tag: tag[0] + field, body)
     # The reply to a form can show a new credential.
     headers = {**_HEADERS, "Cache-Control": "no-store"} if request.method == "POST" else _HEADERS
     return HTMLResponse(body, headers=headers)
