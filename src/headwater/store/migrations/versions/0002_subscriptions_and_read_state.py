@@ -8,6 +8,9 @@ down_revision = "0001"
 # Modules of `to_0002`, in the order that they run.
 STEPS = [
     "revisions",
+    "set_aside",
+    "new_tables",
+    "drop_old",
 ]
 
 
