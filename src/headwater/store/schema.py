@@ -1,5 +1,6 @@
 """Opening a database at the current schema."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -8,6 +9,7 @@ from sqlalchemy import Connection, exc, inspect
 from headwater.errors import Conflict, Unavailable
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE, Database, database_url, lock
+from headwater.store.shrinking import require_shrinking, shrink
 
 # The newest migration. Knowing it here keeps Alembic's import off an ordinary start.
 VERSION = "0002"
@@ -57,6 +59,9 @@ def _migrate(database: Database, settings: Settings) -> None:
             # An entry fills more than half of a default page, and the rest would be wasted.
             connection.exec_driver_sql("PRAGMA page_size=16384")
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            # Zeroing the old tables would copy them all into the log. `shrink` erases them instead.
+            connection.exec_driver_sql("PRAGMA secure_delete=OFF")
+            connection.exec_driver_sql("PRAGMA cache_size=-65536")
             # SQLite alters a table by copying and dropping it, which must not cascade to its children.
             connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
         elif (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
@@ -72,5 +77,11 @@ def _migrate(database: Database, settings: Settings) -> None:
                 config = Config(attributes={"connection": connection, "settings": settings})
                 config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
                 command.upgrade(config, VERSION)
+                if database.is_sqlite:
+                    require_shrinking(connection)
+        if database.is_sqlite:
+            # The upgrade is done. If there is no room for this now, the server's tidying tries again.
+            with suppress(Unavailable), database.reading() as connection:
+                shrink(connection)
     finally:
         database.engine.dispose()

@@ -4,13 +4,14 @@ import sqlalchemy as sa
 from alembic import op
 
 from headwater.store.migrations.to_0002.set_aside import REBUILT
+from headwater.store.migrations.to_0002.sql import is_sqlite
 
 
 def upgrade() -> None:
-    if op.get_bind().dialect.name != "sqlite":
+    if not is_sqlite():
         _refer_to_new_items("inbox", "CASCADE")
         _refer_to_new_items("verdicts", "SET NULL")
-    for table in [*(f"old_{name}" for name in REBUILT), "visits", "feed_streams", "streams"]:
+    for table in ["item_texts", *(f"old_{name}" for name in REBUILT), "visits", "feed_streams", "streams"]:
         op.drop_table(table)
 
 

@@ -10,6 +10,12 @@ STEPS = [
     "revisions",
     "set_aside",
     "new_tables",
+    "subscriptions",
+    "feeds",
+    "items",
+    "picks_and_clips",
+    "read_state",
+    "digest_cursors",
     "drop_old",
 ]
 
