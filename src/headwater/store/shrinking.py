@@ -1,5 +1,7 @@
 """Giving a SQLite file's free pages back to the disk. PostgreSQL looks after its own."""
 
+import shutil
+
 from sqlalchemy import Connection
 
 # Writers wait while the file is written anew, so that has to be worth it.
@@ -18,9 +20,12 @@ def shrink(connection: Connection) -> None:
         connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
         for name in ("user_version", "freelist_count", "page_count", "page_size")
     )
-    if required or (free > pages * _FREE_SHARE and free * size > _FREE_BYTES):
-        # The first checkpoint gives back the log's room, and the second cuts the file.
-        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    if not (required or (free > pages * _FREE_SHARE and free * size > _FREE_BYTES)):
+        return
+    # The first checkpoint gives back the log's room, and the second cuts the file.
+    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    # What stays is written twice: to a temporary file, and to the log.
+    if shutil.disk_usage(str(connection.engine.url.database)).free > 2 * (pages - free) * size:
         connection.exec_driver_sql("VACUUM")
         connection.exec_driver_sql("PRAGMA user_version=0")
         connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")

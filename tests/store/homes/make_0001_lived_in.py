@@ -6,9 +6,10 @@ It needs the code of release 0.1.0. Copy it into that release's `tests/`, and ru
 import json
 from pathlib import Path
 
-from headwater import clock
 from headwater.feeds.definition import Definition
 from headwater.feeds.pager import PageRequest
+
+from headwater import clock
 from headwater.operations.backup import back_up
 from headwater.runs.digest import Digest
 from headwater.timeline.entry import Stream
