@@ -15,6 +15,14 @@ from headwater.settings import Settings, load_settings
 from headwater.store.schema import open_database
 
 if TYPE_CHECKING:
+    from headwater.config.service import Config
+    from headwater.sources.sync.articles import Articles
+    from headwater.subscriptions.service import Subscriptions
+    from headwater.subscriptions.moving import Opml
+    from headwater.feeds.views import Views
+    from headwater.feeds.read_state.service import ReadState
+    from headwater.feeds.search import Search
+    from headwater.feeds.arrivals import Arrivals
     from headwater.access.access import Access
     from headwater.catalog.service import Catalog
     from headwater.config.documents import Documents
@@ -62,10 +70,16 @@ class App:
         return SourceEditor(self.settings.home, self.access, self.documents, self.http)
 
     @cached_property
+    def config(self) -> Config:
+        from headwater.config.service import Config
+
+        return Config(self.db, self.documents)
+
+    @cached_property
     def catalog(self) -> Catalog:
         from headwater.catalog.service import Catalog
 
-        return Catalog(self.db)
+        return Catalog(self.db, self.config)
 
     @cached_property
     def models(self) -> Models:
@@ -77,25 +91,67 @@ class App:
     def sources(self) -> Sources:
         from headwater.sources.service import Sources
 
-        return Sources(self.settings, self.db, self.access, self.documents, self.http, self.catalog)
+        return Sources(self.settings, self.access, self.documents, self.http, self.catalog)
 
     @cached_property
     def sync(self) -> Sync:
         from headwater.sources.sync.service import Sync
 
-        return Sync(self.db, self.sources, self.catalog)
+        return Sync(self.db, self.config, self.sources, self.catalog, self.access.logins)
+
+    @cached_property
+    def articles(self) -> Articles:
+        from headwater.sources.sync.articles import Articles
+
+        return Articles(self.db, self.sources, self.catalog, self.access.logins)
+
+    @cached_property
+    def subscriptions(self) -> Subscriptions:
+        from headwater.subscriptions.service import Subscriptions
+
+        return Subscriptions(self.db, self.access, self.config, self.sources, self.sync)
+
+    @cached_property
+    def opml(self) -> Opml:
+        from headwater.subscriptions.moving import Opml
+
+        return Opml(self.config, self.subscriptions, self.access.logins)
 
     @cached_property
     def feeds(self) -> Feeds:
         from headwater.feeds.service import Feeds
 
-        return Feeds(self.db, self.access, self.sources, self.sync)
+        return Feeds(self.db, self.access, self.config, self.subscriptions.registry, self.sync)
+
+    @cached_property
+    def views(self) -> Views:
+        from headwater.feeds.views import Views
+
+        return Views(self.access.keyring, self.catalog.readers, self.subscriptions.registry)
+
+    @cached_property
+    def read_state(self) -> ReadState:
+        from headwater.feeds.read_state.service import ReadState
+
+        return ReadState(self.db, self.catalog, self.views)
+
+    @cached_property
+    def search(self) -> Search:
+        from headwater.feeds.search import Search
+
+        return Search(self.db, self.catalog)
+
+    @cached_property
+    def arrivals(self) -> Arrivals:
+        from headwater.feeds.arrivals import Arrivals
+
+        return Arrivals(self.db, self.catalog, self.pager)
 
     @cached_property
     def pager(self) -> Pager:
         from headwater.feeds.paging.pager import Pager
 
-        return Pager(self.settings, self.access, self.sources, self.sync, self.catalog, self.feeds)
+        return Pager(self.settings, self.views, self.sources, self.sync, self.catalog, self.read_state)
 
     @cached_property
     def verdicts(self) -> Verdicts:
@@ -123,6 +179,10 @@ class App:
                 models=self.models,
                 feeds=self.feeds,
                 pager=self.pager,
+                config=self.config,
+                articles=self.articles,
+                search=self.search,
+                read_state=self.read_state,
                 runs=self.runs,
             )
         )
@@ -174,6 +234,7 @@ class App:
             yield
 
     async def _poll(self) -> None:
+        await self.subscriptions.registry.register_mirrors()
         await asyncio.sleep(await self.sync.poll_due())
 
     async def close(self) -> None:

@@ -2,7 +2,7 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from headwater.config.feed import Definition
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.operations.doctor import examine
 from headwater.settings import Settings
 from headwater.timeline.entry import Stream

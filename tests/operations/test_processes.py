@@ -13,7 +13,7 @@ from sqlalchemy import Connection, select, update
 from headwater import clock
 from headwater.app import open_app
 from headwater.config.feed import Definition
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.subscriptions import import_opml
 from headwater.jobs.presence import SILENCE_SECONDS
 from headwater.store.tables.runs import runs, workers

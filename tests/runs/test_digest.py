@@ -12,7 +12,7 @@ from lxml import html
 from headwater import clock
 from headwater.config.feed import Definition
 from headwater.errors import Forbidden, NotFound
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.runs.digest import Digest, text, webhook
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from headwater.app import open_app
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.operations.backup import restore
 from tests.store.make_home import row_counts
 

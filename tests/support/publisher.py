@@ -7,7 +7,7 @@ from aiohttp import web
 
 from headwater import clock
 from headwater.config.feed import Definition
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.timeline.entry import Stream
 
 CASES = Path(__file__).parents[1] / "protocols" / "rss" / "cases"

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from headwater import clock
 from headwater.config.feed import Definition
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.runs.sift.samples import BACKGROUND, QUIZ
 from headwater.timeline.entry import Stream
 from tests.support.model import judges, question, scripted_model

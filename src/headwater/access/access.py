@@ -6,6 +6,7 @@ from headwater.access.feed_keys import FeedKeys
 from headwater.access.grants import Grants
 from headwater.access.keyring import Keyring
 from headwater.access.limiter import Limiter
+from headwater.access.logins import Logins
 from headwater.access.projects import Projects
 from headwater.access.secrets import Secrets
 from headwater.access.sessions import Sessions
@@ -28,6 +29,7 @@ class Access:
         self.tokens = Tokens(db)
         self.feed_keys = FeedKeys(db, cache)
         self.secrets = Secrets(db, self.keyring)
+        self.logins = Logins(db, self.secrets)
         self.audit = Audit(db, settings.keep_audit_days)
         self.limiter = Limiter(settings.calls_per_minute)
 

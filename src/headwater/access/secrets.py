@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from headwater import clock
 from headwater.access.grant import Grant
@@ -57,7 +57,7 @@ class Secrets:
                     f"{owner} has no secret {name!r}, and a document sees only the secrets of its own level. "
                     f"Store it with `headwater secret set {name}{option}`."
                 )
-            return self._decrypt(name, stored[name])
+            return self.decrypt(name, stored[name])
 
         return REFERENCE.sub(value, text)
 
@@ -66,13 +66,10 @@ class Secrets:
         name, value = checked_name(name, "secret"), value.strip()
         if not (0 < len(value) <= MAX_SECRET_LENGTH and value.isprintable()):
             raise Invalid(f"A secret is one line of 1 to {MAX_SECRET_LENGTH:,} characters.", field="value")
-        ciphertext = self._cipher.encrypt(value.encode()).decode()
 
         def store(connection: Connection) -> None:
-            lock(connection, "secrets")
-            # Under a wrong key, this would leave a store that no single key opens.
-            self.check_key_on(connection)
-            connection.execute(delete(secrets).where(secrets.c.project_id == level, secrets.c.name == name))
+            ciphertext = self.encrypt(connection, value)
+            connection.execute(delete(secrets).where(_of_level(level), secrets.c.name == name))
             connection.execute(
                 insert(secrets).values(
                     project_id=level, name=name, ciphertext=ciphertext, updated_at=clock.now()
@@ -83,16 +80,24 @@ class Secrets:
 
     async def list(self, grant: Grant, level: int | None) -> list[Secret]:
         require_level(grant, level, "secrets")
-        query = select(secrets).where(secrets.c.project_id == level).order_by(secrets.c.name)
+        query = select(secrets).where(_of_level(level)).order_by(secrets.c.name)
         rows = await self._db.read(lambda connection: connection.execute(query).all())
         return [Secret(row.name, level, clock.from_micros(row.updated_at)) for row in rows]
 
     async def delete(self, grant: Grant, name: str, level: int | None) -> None:
         require_level(grant, level, "secrets")
         name = checked_name(name, "secret")
-        removal = delete(secrets).where(secrets.c.project_id == level, secrets.c.name == name)
+        removal = delete(secrets).where(_of_level(level), secrets.c.name == name)
         if not await self._db.write(lambda connection: connection.execute(removal).rowcount):
             raise NotFound(f"There is no secret {name!r} at this level.", field="name")
+
+    def encrypt(self, connection: Connection, value: str) -> str:
+        """For storing in this transaction."""
+        lock(connection, "secrets")
+        # Under a wrong key, this would leave a store that no single key opens.
+        for row in connection.execute(select(secrets).limit(1)).all():
+            self.decrypt(row.name, row.ciphertext)
+        return self._cipher.encrypt(value.encode()).decode()
 
     async def check_key(self) -> None:
         """Raises unless the key opens every stored secret."""
@@ -100,13 +105,13 @@ class Secrets:
 
     def check_key_on(self, connection: Connection) -> None:
         for row in connection.execute(select(secrets)).all():
-            self._decrypt(row.name, row.ciphertext)
+            self.decrypt(row.name, row.ciphertext)
 
     @cached_property
     def _cipher(self) -> "Fernet":
         return self._keyring.cipher("secrets")
 
-    def _decrypt(self, name: str, ciphertext: str) -> str:
+    def decrypt(self, name: str, ciphertext: str) -> str:
         from cryptography.fernet import InvalidToken
 
         try:
@@ -118,6 +123,11 @@ class Secrets:
             ) from None
 
 
+def _of_level(level: int | None) -> ColumnElement[bool]:
+    """A subscription's login is not among them."""
+    return (secrets.c.project_id == level) & secrets.c.subscription_id.is_(None)
+
+
 def _ciphertexts(connection: Connection, level: int | None) -> dict[str, str]:
-    rows = connection.execute(select(secrets).where(secrets.c.project_id == level))
+    rows = connection.execute(select(secrets).where(_of_level(level)))
     return {row.name: row.ciphertext for row in rows}

@@ -48,19 +48,19 @@ Number = ColumnElement[int] | int
 
 class Conditions:
     def __init__(self, selection: Selection, viewer: Viewer, sqlite: bool) -> None:
-        self._selection, self._viewer, self._sqlite = selection, viewer, sqlite
+        self.selection, self.viewer, self.sqlite = selection, viewer, sqlite
         self._mutes = NO_MUTES if selection.muted == "show" else viewer.mutes
 
     @cached_property
     def reads_words(self) -> bool:
-        selection = self._selection
+        selection = self.selection
         criteria = (*selection.criteria, *(one for part in selection.parts for one in part.criteria))
         return bool(self._mutes.words.parts) or both(selection.words, _words(criteria)) != ANYTHING
 
     def holds(self, floor: Number | None = None) -> Condition:
         """Of a row of `items`. With a `floor`, only if it came into the selection after that number."""
-        selection, user_id = self._selection, self._viewer.user_id
-        tests = [items.c.project_id == self._viewer.project_id]
+        selection, user_id = self.selection, self.viewer.user_id
+        tests = [items.c.project_id == self.viewer.project_id]
         tests += [items.c[name] == value for name in ("origin", "kind") if (value := getattr(selection, name))]
         if selection.subscriptions is not None:
             tests.append(among(items.c.subscription_id, selection.subscriptions))
@@ -80,18 +80,18 @@ class Conditions:
 
     def passes(self, item: FromClause) -> Condition:
         """Whether it is in a part, and gets past the criteria, content policy and mutes."""
-        blocked = (and_(item.c.source == source, _blocks(item, one)) for source, one in self._viewer.policies)
+        blocked = (and_(item.c.source == source, _blocks(item, one)) for source, one in self.viewer.policies)
         return and_(
             self._in_parts(item, CEILING),
             ~_any(blocked),
-            self._meets(item, self._selection.criteria),
+            self._meets(item, self.selection.criteria),
             self._mute_test(item),
         )
 
     def _in_parts(self, item: FromClause, ceiling: Number) -> Condition:
         return _any(
             and_(self._in_part(item, part, ceiling), self._meets(item, part.criteria))
-            for part in self._selection.parts
+            for part in self.selection.parts
         )
 
     def _in_part(self, item: FromClause, part: Part, ceiling: Number) -> Condition:
@@ -100,8 +100,11 @@ class Conditions:
         ways = [and_(among(item.c.subscription_id, part.subscriptions), item.c.id <= ceiling)]
         if part.picks:
             ways.append(_picked(item, part.picks, picks.c.id <= ceiling))
+        if part.picks_of_deleted:
+            left = (picks.c.item_id == item.c.id, opaque(picks.c.feed_id.is_(None)), picks.c.feed == part.picks_of_deleted)
+            ways.append(exists().where(*left).correlate_except(picks))
         if part.clips:
-            mine = (clips.c.item_id == item.c.id, own_clips(self._viewer.user_id), clips.c.id <= ceiling)
+            mine = (clips.c.item_id == item.c.id, own_clips(self.viewer.user_id), clips.c.id <= ceiling)
             ways.append(exists().where(*mine).correlate_except(clips))
         return or_(*ways)
 
@@ -119,16 +122,16 @@ class Conditions:
     def _has_words(self, item: FromClause, words: AllOf) -> Condition:
         if words == ANYTHING:
             return true()
-        found = index.matches(item.c.id, words, self._sqlite, seldom=item is not items)
-        return or_(found, is_pending(item)) if self._selection.pending else and_(found, ~is_pending(item))
+        found = index.matches(item.c.id, words, self.sqlite, seldom=item is not items)
+        return or_(found, is_pending(item)) if self.selection.pending else and_(found, ~is_pending(item))
 
     def _mute_test(self, item: FromClause) -> Condition:
         mutes = self._mutes
         # A feed that reads those picks on purpose still shows them.
-        muted_picks = set(mutes.picks) - self._selection.picks
+        muted_picks = set(mutes.picks) - self.selection.picks
         muted = or_(_blocks(item, mutes.policy), _picked(item, muted_picks) if muted_picks else false())
-        if self._selection.muted == "only":
-            return or_(muted, index.matches(item.c.id, mutes.words, self._sqlite, seldom=item is not items))
+        if self.selection.muted == "only":
+            return or_(muted, index.matches(item.c.id, mutes.words, self.sqlite, seldom=item is not items))
         return and_(~muted, self._has_words(item, AllOf((), mutes.words.parts)))
 
 

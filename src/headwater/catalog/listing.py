@@ -18,6 +18,7 @@ from headwater.timeline.query import AllOf, both
 
 # A time and an item's id.
 Place = tuple[int, int]
+Column = ColumnElement[Any]
 
 # Seeking in each of this many subscriptions costs no more than walking the project's latest items.
 _FEW_SUBSCRIPTIONS = 24
@@ -65,14 +66,11 @@ class Listing:
         places = set(chain.from_iterable(self._along(route, values, oldest) for route in exact))
         return sorted(places, reverse=not oldest)[:limit]
 
-    def rows(self, *columns: ColumnElement[Any], group_by: Sequence[ColumnElement[Any]] = ()) -> Sequence[Row[Any]]:
+    def rows(self, *columns: Column, group_by: Sequence[Column] = ()) -> Sequence[Row[Any]]:
         """Any columns or aggregates of `items`, over all that is selected."""
-        exact = self._exact_routes()
-        if not exact:
+        if not (exact := tuple(self._exact_routes())):
             return []
-        proposed = (routes.proposed(route, self._viewer, self._sqlite, False) for route in exact)
-        query = select(*columns).select_from(items).where(or_(*(and_(*tests) for tests in proposed)))
-        query = query.where(self._conditions.holds(routes.FLOOR if self._floor else None)).group_by(*group_by)
+        query = _over_all(self._conditions, exact, bool(self._floor), columns, tuple(group_by))
         values = self._with_span(exact[0], self._values, False) if len(exact) == 1 else self._values
         return self._connection.execute(query, values).all()
 
@@ -81,7 +79,7 @@ class Listing:
         return sorted(id for (id,) in self.rows(items.c.id))
 
     def count(self) -> int:
-        return sum(count for (count,) in self.rows(func.count()))
+        return sum(count for (count,) in self.rows(_COUNT))
 
     def twins(self, ids: Sequence[int]) -> list[tuple[int, int]]:
         """Each of these items with each selected item that it hides."""
@@ -89,6 +87,13 @@ class Listing:
         hidden = (are_twins(items, twin), twin.c.id > items.c.id, opaque(self._conditions.passes(twin)))
         query = select(items.c.id, twin.c.id).where(items.c.id.in_(ids), items.c.has_twin, *hidden)
         return list(self._connection.execute(query.order_by(twin.c.id), self._values).tuples())
+
+    def earlier_twins(self) -> Sequence[Row[Any]]:
+        """For each selected item and each selected twin that came before it: its id, and both subscriptions."""
+        if not (exact := tuple(self._exact_routes())):
+            return []
+        query = _with_earlier_twins(self._conditions, exact)
+        return self._connection.execute(query, self._with_span(exact[0], self._values, False)).all()
 
     def undecided(self, ids: Sequence[int]) -> list[int]:
         """Those that were selected only for want of being indexed."""
@@ -119,7 +124,7 @@ class Listing:
     def _routes_of(self, part: Part) -> Iterator[Route]:
         if self._has_few_hits(words := both(*(criteria.words for criteria in part.criteria))):
             yield Route("hits", words=words)
-        elif part.everything:
+        elif part.everything or part.picks_of_deleted:
             yield Route("project")
         else:
             if part.subscriptions:
@@ -144,7 +149,7 @@ class Listing:
         return self._values | {"limit": limit, "at": at, "number": number, "end": until if oldest else since}
 
     def _along(self, route: Route, values: dict[str, int], oldest: bool) -> list[Place]:
-        query = _by_time(route, self._selection, self._viewer, self._sqlite, oldest, bool(self._floor))
+        query = _by_time(self._conditions, route, oldest, bool(self._floor))
         return [(at, id) for at, id in self._connection.execute(query, self._with_span(route, values, oldest)).all()]
 
     def _with_span(self, route: Route, values: dict[str, int], oldest: bool) -> dict[str, int]:
@@ -156,17 +161,37 @@ class Listing:
 
 conditions_of = lru_cache(_STATEMENTS)(Conditions)
 _span = lru_cache(_STATEMENTS)(routes.span)
+_COUNT = func.count()
 _PENDING = select(items.c.id).where(items.c.id.in_(bindparam("ids", expanding=True)), is_pending(items))
 
 
 @lru_cache(_STATEMENTS)
-def _by_time(
-    route: Route, selection: Selection, viewer: Viewer, sqlite: bool, oldest: bool, has_floor: bool
-) -> Select[int, int]:
-    holds = conditions_of(selection, viewer, sqlite).holds(routes.FLOOR if has_floor else None)
-    if selection.parts == CLIPS:
-        return routes.by_clip_time(holds, viewer, oldest)
-    return routes.by_time(route, holds, viewer, sqlite, oldest)
+def _by_time(conditions: Conditions, route: Route, oldest: bool, has_floor: bool) -> Select[int, int]:
+    holds = conditions.holds(routes.FLOOR if has_floor else None)
+    if conditions.selection.parts == CLIPS:
+        return routes.by_clip_time(holds, conditions.viewer, oldest)
+    return routes.by_time(route, holds, conditions.viewer, conditions.sqlite, oldest)
+
+
+@lru_cache(_STATEMENTS)
+def _over_all(
+    conditions: Conditions,
+    exact: tuple[Route, ...],
+    has_floor: bool,
+    columns: tuple[Column, ...],
+    group_by: tuple[Column, ...] = (),
+) -> Select[*tuple[Any, ...]]:
+    proposed = (and_(*routes.proposed(route, conditions.viewer, conditions.sqlite, False)) for route in exact)
+    holds = conditions.holds(routes.FLOOR if has_floor else None)
+    return select(*columns).select_from(items).where(or_(*proposed), holds).group_by(*group_by)
+
+
+@lru_cache(_STATEMENTS)
+def _with_earlier_twins(conditions: Conditions, exact: tuple[Route, ...]) -> Select[*tuple[Any, ...]]:
+    twin = items.alias("twin")
+    query = _over_all(conditions, exact, False, (items.c.id, items.c.subscription_id)).where(items.c.has_twin)
+    earlier = and_(are_twins(items, twin), twin.c.id < items.c.id, opaque(conditions.passes(twin)))
+    return query.join(twin, earlier).add_columns(twin.c.subscription_id)
 
 
 @lru_cache(_STATEMENTS)

@@ -83,7 +83,7 @@ class Reader:
 
     def without_addresses(self, text: str) -> str:
         """For text that may quote any subscription's entries."""
-        return without_secrets(text, self._all_secrets)
+        return without_secrets(text, self.all_secrets)
 
     def _entry(self, row: Row[Any], pick: Row[Any] | None) -> Entry | None:
         id, _, subscription_id, story, read, clipped, as_clipped, raw, stored = row
@@ -106,11 +106,11 @@ class Reader:
         if pick:
             made_by = {} if entry.feed else {"feed": pick.feed, "run": pick.run}
             entry = replace(entry, pick=Pick(pick.feed, pick.reason, pick.score), **made_by)
-        secrets = self._all_secrets if subscription.kind == "catalog" else self._secrets.get(subscription_id)
+        secrets = self.all_secrets if subscription.kind == "catalog" else self._secrets.get(subscription_id)
         return hide_secrets(entry, secrets) if secrets else entry
 
     @cached_property
-    def _all_secrets(self) -> set[str]:
+    def all_secrets(self) -> set[str]:
         return set().union(*self._secrets.values())
 
 

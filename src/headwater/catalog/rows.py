@@ -1,7 +1,7 @@
 """Writing items to their tables. These functions run inside the caller's transaction."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +12,7 @@ from headwater import clock
 from headwater.catalog import numbers
 from headwater.catalog.enrich.sanitise import safe_entry
 from headwater.catalog.enrich.twins import link_twins
+from headwater.catalog.hiding import hide_secrets
 from headwater.catalog.search import index
 from headwater.store.database import batches, upsert
 from headwater.store.packing import pack, unpack
@@ -112,6 +113,17 @@ def amend_item(connection: Connection, id: int, user_id: int, extras: dict[str, 
 def set_entry(connection: Connection, id: int, entry: Entry) -> None:
     """Replaces the text of an item that was taken out of the index."""
     connection.execute(update(pending_items).where(pending_items.c.item_id == id).values(entry=packed(entry)))
+
+
+def erase_secrets(connection: Connection, ids: Sequence[int], parts: Collection[str]) -> None:
+    """Takes an erased address out of the items that outlive it, and out of the clips of them."""
+    for id in take_out_of_index(connection, ids) if parts else ():
+        set_entry(connection, id, hide_secrets(texts_of(connection, [id])[id].entry, parts))
+        connection.execute(update(items).where(items.c.id == id).values(key=""))
+        kept = select(clips.c.id, clips.c.entry).where(clips.c.item_id == id, clips.c.entry.is_not(None))
+        for clip_id, entry in connection.execute(kept).all():
+            hidden = packed(hide_secrets(unpacked(entry), parts))
+            connection.execute(update(clips).where(clips.c.id == clip_id).values(entry=hidden))
 
 
 def delete_items(connection: Connection, ids: Iterable[int]) -> list[int]:

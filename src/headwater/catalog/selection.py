@@ -15,6 +15,8 @@ class Part(Struct, frozen=True, kw_only=True, cache_hash=True):
     subscriptions: tuple[int, ...] = ()
     # The ids of prompt feeds.
     picks: tuple[int, ...] = ()
+    # A slug. Until it is used again, it stands for what its deleted feed picked.
+    picks_of_deleted: str | None = None
     # The viewer's own.
     clips: bool = False
     everything: bool = False

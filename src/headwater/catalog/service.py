@@ -56,6 +56,10 @@ class Catalog:
                 await asyncio.wait([self._indexer.now()], timeout=_INDEXING_STEP_SECONDS)
         return read
 
+    async def latest(self) -> int:
+        """The last arrival number."""
+        return await self._db.read(numbers.latest)
+
     async def get(self, grant: Grant, id: str) -> Entry:
         grant.require("catalog:read")
         return await self._db.read((await self.readers.of(grant)).load_one, id)

@@ -25,6 +25,7 @@ MAX_INCLUDES = 100
 # The feed of everything that is followed.
 ALL = "all"
 ALL_TITLE = "Everything"
+RSS = "rss"
 CATALOG = "catalog"
 PICKS_PREFIX = "feed:"
 

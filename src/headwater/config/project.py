@@ -6,7 +6,7 @@ from functools import cached_property
 
 from headwater.config.addresses import secrets_of, split_password
 from headwater.config.documents import Document
-from headwater.config.feed import ALL, CATALOG, Feed
+from headwater.config.feed import ALL, CATALOG, PICKS_PREFIX, Feed
 from headwater.config.subscription import Subscription
 from headwater.errors import NotFound
 from headwater.timeline.entry import Stream
@@ -84,8 +84,12 @@ class Project:
             return Subscription(
                 id=0, source=stream.source, selector=stream.selector, kind="synced", title=title, alias=alias
             )
-        title = stream_title(self.sources, stream)
-        return Subscription(id=0, source=stream.source, selector=stream.selector, kind="live", title=title)
+        document, title = self.sources.get(stream.source), stream_title(self.sources, stream)
+        if not document or str(document.fields.get("protocol")).strip().lower() != CATALOG:
+            return Subscription(id=0, source=stream.source, selector=stream.selector, kind="live", title=title)
+        if feed := self.feeds.get(stream.selector.removeprefix(PICKS_PREFIX)) if ":" in stream.selector else None:
+            title = feed.title
+        return Subscription(id=0, source=stream.source, selector=stream.selector, kind="catalog", title=title)
 
     def source_title(self, source: str) -> str:
         return stream_title(self.sources, Stream(source))

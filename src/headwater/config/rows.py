@@ -17,6 +17,8 @@ from headwater.store.tables.feeds import feed_subscriptions, feeds
 from headwater.store.tables.subscriptions import subscriptions
 
 MAX_FEEDS = 2000
+# For this long, unfollowing can be undone.
+UNDO_LASTS = 30 * clock.DAY
 
 IN_A_FEED = exists().where(feed_subscriptions.c.subscription_id == subscriptions.c.id)
 

@@ -1,225 +1,182 @@
 """Saved feeds: reading, checking, saving and deleting them."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select, union_all
 
-from headwater import clock
 from headwater.access.access import Access
 from headwater.access.grant import Grant
-from headwater.config.feed import Definition, Feed
+from headwater.config import rows
+from headwater.config.feed import ALL, Definition, Feed, picks_of
+from headwater.config.project import Project
+from headwater.config.service import Config
 from headwater.config.slugs import check_slug
-from headwater.errors import Conflict, Invalid, NotFound
-from headwater.feeds.streams import Named, Setting
-from headwater.feeds.visits import Visits
-from headwater.protocols.base import LiveProtocol
-from headwater.sources.service import Sources
-from headwater.sources.sync.leases import mark_saved
+from headwater.config.subscription import Subscription
+from headwater.errors import Conflict, Invalid
+from headwater.feeds.contents import of_streams
 from headwater.sources.sync.service import Sync
-from headwater.store.database import Database, lock, upsert
-from headwater.store.tables.feeds import feed_streams, feeds
-from headwater.timeline.contract import SourceError
-from headwater.timeline.entry import Stream
+from headwater.store.database import Database
+from headwater.store.tables.feeds import feed_includes, feed_subscriptions, feeds
+from headwater.store.tables.subscriptions import subscriptions
+from headwater.subscriptions.registry import Registry
 
-MAX_FEEDS = 2000
+MAX_DEPTH = 20
 
-# Given a project's feeds by slug, as they are inside the transaction: the definitions to save.
-Change = Callable[[Mapping[str, Feed]], Mapping[str, Definition]]
+
+class Dependents(Struct, frozen=True):
+    """What deleting a feed would change."""
+
+    # They include it, or read its picks.
+    feeds: list[Feed]
+    # No other feed holds them, so they would be unfollowed.
+    subscriptions: list[Subscription]
 
 
 class Feeds:
-    def __init__(self, db: Database, access: Access, sources: Sources, sync: Sync) -> None:
-        self._db, self._access, self._sources, self._sync = db, access, sources, sync
-        self._visits = Visits(db)
-
-    async def setting(self, project_id: int) -> Setting:
-        return Setting(
-            await self._sources.of(project_id),
-            await self._sync.known(project_id),
-            await self._db.memo(_of_project, project_id),
-        )
+    def __init__(self, db: Database, access: Access, config: Config, registry: Registry, sync: Sync) -> None:
+        self._db, self._access, self._config, self._registry, self._sync = db, access, config, registry, sync
 
     async def get(self, grant: Grant, slug: str) -> Feed:
         grant.require("feeds:read")
-        return feed_named(await self._db.memo(_of_project, grant.project_id), slug)
+        return (await self._config.of(grant.project_id)).feed(slug)
 
     async def by_id(self, feed_id: int) -> Feed | None:
-        return (await self._db.memo(_of_all_projects)).get(feed_id)
+        query = select(feeds.c.project_id).where(feeds.c.id == feed_id)
+        project_id = await self._db.read(lambda connection: connection.scalar(query))
+        return (await self._config.of(project_id)).feeds_by_id.get(feed_id) if project_id else None
 
-    async def all(self) -> list[Feed]:
-        return list((await self._db.memo(_of_all_projects)).values())
-
-    async def streams(self, grant: Grant, feed: Feed) -> list[Named]:
-        """The feed's streams with their titles, and their selectors as `grant` may see them."""
-        setting = await self.setting(feed.project_id)
-        return [setting.name(grant, stream) for stream in feed.definition.streams]
+    async def all(self) -> Sequence[Feed]:
+        """Of every project."""
+        return [feed for project in await self._config.every() for feed in project.feeds.values()]
 
     async def shown(self, grant: Grant, feed: Feed) -> dict[str, Any]:
         """The feed for JSON output. `put` takes it back as it is."""
-        streams = [
-            {"source": named.stream.source, "selector": named.shown, "title": named.title}
-            for named in await self.streams(grant, feed)
-        ]
+        members = map((await self._config.of(feed.project_id)).describe, feed.definition.streams)
+        streams = [{"source": one.source, "selector": one.selector_for(grant), "title": one.title} for one in members]
         fields = msgspec.to_builtins(replace(feed.definition, title=feed.title, streams=()))
         return {"slug": feed.slug, **fields, "streams": streams}
 
     async def put(
-        self, grant: Grant, slug: str, definition: Definition, *, create: bool = False, fetch: bool = True
+        self,
+        grant: Grant,
+        slug: str,
+        definition: Definition,
+        *,
+        create: bool = False,
+        fetch: bool = True,
+        version: int | None = None,
     ) -> Feed:
-        """Saves a feed. `create` refuses a taken slug, and `fetch` reads new addresses at once."""
+        """Saves a feed, and makes the caller its owner.
+
+        `create` refuses a taken slug, and `version` one whose `updated_at` is another. `fetch` reads new
+        addresses at once.
+        """
         grant.require("feeds:write")
         check_slug(slug)
         definition = definition.checked()
-        setting = await self.setting(grant.project_id)
-        saved = setting.feeds.get(slug)
-        streams = await self.admit(grant, definition.streams, kept=saved.definition.streams if saved else ())
+        if slug == ALL and definition.mode:
+            raise Invalid("prompt: /all is everything you follow. Give the sentence another slug.", field="prompt")
+        project = await self._config.of(grant.project_id)
+        saved = project.feeds.get(slug)
+        # Every project has `/all`, but until something is in it, it is still there to be made.
+        create = create and not (slug == ALL and not project.all.definition.has_inputs)
+        _check_references(project, slug, definition)
+        members = await self._registry.register(
+            grant, definition.streams, unchecked=set(saved.subscription_ids) if saved else ()
+        )
+        ids = list({one.id: None for one in members})
 
-        def change(current: Mapping[str, Feed]) -> dict[str, Definition]:
-            if create and slug in current:
+        def store(connection: Connection) -> None:
+            rows.lock_feeds(connection, project.id)
+            current = select(feeds.c.updated_at).where(feeds.c.project_id == project.id, feeds.c.slug == slug)
+            updated_at = connection.scalar(current)
+            if create and updated_at:
                 raise Conflict(f"slug: there is already a feed at /{slug}. Choose another.", field="slug")
-            return {slug: replace(definition, streams=streams)}
+            if version is not None and version != updated_at:
+                raise Conflict(f"/{slug} was changed after you opened it, so nothing was saved.", field="version")
+            feed_id = rows.save_feed(connection, project.id, slug, definition, self._access.grants.owner_of(grant))
+            rows.set_members(connection, feed_id, ids)
+            _set_includes(connection, project.id, feed_id, definition.includes)
+            _check_no_cycle(connection, project.id, feed_id)
 
-        return (await self.save(grant, change, fetch=fetch))[slug]
+        await self._db.write(store)
+        if fetch and ids:
+            self._sync.start(project.id, ids)
+        return (await self._config.of(project.id)).feed(slug)
 
-    async def admit(
-        self,
-        grant: Grant,
-        streams: Iterable[Stream],
-        *,
-        titles: Mapping[Stream, str] | None = None,
-        kept: Iterable[Stream] = (),
-    ) -> tuple[Stream, ...]:
-        """Checks streams that are about to be saved, and registers the synced ones.
+    async def dependents(self, grant: Grant, feed: Feed) -> Dependents:
+        grant.require("feeds:read")
+        project = await self._config.of(grant.project_id)
+        only_here = (project.subscriptions[id] for id in feed.subscription_ids if len(project.holders.get(id, ())) == 1)
+        return Dependents(project.including(feed), [one for one in only_here if one.kind != "catalog"])
 
-        Those in `kept` pass unchecked, so that one broken source does not lock its feeds.
+    async def delete(self, grant: Grant, slug: str, *, force: bool = False) -> None:
+        """Its keys and verdicts go with it, its runs stop, and its items stay.
+
+        Without `force`, a feed that others read is refused.
         """
         grant.require("feeds:write")
-        setting, kept = await self.setting(grant.project_id), set(kept)
-        real = tuple(dict.fromkeys(map(setting.real, streams)))
-        for number, stream in enumerate(real):
-            if stream not in kept and (problem := await self.problem_with(grant, setting, stream)):
-                raise Invalid(f"streams[{number}]: {problem}", field=f"streams[{number}]")
-        if wanted := [stream for stream in real if setting.is_new_synced(stream) or stream in (titles or ())]:
-            await self._sync.register(grant.project_id, wanted, titles or {})
-        return real
+        project = await self._config.of(grant.project_id)
+        feed = project.feed(slug)
+        if slug == ALL:
+            raise Conflict("/all is everything you follow, and cannot be deleted.", field="slug")
+        if not force and (readers := project.including(feed)):
+            names = ", ".join(f"/{other.slug}" for other in readers)
+            raise Conflict(f"/{slug} is read by {names}. Take it out there first, or force it.", field="force")
 
-    async def problem_with(self, grant: Grant, setting: Setting, stream: Stream) -> str | None:
-        source = setting.sources.get(stream.source)
-        try:
-            source = source or await self._sources.get(grant.project_id, stream.source)
-            if isinstance(source.protocol, LiveProtocol):
-                return await source.check_selector(stream.selector)
-        except SourceError as error:
-            # A source that is down now may well know the selector.
-            return error.message if error.kind == "UNKNOWN_SOURCE" else None
-        return source.protocol.check_selector(stream.selector)
+        def store(connection: Connection) -> None:
+            rows.lock_feeds(connection, project.id)
+            rows.set_members(connection, feed.id, [])
+            connection.execute(delete(feeds).where(feeds.c.id == feed.id))
 
-    async def save(self, grant: Grant, change: Change, *, fetch: bool = True) -> Mapping[str, Feed]:
-        """Applies `change`, whose streams were admitted, in one transaction. Returns the project's feeds."""
-        grant.require("feeds:write")
-        setting = await self.setting(grant.project_id)
-        owner = self._access.grants.owner_of(grant)
-        saved, stream_ids = await self._db.write(_save, grant.project_id, owner, setting, change)
-        if fetch and stream_ids:
-            self._sync.start(grant.project_id, stream_ids)
-        return saved
+        await self._db.write(store)
 
-    async def delete(self, grant: Grant, slug: str) -> None:
-        """Its keys, verdicts and picks go with it, its runs stop, and its items stay."""
-        grant.require("feeds:write")
-        feed = feed_named(await self._db.memo(_of_project, grant.project_id), slug)
-        await self._db.write(
-            lambda connection: connection.execute(delete(feeds).where(feeds.c.id == feed.id))
-        )
-
-    async def visit(self, grant: Grant, feed: Feed, newest: int | None) -> int | None:
-        """Records a look at the feed's newest entry, and returns that entry's time at the visit before."""
-        if grant.user_id is None:
-            return None
-        return await self._visits.visit(grant.user_id, feed.id, newest)
-
-    # Last, since its name hides the built-in from the annotations below it.
+    # It comes last, since its name hides the built-in from the annotations below it.
     async def list(self, grant: Grant) -> list[Feed]:
         grant.require("feeds:read")
-        return list((await self._db.memo(_of_project, grant.project_id)).values())
+        return list((await self._config.of(grant.project_id)).feeds.values())
 
 
-def feed_named(known: Mapping[str, Feed], slug: str) -> Feed:
-    if slug not in known:
-        raise NotFound(f"There is no feed {slug[:80]!r} in this project.", field="feed")
-    return known[slug]
+def _check_references(project: Project, slug: str, definition: Definition) -> None:
+    if slug in definition.includes or picks_of(slug) in definition.streams:
+        field = "includes" if slug in definition.includes else "streams"
+        raise Invalid(f"{field}: this would make a cycle of feeds: {slug} → {slug}.", field=field)
+    for included in definition.includes:
+        if included not in project.feeds:
+            raise Invalid(f"includes: there is no feed {included[:80]!r} in this project.", field="includes")
+    # This refuses what would be too much to read.
+    of_streams(project, (), [project.feeds[included] for included in definition.includes])
 
 
-@lru_cache(maxsize=512)
-def _definition(text: str) -> Definition:
-    return msgspec.json.decode(text, type=Definition)
+def _set_includes(connection: Connection, project_id: int, feed_id: int, slugs: Sequence[str]) -> None:
+    connection.execute(delete(feed_includes).where(feed_includes.c.feed_id == feed_id))
+    for position, slug in enumerate(slugs):
+        if (included := rows.feed_id_of(connection, project_id, slug)) is None:
+            raise Invalid(f"includes: the feed {slug!r} was just deleted.", field="includes")
+        connection.execute(insert(feed_includes).values(feed_id=feed_id, included_id=included, position=position))
 
 
-def _read(connection: Connection, *conditions: Any) -> list[Feed]:
-    rows = connection.execute(select(feeds).where(*conditions)).mappings()
-    found = (Feed(**{**row, "definition": _definition(row["definition"])}) for row in rows)
-    return sorted(found, key=lambda feed: feed.slug)
-
-
-def _of_project(connection: Connection, project_id: int) -> dict[str, Feed]:
-    return {feed.slug: feed for feed in _read(connection, feeds.c.project_id == project_id)}
-
-
-def _of_all_projects(connection: Connection) -> dict[int, Feed]:
-    return {feed.id: feed for feed in _read(connection)}
-
-
-def _save(
-    connection: Connection, project_id: int, owner: str, setting: Setting, change: Change
-) -> tuple[dict[str, Feed], tuple[int, ...]]:
-    lock(connection, f"feeds:{project_id}")
-    current = _of_project(connection, project_id)
-    changed = change(current)
-    if len(current.keys() | changed.keys()) > MAX_FEEDS:
-        raise Invalid(f"A project holds at most {MAX_FEEDS:,} feeds.")
-    definitions = {slug: feed.definition for slug, feed in current.items()} | dict(changed)
-    used: dict[int, None] = {}
-    for slug, definition in changed.items():
-        _check_picks(setting, definitions, slug, current[slug].definition.streams if slug in current else ())
-        values = {
-            "definition": msgspec.json.encode(definition).decode(),
-            "owner": owner,
-            "updated_at": clock.now(),
-        }
-        feed_id = connection.execute(
-            upsert(connection, feeds)
-            .values(project_id=project_id, slug=slug, **values)
-            .on_conflict_do_update(index_elements=["project_id", "slug"], set_=values)
-            .returning(feeds.c.id)
-        ).scalar_one()
-        connection.execute(delete(feed_streams).where(feed_streams.c.feed_id == feed_id))
-        if ids := [setting.synced[stream].id for stream in definition.streams if stream in setting.synced]:
-            connection.execute(insert(feed_streams), [{"feed_id": feed_id, "stream_id": id} for id in ids])
-            used |= dict.fromkeys(ids)
-    mark_saved(connection, tuple(used))
-    return _of_project(connection, project_id), tuple(used)
-
-
-def _check_picks(
-    setting: Setting, definitions: Mapping[str, Definition], slug: str, kept: tuple[Stream, ...]
-) -> None:
-    """Refuses a feed that reads its own picks, by any path, or newly reads those of no prompt feed."""
-    paths, seen = [[slug]], set()
-    while paths:
-        path = paths.pop()
-        for stream in definitions[path[-1]].streams:
-            if (read := setting.picked_feed(stream)) is None:
-                continue
-            if read == slug:
-                cycle = " → ".join((*path, slug))
-                raise Invalid(f"streams: this would make a cycle of feeds: {cycle}.", field="streams")
-            if read in definitions and definitions[read].mode:
-                if read not in seen:
-                    seen.add(read)
-                    paths.append([*path, read])
-            elif len(path) == 1 and stream not in kept:
-                raise Invalid(f"streams: {read!r} is not a prompt feed, so it has no picks.", field="streams")
+def _check_no_cycle(connection: Connection, project_id: int, feed_id: int) -> None:
+    """It reads the tables, not the configuration, so that two saves cannot each close half of a cycle."""
+    slugs = dict(connection.execute(select(feeds.c.id, feeds.c.slug).where(feeds.c.project_id == project_id)).all())
+    picked = select(feed_subscriptions.c.feed_id, subscriptions.c.picks_of).join_from(feed_subscriptions, subscriptions)
+    reads: dict[int, list[int]] = {}
+    for reader, read in connection.execute(
+        union_all(select(feed_includes.c.feed_id, feed_includes.c.included_id), picked.where(subscriptions.c.picks_of > 0))
+    ).all():
+        reads.setdefault(reader, []).append(read)
+    paths, seen = [[feed_id]], set()
+    for path in paths:
+        if len(path) > MAX_DEPTH:
+            raise Invalid(f"includes: feeds can be nested at most {MAX_DEPTH} deep.", field="includes")
+        for read in reads.get(path[-1], ()):
+            if read == feed_id:
+                cycle = " → ".join(slugs[id] for id in (*path, feed_id))
+                raise Invalid(f"includes: this would make a cycle of feeds: {cycle}.", field="includes")
+            if read not in seen:
+                seen.add(read)
+                paths.append([*path, read])

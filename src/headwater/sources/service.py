@@ -11,12 +11,14 @@ from headwater.access.access import Access
 from headwater.access.grant import Grant
 from headwater.catalog.service import Catalog
 from headwater.config.documents import Document, Documents
+from headwater.config.feed import CATALOG, picks_of
 from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
 from headwater.markup import storable
 from headwater.net.client import Http
 from headwater.protocols import registry
 from headwater.protocols.base import LiveProtocol
 from headwater.protocols.catalog import CatalogProtocol
+from headwater.protocols.synced import SyncedProtocol
 from headwater.settings import Settings
 from headwater.config import cascade
 from headwater.sources import descriptions
@@ -41,7 +43,6 @@ class _Built:
     documents: list[Document]
     sources: dict[str, Source] = field(default_factory=dict)
     broken: dict[str, Description] = field(default_factory=dict)
-    policies: dict[str, Policy] = field(default_factory=dict)
     # What each source was built from. While that stays, so do its caches and cooldowns.
     origins: dict[str, tuple[Document, bool]] = field(default_factory=dict)
 
@@ -50,7 +51,6 @@ class Sources:
     def __init__(
         self,
         settings: Settings,
-        db: Database,
         access: Access,
         documents: Documents,
         http: Http,
@@ -67,9 +67,6 @@ class Sources:
         """All but the broken ones. While nothing changes, this is the same object."""
         return (await self._current(project_id, refresh)).sources
 
-    async def policies(self, project_id: int) -> Policies:
-        return (await self._current(project_id)).policies
-
     async def get(self, project_id: int, id: str) -> Source:
         built = await self._current(project_id)
         if broken := built.broken.get(id):
@@ -83,15 +80,19 @@ class Sources:
             )
         return source
 
+    async def synced_protocol(self, project_id: int, id: str) -> SyncedProtocol:
+        protocol = (await self.get(project_id, id)).protocol
+        if not isinstance(protocol, SyncedProtocol):
+            raise Invalid(f"{id!r} is not a synced source.", field="source")
+        return protocol
+
     async def describe(self, grant: Grant, refresh: bool = False, *, ask: bool = True) -> list[Description]:
         """Every source, by id. Without `ask` nothing is contacted, and capabilities are left out."""
         grant.require("feeds:read")
         built = await self._current(grant.project_id, refresh)
         described = await asyncio.gather(*(descriptions.describe(s, ask) for s in built.sources.values()))
-        picks = [
-            Selector(f"feed:{slug}", title)
-            for slug, title in await self._catalog.prompt_feeds(grant.project_id)
-        ]
+        feeds = (await self._catalog.readers.of(grant)).project.feeds.values()
+        picks = [Selector(picks_of(feed.slug).selector, feed.title) for feed in feeds if feed.mode]
         described = [
             replace(d, selectors=(*d.selectors, *picks))
             if d.selectors and isinstance(built.sources[d.id].protocol, CatalogProtocol)
@@ -147,14 +148,12 @@ class Sources:
             asked = await self.get(grant.project_id, source)
         except SourceError as error:
             raise _refusal(error) from None
-        if isinstance(asked.protocol, LiveProtocol):
+        reader = await self._catalog.readers.of(grant)
+        # A live source has items too, where a subscription keeps a copy.
+        entry = await self._catalog.of_source(reader, id, CATALOG if asked.kind == "catalog" else source)
+        if entry is None and asked.kind == "live":
             entry = await asked.load(id, asked.reader(grant))
-        else:
-            entry = await self._catalog.of_stream(
-                grant, id, None if isinstance(asked.protocol, CatalogProtocol) else source
-            )
-        policy = entry and (await self.policies(grant.project_id)).get(entry.source)
-        if entry is None or (policy and not policy.allows(entry)):
+        if entry is None or not reader.allows(entry):
             raise NotFound(f"{source} has no entry {id[:80]!r}; it may have aged out.", field="itemId")
         return entry
 
@@ -207,12 +206,10 @@ class Sources:
             )
         except HeadwaterError as error:
             built.broken[document.id] = descriptions.of_document(document, error.message)
-            policy, problems = cascade.policy_while_broken(document), [error.message]
+            problems = [error.message]
         else:
             built.sources[document.id] = source
-            policy, problems = source.policy, source.checked.warnings
-        if policy != Policy():
-            built.policies[document.id] = policy
+            problems = source.checked.warnings
         for problem in () if unchanged else problems:
             log.warning("%s", problem)
 

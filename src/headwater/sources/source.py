@@ -7,6 +7,7 @@ import logging
 import traceback
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -18,6 +19,8 @@ from headwater import clock
 from headwater.access.access import Access
 from headwater.access.grant import Grant
 from headwater.catalog.enrich.sanitise import safe_entry, without_claims
+from headwater.config.subscription import SubscriptionKind
+from headwater.protocols.synced import SyncedProtocol
 from headwater.errors import HeadwaterError, Invalid
 from headwater.net.client import Http
 from headwater.protocols.base import LiveProtocol, SourceConfig
@@ -107,6 +110,12 @@ class Source:
             raise Invalid(f"{document.label}: {error.message}", field=error.field) from None
         except Exception as error:
             raise Invalid(f"{document.label}: {self._crash(error).message}", field="protocol") from None
+
+    @cached_property
+    def kind(self) -> SubscriptionKind:
+        if isinstance(self.protocol, LiveProtocol):
+            return "live"
+        return "synced" if isinstance(self.protocol, SyncedProtocol) else "catalog"
 
     @property
     def base_url(self) -> str:

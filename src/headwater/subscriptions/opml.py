@@ -25,7 +25,7 @@ _ATTRIBUTE = re.compile(
 )
 
 
-class Subscription(Struct, frozen=True):
+class Outline(Struct, frozen=True):
     address: str
     # Empty if the file gives none.
     title: str
@@ -33,7 +33,7 @@ class Subscription(Struct, frozen=True):
     folder: str | None = None
 
 
-def parse_opml(data: bytes) -> list[Subscription]:
+def parse_opml(data: bytes) -> list[Outline]:
     """In the file's order. An address appears once for each folder that it is in."""
     if len(data) > MAX_OPML_BYTES:
         raise TooLarge(f"The OPML file is larger than {MAX_OPML_BYTES >> 20} MB, the limit.")
@@ -43,7 +43,7 @@ def parse_opml(data: bytes) -> list[Subscription]:
             raise Invalid("This is a feed, not OPML. Follow its address instead.")
     except (Invalid, TooLarge) as error:
         raise type(error)(f"The file cannot be imported. {error.message}") from None
-    found: dict[tuple[str, str | None], Subscription] = {}
+    found: dict[tuple[str, str | None], Outline] = {}
     for subscription in _walk(root, ()):
         found.setdefault((subscription.address, subscription.folder), subscription)
         if len(found) > MAX_SUBSCRIPTIONS:
@@ -51,7 +51,7 @@ def parse_opml(data: bytes) -> list[Subscription]:
     return list(found.values())
 
 
-def write_opml(subscriptions: Sequence[Subscription]) -> bytes:
+def write_opml(subscriptions: Sequence[Outline]) -> bytes:
     root = etree.Element("opml", version="2.0")
     etree.SubElement(etree.SubElement(root, "head"), "title").text = "Headwater subscriptions"
     folders: dict[tuple[str, ...], Element] = {(): etree.SubElement(root, "body")}
@@ -75,7 +75,7 @@ def _paths(folders: Iterable[str | None]) -> dict[str | None, list[str]]:
     return {folder: path if tops[path[0]] > 1 else [clean(folder)] for folder, path in split.items()}
 
 
-def _walk(parent: Element, path: tuple[str, ...]) -> Iterator[Subscription]:
+def _walk(parent: Element, path: tuple[str, ...]) -> Iterator[Outline]:
     for outline in parent.iterchildren(etree.Element):
         fields = {str(key).lower(): clean(str(value)) for key, value in outline.attrib.items()}
         title = unescape(fields.get("title") or fields.get("text") or "")
@@ -86,7 +86,7 @@ def _walk(parent: Element, path: tuple[str, ...]) -> Iterator[Subscription]:
             categories = (name.strip(" /") for name in fields.get("category", "").split(","))
             folders = ["/".join(path)] if path else [name for name in categories if name]
             for folder in folders or [""]:
-                yield Subscription(complete(address), title, folder or None)
+                yield Outline(complete(address), title, folder or None)
         is_folder = title and not address and _name(outline) == "outline"
         yield from _walk(outline, (*path, title) if is_folder else path)
 

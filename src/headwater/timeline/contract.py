@@ -17,7 +17,7 @@ RequestKind = Literal["TRANSLATION", "FULL_TEXT"]
 SignalOutcome = Literal["ACCEPTED", "REJECTED", "UNSUPPORTED"]
 
 # The stream was not asked, and asking again changes nothing.
-Settled = Literal["UNKNOWN_SOURCE", "DISABLED", "INVALID_SELECTOR", "MISSING_FACET", "STUCK"]
+Settled = Literal["UNKNOWN_SOURCE", "DISABLED", "INVALID_SELECTOR", "MISSING_FACET", "NO_OLDEST", "STUCK"]
 # With any other kind, the stream may have more.
 NoteKind = Literal[Settled, "TIMEOUT", "FAILED", "REFUSED", "COOLDOWN", "DELAYED"]
 SETTLED: frozenset[NoteKind] = frozenset(get_args(Settled))

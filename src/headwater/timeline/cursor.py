@@ -1,4 +1,4 @@
-"""A `Scroll` as text: opaque, versioned, authenticated, and bound to its streams and filter."""
+"""A `Scroll` as text: opaque, versioned, authenticated, and bound to its feed or streams and its filter."""
 
 import hmac
 import zlib
@@ -11,7 +11,7 @@ from headwater.errors import Invalid
 from headwater.timeline.contract import Direction
 from headwater.timeline.position import Scroll
 
-VERSION = "1"
+VERSION = "2"
 MAX_LENGTH = 1024 * 1024
 
 _TAG_LENGTH = 22
@@ -31,7 +31,7 @@ def write_cursor(scroll: Scroll, key: bytes, binding: bytes) -> str:
     return text + _tag(text, key)
 
 
-def read_cursor(cursor: str, key: bytes, binding: bytes, direction: Direction) -> Scroll:
+def read_cursor(cursor: str, key: bytes, binding: bytes, direction: Direction | None) -> Scroll:
     text, tag = cursor[:-_TAG_LENGTH], cursor[-_TAG_LENGTH:]
     if len(cursor) > MAX_LENGTH or not cursor.isascii() or not hmac.compare_digest(tag, _tag(text, key)):
         raise _refuse("it was changed, cut short, or made by another installation")
@@ -40,8 +40,8 @@ def read_cursor(cursor: str, key: bytes, binding: bytes, direction: Direction) -
     payload = urlsafe_b64decode(text[2:] + "==")
     bound_to, scroll = _decode(zlib.decompress(payload) if text[1] == _COMPRESSED else payload)
     if bound_to != binding:
-        raise _refuse("it belongs to other streams, another filter or another project")
-    if scroll.direction != direction:
+        raise _refuse("it belongs to another feed or other streams, another filter or another project")
+    if direction not in (None, scroll.direction):
         raise Invalid(
             f"cursor: it is for direction {scroll.direction}, but the request says {direction}.",
             field="cursor",

@@ -150,10 +150,11 @@ class Ascent(Lane):
         self._queue(entries)
 
     def _passed(self, entry: Entry) -> None:
-        self.position.pin = Pin(cursor=cursor_after(entry), forward=True)
+        self.position.pin = Pin(_time(entry), cursor=cursor_after(entry), forward=True)
 
     def _drained(self) -> None:
-        self.position.pin = Pin(cursor=self._after or self.cursor, forward=True)
+        pin = self.position.pin or Pin()
+        self.position.pin = Pin(pin.time, cursor=self._after or self.cursor, forward=True)
         self.position.done = not self._more
 
 
@@ -212,9 +213,9 @@ class Climb(Lane):
         position.cursor = position.marks[-1].cursor if position.marks else None
 
 
-def open_lane(scroll: Scroll, position: Position) -> Lane:
+def open_lane(scroll: Scroll, position: Position, floor: int | None = None) -> Lane:
     if scroll.direction == "OLDER":
-        return Descent(position, scroll.since)
+        return Descent(position, max(filter(None, (scroll.since, floor)), default=None))
     return (Ascent if position.pin and position.pin.forward else Climb)(position, scroll.since)
 
 

@@ -4,7 +4,7 @@ The promise is that every entry that exists throughout a scroll and passes the f
 unless it repeats another stream's story, and in time order unless it is marked late. While all
 streams answer, page size changes only the page breaks.
 
-A *lane* is one ordered input: a live stream, or all synced streams together. A *rank* is an entry's
+A *lane* is one ordered input: a live stream, or all that is stored. A *rank* is an entry's
 time, signed so that the smallest is delivered first. Five rules keep the promise.
 
 1. A lane is consumed as a prefix of its source's own order. A source's cursor means "after this
@@ -32,7 +32,7 @@ happened to end. That is why page size cannot matter, and why any process can co
 """
 
 import heapq
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, islice
 
 from msgspec import Struct
@@ -71,7 +71,9 @@ class Merge:
         admit: Admit,
         now: int,
         on_delivery: Callable[[], None] | None = None,
+        floors: Mapping[int, int] | None = None,
     ) -> None:
+        """`floors` has, for some lanes, a time below which they need not be read."""
         self.scroll = scroll
         self.page: list[Delivered] = []
         self.lanes: dict[int, Lane] = {}
@@ -81,14 +83,16 @@ class Merge:
         self._consumed = 0
         self._began = scroll.watermark
         first_page = now == scroll.start and not scroll.positions
+        for key in scroll.positions.keys() - lanes:
+            del scroll.positions[key]
         for key in lanes:
             if key not in scroll.positions:
                 scroll.positions[key] = Position()
                 if not first_page:
-                    self._pin_to_start(scroll.positions[key])
+                    self._join(scroll.positions[key])
             position = scroll.positions[key]
             position.since = position.since or now
-            self.lanes[key] = open_lane(scroll, position)
+            self.lanes[key] = open_lane(scroll, position, (floors or {}).get(key))
 
     def advance(self) -> list[int]:
         """Delivers all it can. Returns the lanes to ask, the one at the horizon first; none ends the page."""
@@ -140,8 +144,9 @@ class Merge:
         scroll, entry = self.scroll, lane.ready[0][1]
         stream, delivered = self._admit(key, entry), False
         if stream is not None:
-            story = link_hash(entry.shared_url or entry.url)
-            if back := scroll.window.hide(story, stream):
+            # A lane on its own has no other stream whose story it could repeat.
+            link = link_hash(entry.shared_url or entry.url) if len(self.lanes) > 1 else b""
+            if back := scroll.window.hide(link, stream):
                 if back <= len(self.page):
                     self.page[-back].hidden.append((stream, entry))
             elif len(self.page) == self._size:
@@ -150,7 +155,8 @@ class Merge:
                 if self._began == BEFORE_ALL:
                     self._began = rank
                 self.page.append(Delivered(entry, stream, late=rank < scroll.watermark))
-                scroll.window.add(story, stream)
+                if len(self.lanes) > 1:
+                    scroll.window.add(link, stream)
                 scroll.watermark, delivered = max(rank, scroll.watermark), True
         lane.pop()
         self._consumed += 1
@@ -178,6 +184,12 @@ class Merge:
         if empty[0][0] <= likely:
             edge = min(edge, likely)
         return [key for bound, _, key in empty if bound <= edge]
+
+    def _join(self, position: Position) -> None:
+        """A lane that was added to the feed in mid-scroll joins from where the scroll stands."""
+        if self.scroll.direction == "OLDER" and self.scroll.watermark != BEFORE_ALL:
+            position.pin, position.search = Pin(-self.scroll.watermark), Search.BY_ID
+        self._pin_to_start(position)
 
     def _pin_to_start(self, position: Position) -> None:
         if position.pin is None:

@@ -5,7 +5,7 @@ from enum import IntEnum
 from msgspec import Struct, field
 
 from headwater.timeline.contract import Direction
-from headwater.timeline.window import Window
+from headwater.timeline.window import RecentLinks
 
 BEFORE_ALL = -(2**62)
 
@@ -54,17 +54,21 @@ class Scroll(Struct, array_like=True):
     positions: dict[int, Position] = {}
     # The latest rank delivered. Whatever ranks before it is late.
     watermark: int = BEFORE_ALL
-    window: Window = field(default_factory=Window)
+    window: RecentLinks = field(default_factory=RecentLinks)
     # How far the last page moved for each entry. It guides whom to ask, never what is delivered.
     pace: int = 0
+    # The last arrival number when the stored lane was pinned.
+    ceiling: int = 0
+    # It goes up from the oldest entry, and ends at those that were there at its start.
+    oldest: bool = False
 
     def newer(self) -> "Scroll":
         """Where `NEWER` starts: at the pins, asking every lane afresh."""
         if self.direction == "OLDER":
             pins = {key: Position(position.pin) for key, position in self.positions.items()}
-            return Scroll("NEWER", self.start, self.since, pins)
+            return Scroll("NEWER", self.start, self.since, pins, ceiling=self.ceiling)
         reopened = {
             key: Position(position.pin) if position.done else position
             for key, position in self.positions.items()
         }
-        return Scroll("NEWER", self.start, self.since, reopened, window=self.window)
+        return Scroll("NEWER", self.start, self.since, reopened, window=self.window, ceiling=self.ceiling)

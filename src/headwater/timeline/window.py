@@ -7,7 +7,7 @@ from msgspec import Struct, field
 SIZE = 128
 
 _HASH_BYTES = 6
-# A story's hash, and the number of the stream that delivered it.
+# A link's hash, and the number of the stream that delivered it.
 _RECORD_BYTES = _HASH_BYTES + 2
 _TRACKING = ("utm_", "fbclid=", "gclid=")
 
@@ -40,7 +40,7 @@ def link_number(project_id: int, url: str) -> int | None:
     return int.from_bytes(blake2b(text, digest_size=8).digest(), signed=True)
 
 
-class Window(Struct, array_like=True):
+class RecentLinks(Struct, array_like=True):
     # Packed, since every page reads and writes it.
     records: bytearray = field(default_factory=bytearray)
     # How many entries were ever added. The last one has this number.
@@ -48,21 +48,25 @@ class Window(Struct, array_like=True):
     # By an entry's number: the streams in which it has hidden one.
     hidden: dict[int, list[int]] = {}
 
-    def hide(self, story: bytes, stream: int) -> int | None:
+    def hide(self, link: bytes, stream: int) -> int | None:
         """Counts a duplicate against its survivor, and says how far back that is (1 is the last)."""
         at = -1
-        while story and (at := self.records.find(story, at + 1)) >= 0:
+        while link and (at := self.records.find(link, at + 1)) >= 0:
             back, misaligned = divmod(len(self.records) - at, _RECORD_BYTES)
-            if misaligned or self.records.startswith(story + stream.to_bytes(2), at):
+            if misaligned or self.records.startswith(link + _short(stream), at):
                 continue
             if stream not in (streams := self.hidden.setdefault(self.count + 1 - back, [])):
                 streams.append(stream)
                 return back
         return None
 
-    def add(self, story: bytes, stream: int) -> None:
-        self.records += (story or bytes(_HASH_BYTES)) + stream.to_bytes(2)
+    def add(self, link: bytes, stream: int) -> None:
+        self.records += (link or bytes(_HASH_BYTES)) + _short(stream)
         self.count += 1
         if self.count > SIZE:
             del self.records[:_RECORD_BYTES]
             self.hidden.pop(self.count - SIZE, None)
+
+
+def _short(stream: int) -> bytes:
+    return (stream & 0xFFFF).to_bytes(2)

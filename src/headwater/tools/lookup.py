@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from headwater.config.feed import CATALOG
 from headwater.errors import Conflict, NotFound
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.protocols.base import LiveProtocol
 from headwater.timeline.contract import SourceError
 from headwater.timeline.entry import Entry

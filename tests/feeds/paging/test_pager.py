@@ -8,7 +8,7 @@ from headwater import clock
 from headwater.app import open_app
 from headwater.config.feed import Definition
 from headwater.errors import Forbidden, Invalid, NotFound
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
 from tests.support.ode_source import START, OdeSource

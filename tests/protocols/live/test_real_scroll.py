@@ -9,7 +9,7 @@ from aiohttp import web
 from dateutil.parser import parse as parse_date
 
 from headwater.config.feed import Definition
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.timeline.entry import Stream
 from tests.support.needs import shared
 

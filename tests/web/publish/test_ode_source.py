@@ -7,7 +7,7 @@ import pytest
 
 from headwater.app import open_app
 from headwater.config.feed import Definition
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.settings import Settings
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter

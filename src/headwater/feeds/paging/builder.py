@@ -1,26 +1,22 @@
 """PageBuilder one page: getting the merge what it asks for, within a deadline."""
 
 import asyncio
-from collections.abc import Callable, Hashable
-from datetime import datetime
-from functools import cached_property
+from collections.abc import Callable, Hashable, Mapping
 
 import msgspec
 
 from headwater import clock
-from headwater.access.grant import Grant
 from headwater.catalog.service import Catalog
-from headwater.feeds.paging.plan import SYNCED_LANE, Plan
-from headwater.sources.live.chunk_cache import Answer, Chunks, Flight, Question
+from headwater.feeds.paging.plan import STORED_LANE, LiveLane, Plan
+from headwater.sources.live.chunk_cache import Answer, ChunkCache, Flight, Question
 from headwater.timeline.contract import SETTLED, Fetch, Note, Pushdown, SourceError
 from headwater.timeline.entry import Entry
-from headwater.timeline.filter import NO_FILTER, Filter, left_out_for
+from headwater.timeline.filter import Criteria, split_terms
 from headwater.timeline.merge import Merge
-from headwater.timeline.position import Scroll
+from headwater.timeline.position import Pin, Scroll
 
 # How often one lane is refilled for one page.
 MAX_ROUNDS = 10
-MAX_STORED_CHUNK = 1000
 # Lets requests that began a moment after the page use all of their time.
 _GRACE = clock.SECOND // 4
 _PAGES_AHEAD = 2
@@ -29,26 +25,25 @@ _PAGES_AHEAD = 2
 class PageBuilder:
     def __init__(
         self,
-        grant: Grant,
         plan: Plan,
-        filters: tuple[Filter, ...],
         scroll: Scroll,
+        floors: Mapping[int, int],
         size: int,
         now: int,
-        chunks: Chunks,
+        chunks: ChunkCache,
         on_delivery: Callable[[], None] | None = None,
     ) -> None:
-        """An entry passes all `filters`. Only the first is pushed down, and has a `since` and facets."""
-        self.merge = Merge(scroll, plan.lanes, size, self._admit, now, on_delivery)
+        """`floors` has, for some live lanes, the time below which none of their entries is wanted."""
+        lanes = [*plan.live, STORED_LANE]
+        self.merge = Merge(scroll, lanes, size, self._admit, now, on_delivery, floors)
         self.notes: list[Note] = []
         self.retry_after: list[float] = []
-        self._grant, self._plan, self._filters, self._chunks = grant, plan, filters, chunks
-        self._size, self._now = size, now
-        self._since: datetime | None = clock.from_micros(scroll.since) if scroll.since is not None else None
-        self._rounds = dict.fromkeys(plan.lanes, 0)
+        self._plan, self._floors, self._chunks = plan, floors, chunks
+        self._size, self._now, self._until = size, now, now
+        self._rounds = dict.fromkeys(lanes, 0)
         self._flights: dict[int, Flight] = {}
         self._identities: dict[str, Hashable] = {}
-        self._passes: dict[int, list[Callable[[Entry], bool]]] = {}
+        self._left_to_check: dict[int, list[list[Criteria]]] = {}
 
     def is_new(self, key: int) -> bool:
         """Whether this page is the first to read the lane, since its scroll or its poll began."""
@@ -62,9 +57,7 @@ class PageBuilder:
 
     async def fill(self, catalog: Catalog, patience: int) -> None:
         """Each request gets `patience` before its stream counts as silent, and the page about as much."""
-        if self._filters[0].facets:
-            for key in self._plan.stored:
-                self._leave_out(key)
+        self._until = self._now + patience
         while wanted := await self._advance(catalog):
             flights = [await self._ask(key) for key in wanted]
             until = min(max(flight.started for flight in flights), self._now + _GRACE) + patience
@@ -88,13 +81,13 @@ class PageBuilder:
         for key, lane in self.merge.lanes.items():
             if lane.stuck:
                 message = "The source's cursor stopped moving, so the rest of this stream cannot be read."
-                self.notes.append(self._plan.note(key, "STUCK", message))
+                self.notes.append(self._plan.note(self._plan.live[key].subscription, "STUCK", message))
 
     async def read_ahead(self) -> None:
         """Starts the requests that the next pages need. It moves the scroll, so write the cursor first."""
         size = self._size * _PAGES_AHEAD
-        ahead = PageBuilder(self._grant, self._plan, self._filters, self.merge.scroll, size, -1, self._chunks)
-        for key in (*self._plan.stored, *self.merge.silent, *self.merge.settled):
+        ahead = PageBuilder(self._plan, self.merge.scroll, self._floors, size, -1, self._chunks)
+        for key in (STORED_LANE, *self.merge.silent, *self.merge.settled):
             ahead.merge.silence(key)
         for key in await ahead._advance(None):
             await ahead._ask(key)
@@ -111,80 +104,91 @@ class PageBuilder:
         return []
 
     async def _refill(self, key: int, catalog: Catalog | None) -> bool:
-        lane = self.merge.lanes[key]
-        if catalog and key in self._plan.stored:
-            # One more than a page finds the next page's bound; a strict filter needs ever more.
-            limit = min((self._size + 1) * 3 ** self._rounds[key], MAX_STORED_CHUNK)
-            sent = Pushdown(since=self._since)
-            request = Fetch(cursor=lane.cursor, direction=lane.direction, limit=limit, pushdown=sent)
-            chunk = await catalog.chunk(
-                self._grant.project_id, self._plan.stored[key], request, self._filters[0]
-            )
-            answer: Answer | SourceError | None = Answer(chunk, sent, forward=False, at=self._now)
-        elif key in self._flights:
-            answer = self._flights.pop(key).task.result() if self._flights[key].task.done() else None
-        else:
+        lane, answer = self.merge.lanes[key], None
+        if catalog and key == STORED_LANE:
+            await self._read_stored(catalog)
+            return True
+        if key not in self._flights:
             answer = self._chunks.kept(await self._question(key), lane.cursor, lane.position.since)
-        if isinstance(answer, SourceError):
-            self._fail(key, answer)
-        elif answer:
-            self._rounds[key] += 1
-            first, *others = self._filters
-            self._passes[key] = [first.post_filter(answer.sent, self._since)] if first != NO_FILTER else []
-            self._passes[key] += (other.post_filter(Pushdown(), None) for other in others)
-            self.merge.answer(key, answer.chunk, answer.forward)
+        elif self._flights[key].task.done():
+            outcome = self._flights.pop(key).task.result()
+            if isinstance(outcome, SourceError):
+                self._fail(key, outcome)
+                return True
+            answer = outcome
+        if answer:
+            self._take(key, answer)
         return answer is not None
+
+    async def _read_stored(self, catalog: Catalog) -> None:
+        lane, scroll = self.merge.lanes[STORED_LANE], self.merge.scroll
+        # One more than a page finds the next page's bound, which only a merge with live lanes needs.
+        fetch = Fetch(cursor=lane.cursor, direction=lane.direction, limit=self._size + bool(self._plan.live))
+        read = await catalog.chunk(self._plan.reader, self._plan.selection, fetch, scroll.start, self._until)
+        scroll.ceiling = read.ceiling
+        self._rounds[STORED_LANE] += 1
+        if read.undecided:
+            lane.position.pin = lane.position.pin or Pin(cursor=str(read.ceiling), forward=True)
+            lane.position.cursor = lane.position.cursor or str(read.ceiling)
+            message = "Entries are still being indexed, so some cannot be filtered yet. They will follow."
+            self.notes.append(Note("DELAYED", "catalog", "", message, "Stored entries"))
+            self.merge.silence(STORED_LANE)
+            self.retry_after.append(1)
+        else:
+            self.merge.answer(STORED_LANE, read.chunk, forward=False)
+
+    def _take(self, key: int, answer: Answer) -> None:
+        self._rounds[key] += 1
+        self._left_to_check[key] = _left_to_check(self._plan.live[key], answer.sent)
+        self.merge.answer(key, answer.chunk, answer.forward)
 
     async def _ask(self, key: int) -> Flight:
         if key not in self._flights:
-            lane, question = self.merge.lanes[key], await self._question(key)
+            lane, live, question = self.merge.lanes[key], self._plan.live[key], await self._question(key)
             self._flights[key] = self._chunks.fetch(
-                self._plan.live[key],
-                self._filters[0],
-                question,
-                lane.cursor,
-                lane.position.since,
-                new=self.is_new(key),
+                live.source, live.sent, question, lane.cursor, lane.position.since, new=self.is_new(key)
             )
         return self._flights[key]
 
     async def _question(self, key: int) -> Question:
-        source = self._plan.live[key]
-        if source.id not in self._identities:
-            self._identities[source.id] = await source.identity()
+        live, since = self._plan.live[key], self.merge.scroll.since
+        if live.source.id not in self._identities:
+            self._identities[live.source.id] = await live.source.identity()
         return Question(
-            self._identities[source.id],
-            self._plan.streams[key].stream.selector,
+            self._identities[live.source.id],
+            live.subscription.selector,
             self.merge.lanes[key].direction,
-            self._filter_key,
-            self._since,
-            source.reader(self._grant),
+            msgspec.json.encode(live.sent),
+            None if since is None else clock.from_micros(since),
+            live.source.reader(self._plan.reader.grant),
         )
 
-    @cached_property
-    def _filter_key(self) -> bytes:
-        return msgspec.json.encode(self._filters[0])
-
     def _admit(self, key: int, entry: Entry) -> int | None:
-        number = self._plan.synced_numbers[entry.selector] if key == SYNCED_LANE else key
-        if policies := self._plan.policies:
-            # An item is also under the policy of the source it first came from.
-            for source in (self._plan.streams[number].stream.source, entry.source):
-                if source in policies and not policies[source].allows(entry):
-                    return None
-        for passes in self._passes[key]:
-            if not passes(entry):
-                return None
-        return number
+        """The selection has already decided on items. A live entry is put to the same tests here."""
+        if key == STORED_LANE:
+            return key
+        reader, start = self._plan.reader, self.merge.scroll.start
+        if not reader.allows(entry) or (self._plan.selection.muted == "hide" and reader.mutes(entry)):
+            return None
+        if key in self._floors and clock.to_micros(entry.published_at) < self._floors[key]:
+            return None
+        passes = any(all(one.passes(entry, start) for one in path) for path in self._left_to_check[key])
+        return key if passes else None
 
     def _fail(self, key: int, error: SourceError) -> None:
-        self.notes.append(self._plan.note(key, error.kind, error.message))
+        self.notes.append(self._plan.note(self._plan.live[key].subscription, error.kind, error.message))
         self.merge.silence(key, settled=error.kind in SETTLED)
         if error.kind not in SETTLED:
             self.retry_after.append(error.retry_after or 1)
 
-    def _leave_out(self, key: int) -> None:
-        message = left_out_for(self._filters[0].facets or ())
-        for number in self._plan.synced_numbers.values() if key == SYNCED_LANE else [key]:
-            self.notes.append(self._plan.note(number, "MISSING_FACET", message))
-        self.merge.silence(key, settled=True)
+
+def _left_to_check(lane: LiveLane, sent: Pushdown) -> list[list[Criteria]]:
+    """For each path, what its filters ask that the source was not told."""
+
+    def told(text: str | None, languages: tuple[str, ...]) -> Pushdown:
+        return Pushdown(
+            text=text if text and text in (sent.text or "") else None,
+            languages=languages if languages == sent.languages else (),
+        )
+
+    return [[one.criteria(told(one.text, split_terms(one.languages))) for one in path] for path in lane.paths]

@@ -1,88 +1,77 @@
-"""A list of streams, sorted into the merge's lanes. Made once, and reused until the configuration changes."""
+"""A feed's contents, sorted into the merge's lanes for one request."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from hashlib import blake2b
 
-import msgspec
-
-from headwater.catalog.selection import Clips, Everything, OfStreams, Picks, Selection
-from headwater.config.feed import PICKS_PREFIX
-from headwater.feeds.streams import Named, Setting
-from headwater.protocols.base import LiveProtocol
-from headwater.protocols.catalog import CatalogProtocol
+from headwater.catalog.reader import Reader
+from headwater.catalog.selection import Selection
+from headwater.config.subscription import Subscription
+from headwater.feeds.contents import Contents, Path
+from headwater.sources.service import Sources
 from headwater.sources.source import Source
-from headwater.timeline.contract import Note, NoteKind
-from headwater.timeline.policy import Policies
+from headwater.timeline.contract import Note, NoteKind, SourceError
+from headwater.timeline.filter import NO_FILTER, Filter, left_out_for, sent_to_sources
 
-# Every other lane is keyed by the number of its stream.
-SYNCED_LANE = -1
+# All that is read from the catalog shares this lane. A saved feed's live lanes are keyed by subscription,
+# so that its cursors outlive a change of them.
+STORED_LANE = 0
+
+
+@dataclass
+class LiveLane:
+    subscription: Subscription
+    source: Source
+    # An entry belongs if it passes all filters along any path.
+    paths: list[Path]
+    # What the source is asked to apply.
+    sent: Filter
 
 
 @dataclass
 class Plan:
-    setting: Setting
-    # In the order of their keys, which breaks ties. A stream's number is its place here.
-    streams: Sequence[Named]
-    digest: bytes
-    policies: Policies
-    lanes: list[int] = field(default_factory=list)
-    live: dict[int, Source] = field(default_factory=dict)
-    stored: dict[int, Selection] = field(default_factory=dict)
-    synced_ids: tuple[int, ...] = ()
-    # From a synced stream's id, as its entries carry it, to its number.
-    synced_numbers: dict[str, int] = field(default_factory=dict)
+    reader: Reader
+    contents: Contents
+    selection: Selection
+    # In the order of their streams, which breaks ties.
+    live: dict[int, LiveLane] = field(default_factory=dict)
     # The streams that cannot be read at all.
     notes: list[Note] = field(default_factory=list)
 
-    def note(self, number: int, kind: NoteKind, message: str) -> Note:
-        named = self.streams[number]
-        return Note(kind, named.stream.source, named.shown, message, named.title)
+    def note(self, subscription: Subscription, kind: NoteKind, message: str) -> Note:
+        selector = subscription.selector_for(self.reader.grant)
+        return Note(kind, subscription.source, selector, message, subscription.title)
 
 
-def make_plan(
-    setting: Setting,
-    streams: Sequence[Named],
-    trouble: Mapping[str, tuple[NoteKind, str]],
-    policies: Policies,
+async def make_plan(
+    sources: Sources, reader: Reader, contents: Contents, selection: Selection, asked: Filter, *, saved: bool
 ) -> Plan:
-    """`trouble` says, for each source that cannot be used, why not."""
-    streams = sorted({named.stream: named for named in streams}.values(), key=lambda named: named.stream)
-    digest = blake2b(msgspec.json.encode([named.stream for named in streams]), digest_size=16).digest()
-    plan = Plan(setting, streams, digest, policies)
-    for number, named in enumerate(streams):
-        if named.stream.source in trouble:
-            plan.notes.append(plan.note(number, *trouble[named.stream.source]))
-        elif problem := _place(plan, number, setting.sources[named.stream.source]):
-            plan.notes.append(plan.note(number, "INVALID_SELECTOR", problem))
-    if plan.synced_numbers:
-        plan.synced_ids = tuple(map(int, plan.synced_numbers))
-        plan.stored[SYNCED_LANE] = OfStreams(plan.synced_ids)
+    plan, filters = Plan(reader, contents, selection), contents.filters(asked)
+
+    async def source_of(subscription: Subscription) -> Source | None:
+        try:
+            return await sources.get(reader.project.id, subscription.source)
+        except SourceError as error:
+            plan.notes.append(plan.note(subscription, error.kind, error.message))
+            return None
+
+    for subscription, kind, message in contents.left_out:
+        if source := await source_of(subscription):
+            problem = message or source.protocol.check_selector(subscription.selector) or "No stream has this id."
+            plan.notes.append(plan.note(subscription, kind, problem))
+    if facets := [key for one in filters for key in one.facets or ()]:
+        stored = (*contents.stored.values(), *contents.catalog.values())
+        plan.notes += (plan.note(one, "MISSING_FACET", left_out_for(facets)) for one in stored)
+    for number, stream in enumerate(sorted(contents.live), 1):
+        subscription, paths = contents.live[stream]
+        if not (source := await source_of(subscription)):
+            continue
+        if source.kind != "live":
+            problem = source.protocol.check_selector(stream.selector) or "No stream has this id."
+            plan.notes.append(plan.note(subscription, "INVALID_SELECTOR", problem))
+            continue
+        paths = [()] if () in paths else paths
+        # With several paths, only what all of them ask for may narrow the answer.
+        shared = [one for one in paths[0] if all(one in path for path in paths)]
+        sent = sent_to_sources((*shared, *filters)) if shared or filters else NO_FILTER
+        lane = LiveLane(subscription, source, [(*path, *filters) for path in paths], sent)
+        plan.live[subscription.id if saved else number] = lane
     return plan
-
-
-def _place(plan: Plan, number: int, source: Source) -> str | None:
-    named = plan.streams[number]
-    selector = named.stream.selector
-    if isinstance(source.protocol, CatalogProtocol):
-        if (selection := _selection(plan.setting, selector)) is None:
-            return f"{selector!r} is not all, clips, or feed: and the slug of a prompt feed."
-        plan.stored[number] = selection
-    elif isinstance(source.protocol, LiveProtocol):
-        plan.live[number] = source
-    elif named.synced:
-        if not plan.synced_numbers:
-            plan.lanes.append(SYNCED_LANE)
-        plan.synced_numbers[str(named.synced.id)] = number
-        return None
-    else:
-        return source.protocol.check_selector(selector) or "No stream has this id."
-    plan.lanes.append(number)
-    return None
-
-
-def _selection(setting: Setting, selector: str) -> Selection | None:
-    if selector.startswith(PICKS_PREFIX):
-        feed = setting.feeds.get(selector.removeprefix(PICKS_PREFIX))
-        return Picks(feed.id) if feed and feed.mode else None
-    return Everything() if selector == "all" else Clips() if selector == "clips" else None

@@ -18,7 +18,8 @@ from headwater import clock
 from headwater.access.grant import Grant
 from headwater.config.feed import MAX_PAGE_SIZE, Feed
 from headwater.errors import Invalid
-from headwater.feeds.paging.pager import Page, Pager, PageRequest
+from headwater.feeds.paging.pager import Pager
+from headwater.feeds.paging.request import Page, PageRequest
 from headwater.feeds.service import Feeds
 from headwater.protocols.base import LiveProtocol
 from headwater.runs.sift.ledger import Ledger, Mark, Marks

@@ -8,7 +8,8 @@ from typing import Any
 
 from headwater import clock
 from headwater.errors import Invalid
-from headwater.feeds.paging.pager import Pager, PageRequest
+from headwater.feeds.paging.pager import Pager
+from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.service import Feeds
 from headwater.inference.errors import ModelError
 from headwater.inference.models import Models

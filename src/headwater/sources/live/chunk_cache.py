@@ -54,7 +54,7 @@ class Flight:
     scrolls: set[int] = field(default_factory=set)
 
 
-class Chunks:
+class ChunkCache:
     def __init__(self) -> None:
         self._kept: TTLCache[Answer, Answer] = TTLCache(MAX_BYTES, KEEP_SECONDS, getsizeof=_size)
         # From each cursor that an answer can serve. A head is keyed by the scroll that asked for it.
@@ -73,7 +73,7 @@ class Chunks:
     def fetch(
         self, source: Source, filter: Filter, question: Question, cursor: str | None, since: int, *, new: bool
     ) -> Flight:
-        """Starts a request, or joins one. A `new` scroll is pinned by the answer, so it can join any."""
+        """Starts a request, or joins one. A `new` scroll has no pin yet, so any answer on its way is recent enough."""
         flight = self._flights.get((question, cursor))
         if not flight or not (new or flight.started >= since or since in flight.scrolls):
             scrolls: set[int] = set()

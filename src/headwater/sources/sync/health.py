@@ -7,10 +7,11 @@ from msgspec import Struct
 from sqlalchemy import Connection, func, literal_column, select
 
 from headwater import clock
-from headwater.sources.sync.leases import STANDING, PollStatus
-from headwater.sources.synced_streams import SyncedStream
+from headwater.sources.sync.leases import STATUS, PollStatus
+from headwater.access.grant import Grant
+from headwater.config.subscription import Subscription
 from headwater.store.tables.catalog import items
-from headwater.store.tables.streams import streams
+from headwater.store.tables.subscriptions import subscriptions
 from headwater.timeline.contract import NoteKind
 
 ACTIVITY_DAYS = 30
@@ -37,31 +38,31 @@ class StreamHealth(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def read_health(
-    connection: Connection, project_id: int, wanted: list[SyncedStream], addresses: bool, activity: bool
+    connection: Connection, grant: Grant, wanted: list[Subscription], activity: bool
 ) -> list[StreamHealth]:
-    now = clock.now()
-    rows = connection.execute(STANDING.where(streams.c.project_id == project_id)).all()
-    standings = {row[0]: PollStatus._make(row) for row in rows}
+    now, project_id = clock.now(), grant.project_id
+    rows = connection.execute(STATUS.where(subscriptions.c.project_id == project_id)).all()
+    statuses = {row[0]: PollStatus._make(row) for row in rows}
     counts = _activity(connection, project_id, now) if activity else None
     found = []
     for stream in wanted:
-        if not (standing := standings.get(stream.id)):
+        if not (status := statuses.get(stream.id)):
             continue
-        starting = standing.is_new and standing.held_until <= now
-        kind, error = (not starting and standing.trouble(now)) or (None, None)
-        next_try = max(standing.due_at, standing.held_until, now)
+        starting = status.is_new and status.held_until <= now
+        kind, error = (not starting and status.problem(now)) or (None, None)
+        next_try = max(status.due_at, status.held_until, now)
         found.append(
             StreamHealth(
                 id=stream.id,
                 source=stream.source,
-                selector=stream.selector if addresses or not stream.selector else stream.alias,
+                selector=stream.selector_for(grant),
                 alias=stream.alias,
-                title=stream.title or stream.source,
-                last_success=clock.from_micros(standing.synced_at) if standing.synced_at else None,
+                title=stream.title,
+                last_success=clock.from_micros(status.synced_at) if status.synced_at else None,
                 kind=kind,
                 error=error,
-                failures=standing.failures,
-                next_try=clock.from_micros(next_try) if standing.polled else None,
+                failures=status.failures,
+                next_try=clock.from_micros(next_try) if status.polled else None,
                 activity=() if counts is None else tuple(counts[stream.id]),
             )
         )
@@ -71,12 +72,12 @@ def read_health(
 def _activity(connection: Connection, project_id: int, now: int) -> defaultdict[int, list[int]]:
     first = now // clock.DAY - ACTIVITY_DAYS + 1
     query = (
-        select(items.c.stream_id, (items.c.published_at // clock.DAY).label("day"), func.count())
+        select(items.c.subscription_id, (items.c.published_at // clock.DAY).label("day"), func.count())
         .where(items.c.project_id == project_id)
         .where(items.c.published_at.between(first * clock.DAY, now))
-        .group_by(items.c.stream_id, literal_column("day"))
+        .group_by(items.c.subscription_id, literal_column("day"))
     )
     counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * ACTIVITY_DAYS)
-    for stream_id, day, count in connection.execute(query).all():
-        counts[stream_id][int(day) - first] = count
+    for subscription_id, day, count in connection.execute(query).all():
+        counts[subscription_id][int(day) - first] = count
     return counts

@@ -8,22 +8,25 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, exists, func, or_, select, update
+from sqlalchemy import BigInteger, ColumnElement, Connection, and_, bindparam, exists, func, or_, select, update
 
 from headwater import clock
-from headwater.catalog.rows import batches
+from headwater.store.database import batches
 from headwater.sources.sync.pacing import PER_HOST
 from headwater.store.database import lock, upsert
-from headwater.store.tables.feeds import feed_streams
-from headwater.store.tables.streams import host_holds, polls, streams
+from headwater.config.rows import IN_A_FEED
+from headwater.store.tables.subscriptions import host_holds, polls, subscriptions
 from headwater.timeline.contract import NoteKind
 
 CLAIM_LASTS = 20 * clock.SECOND
 
-IN_A_FEED = exists().where(feed_streams.c.stream_id == polls.c.stream_id)
-# A stream without a selector is a mirror, which needs no feed.
-POLLED: ColumnElement[bool] = or_(IN_A_FEED, streams.c.selector == "")
-WITH_HOLDS = polls.join(streams).outerjoin(host_holds, host_holds.c.host == polls.c.host)
+# A synced stream without a selector is a mirror, which needs no feed.
+POLLED: ColumnElement[bool] = and_(
+    ~subscriptions.c.paused,
+    or_(IN_A_FEED, (subscriptions.c.selector == "") & (subscriptions.c.kind == "synced")),
+    or_(subscriptions.c.kind == "synced", subscriptions.c.keep),
+)
+WITH_HOLDS = polls.join(subscriptions).outerjoin(host_holds, host_holds.c.host == polls.c.host)
 HELD_UNTIL = func.coalesce(host_holds.c.until, 0)
 
 
@@ -34,6 +37,9 @@ class Claim(NamedTuple):
     selector: str
     moved_to: str | None
     own_title: str | None
+    site_url: str | None
+    icon_url: str | None
+    has_login: bool
     host: str
     interval: int
     turn_at: int
@@ -44,7 +50,7 @@ class Claim(NamedTuple):
 
 
 class PollStatus(NamedTuple):
-    stream_id: int
+    subscription_id: int
     host: str
     due_at: int
     recheck_at: int | None
@@ -60,7 +66,7 @@ class PollStatus(NamedTuple):
     def is_new(self) -> bool:
         return self.synced_at is None and self.note is None
 
-    def trouble(self, now: int) -> tuple[NoteKind, str] | None:
+    def problem(self, now: int) -> tuple[NoteKind, str] | None:
         if self.note_kind and self.note:
             return self.note_kind, self.note
         if self.due_at <= now < self.held_until:
@@ -71,22 +77,22 @@ class PollStatus(NamedTuple):
 
 
 _NOW = bindparam("now", type_=BigInteger)
-STANDING = select(*(polls.c[name] for name in PollStatus._fields[:-2]), HELD_UNTIL, POLLED).select_from(
+STATUS = select(*(polls.c[name] for name in PollStatus._fields[:-2]), HELD_UNTIL, POLLED).select_from(
     WITH_HOLDS
 )
-_UNSETTLED = STANDING.where(
-    streams.c.project_id == bindparam("project"),
+_UNSETTLED = STATUS.where(
+    subscriptions.c.project_id == bindparam("project"),
     or_(polls.c.due_at <= _NOW, polls.c.note.is_not(None), polls.c.recheck_at.is_not(None)),
 )
 _CLAIMABLE = (
-    select(*(streams.c[name] for name in Claim._fields[:6]), *(polls.c[name] for name in Claim._fields[6:]))
+    select(*(subscriptions.c[name] for name in Claim._fields[:9]), *(polls.c[name] for name in Claim._fields[9:]))
     .select_from(WITH_HOLDS)
     .where(HELD_UNTIL <= _NOW, or_(polls.c.claimed_until <= _NOW, polls.c.claimed_by == bindparam("me")))
 )
 
 
 def unsettled(connection: Connection, project_id: int) -> dict[int, PollStatus]:
-    """The project's streams that are due or troubled, or that a first page looks at again."""
+    """The project's streams that are due or failing, or that a first page looks at again."""
     rows = connection.execute(_UNSETTLED, {"project": project_id, "now": clock.now()})
     return {row[0]: PollStatus._make(row) for row in rows.all()}
 
@@ -108,9 +114,9 @@ def claim(
         queries = [_CLAIMABLE.where(POLLED, polls.c.due_at <= now)]
     else:
         due = (
-            _CLAIMABLE if forced else _CLAIMABLE.where(or_(polls.c.due_at <= now, polls.c.recheck_at <= now))
+            _CLAIMABLE if forced else _CLAIMABLE.where(~subscriptions.c.paused, or_(polls.c.due_at <= now, polls.c.recheck_at <= now))
         )
-        queries = [due.where(polls.c.stream_id.in_(batch)) for batch in batches(list(ids))]
+        queries = [due.where(polls.c.subscription_id.in_(batch)) for batch in batches(list(ids))]
     free = [
         Claim._make(row)
         for query in queries
@@ -126,7 +132,7 @@ def claim(
             taken[one.host] += 1
             claimed.append(one)
     for batch in batches([one.id for one in claimed]):
-        taking = update(polls).where(polls.c.stream_id.in_(batch))
+        taking = update(polls).where(polls.c.subscription_id.in_(batch))
         connection.execute(taking.values(claimed_by=me, claimed_until=now + CLAIM_LASTS))
     return claimed
 
@@ -156,14 +162,12 @@ def hold(connection: Connection, host: str, until: int) -> None:
 def held(connection: Connection) -> set[int]:
     """The streams whose host is held."""
     return set(
-        connection.scalars(select(polls.c.stream_id).select_from(WITH_HOLDS).where(clock.now() < HELD_UNTIL))
+        connection.scalars(select(polls.c.subscription_id).select_from(WITH_HOLDS).where(clock.now() < HELD_UNTIL))
     )
 
 
-def mark_saved(connection: Connection, ids: Collection[int]) -> None:
-    """Notes that a saved feed uses these streams, so their entries stay even when none does any more."""
+def poll_soon(connection: Connection, subscription_id: int, host: str = "") -> None:
+    """Makes it due. A live subscription gets its row here, when it begins to keep a copy."""
     lock(connection, "polls")
-    for batch in batches(list(ids)):
-        connection.execute(
-            update(polls).where(polls.c.stream_id.in_(batch), ~polls.c.saved).values(saved=True)
-        )
+    due = upsert(connection, polls).values(subscription_id=subscription_id, host=host, due_at=0)
+    connection.execute(due.on_conflict_do_update(index_elements=["subscription_id"], set_={"due_at": 0}))

@@ -18,48 +18,43 @@ from headwater.catalog.synced import Known
 from headwater.timeline.entry import Entry
 
 
-class Arrival(NamedTuple):
-    # The stated time (0 for none) and the guid.
-    key: str
-    fingerprint: str
+class Listed(NamedTuple):
+    """An entry as a poll found it."""
+
     entry: Entry
+    # Its guid, and the time that it states (0 for none).
+    key: str
+    stated_at: int
+    fingerprint: str
 
 
 class _Marks(NamedTuple):
     stated: int
     guid: str
-    url: str
+    url: int | None
     title: str
 
 
-def arrivals(entries: Sequence[Entry]) -> list[Arrival]:
+def listed_once(entries: Sequence[Entry]) -> list[Listed]:
     """In the same order, without the entries that a feed lists twice."""
-    found: dict[Hashable, Arrival] = {}
+    found: dict[Hashable, Listed] = {}
     for entry in entries:
-        key, content = f"{clock.to_micros(entry.published_at)}:{entry.id}", msgspec.msgpack.encode(entry)
-        fingerprint = f"{len(content):x}.{zlib.crc32(content):x}"
-        found.setdefault((key, entry.url, fingerprint), Arrival(key, fingerprint, entry))
+        content = msgspec.msgpack.encode(entry)
+        one = Listed(entry, entry.id, clock.to_micros(entry.published_at), f"{len(content):x}.{zlib.crc32(content):x}")
+        found.setdefault((one[1:], entry.url), one)
     return list(found.values())
 
 
-def stated_time(key: str) -> int:
-    return int(key.partition(":")[0])
-
-
-def guid_of(key: str) -> str:
-    return key.partition(":")[2]
-
-
-def match(arrived: Sequence[Arrival], known: Sequence[Known]) -> dict[int, Known]:
-    """The stored entry for each position in `arrived` that has one."""
+def match(listed: Sequence[Listed], links: Sequence[int | None], known: Sequence[Known]) -> dict[int, Known]:
+    """The stored entry for each position in `listed` that has one."""
     if not known:
         return {}
-    exact = {(one.key, one.fingerprint): one for one in known}
-    pairs = {n: old for n, new in enumerate(arrived) if (old := exact.pop((new.key, new.fingerprint), None))}
-    if len(pairs) == len(arrived):
+    exact = {(one.key, one.stated_at, one.fingerprint): one for one in known}
+    pairs = {n: old for n, new in enumerate(listed) if (old := exact.pop(new[1:], None))}
+    if len(pairs) == len(listed):
         return pairs
-    news = [_Marks(stated_time(key), guid_of(key), entry.url, entry.title) for key, _, entry in arrived]
-    olds = {one: _Marks(stated_time(one.key), guid_of(one.key), one.url, one.title) for one in known}
+    news = [_Marks(one.stated_at, one.key, link, one.entry.title) for one, link in zip(listed, links, strict=True)]
+    olds = {one: _Marks(one.stated_at, one.key, one.link, one.title) for one in known}
     rules = _rules(news, list(olds.values()))
     for old in pairs.values():
         del olds[old]

@@ -10,26 +10,28 @@ from sqlalchemy import Connection, bindparam, update
 
 from headwater import clock
 from headwater.protocols.synced import NotAsked, Snapshot
-from headwater.sources.sync import leases as polls
+from headwater.sources.sync import leases
 from headwater.sources.sync import pacing
-from headwater.sources.sync.matching import Arrival
+from headwater.sources.sync.matching import Listed
 from headwater.sources.sync.storing import store_feed, store_mirror
-from headwater.sources.synced_streams import safe_title
+from headwater.config.addresses import split_password
+from headwater.config.subscription import safe_title
+from headwater.markup import web_url
 from headwater.store.database import lock
-from headwater.store.tables import streams as tables
+from headwater.store.tables import subscriptions as tables
 from headwater.timeline.contract import SourceError
 
 _RELEASED = {"claimed_by": None, "claimed_until": 0}
-_SET_POLL = update(tables.polls).where(tables.polls.c.stream_id == bindparam("stream"))
-_SET_STREAM = update(tables.streams).where(tables.streams.c.id == bindparam("stream"))
+_SET_POLL = update(tables.polls).where(tables.polls.c.subscription_id == bindparam("stream"))
+_SET_STREAM = update(tables.subscriptions).where(tables.subscriptions.c.id == bindparam("stream"))
 _FREE_RETRY = clock.MINUTE
 
 
 class Outcome(Struct, frozen=True):
-    claim: polls.Claim
+    claim: leases.Claim
     # None if the stream was not asked, because its host is held.
     result: Snapshot | SourceError | None
-    arrived: Sequence[Arrival] = ()
+    listed: Sequence[Listed] = ()
     keep_days: float | None = None
 
 
@@ -42,11 +44,8 @@ def record(connection: Connection, outcomes: Sequence[Outcome]) -> None:
         claim, result = outcome.claim, outcome.result
         if isinstance(result, Snapshot):
             values = _succeeded(connection, outcome, result, now)
-            moved_to = result.moved_to or claim.moved_to
-            title = result.title and safe_title(result.title, claim.selector, moved_to or "")
-            title = title or claim.own_title
-            if (title, moved_to) != (claim.own_title, claim.moved_to):
-                names.append({"stream": claim.id, "own_title": title, "moved_to": moved_to})
+            if about := _what_changed(claim, result):
+                names.append({"stream": claim.id, **about})
         else:
             values = _failed(connection, claim, result, now) if result else _RELEASED
         by_columns[tuple(values)].append({"stream": claim.id, **values})
@@ -56,17 +55,29 @@ def record(connection: Connection, outcomes: Sequence[Outcome]) -> None:
         connection.execute(_SET_STREAM, names)
 
 
+def _what_changed(claim: leases.Claim, snapshot: Snapshot) -> dict[str, str | None] | None:
+    """What the stream says about itself, if that differs from what is stored."""
+    moved_to = split_password(snapshot.moved_to)[0] if snapshot.moved_to else claim.moved_to
+    about = {
+        "own_title": safe_title(snapshot.title, claim.selector, moved_to or "") or claim.own_title,
+        "moved_to": moved_to,
+        "site_url": web_url(snapshot.site_url) or claim.site_url,
+        "icon_url": web_url(snapshot.icon_url) or claim.icon_url,
+    }
+    return about if any(getattr(claim, name) != value for name, value in about.items()) else None
+
+
 def _succeeded(connection: Connection, outcome: Outcome, snapshot: Snapshot, now: int) -> dict[str, Any]:
     claim, recheck_at = outcome.claim, None
     if snapshot.present is not None:
         if snapshot.entries is not None:
-            store_mirror(connection, claim, outcome.arrived, snapshot.present)
+            store_mirror(connection, claim, outcome.listed, snapshot.present)
         rest = pacing.mirror_rest(snapshot.cost)
         interval, recheck_at = max(rest, pacing.SHORTEST_MIRROR_INTERVAL), now + rest
     elif snapshot.entries is None:
         interval = pacing.interval_after_no_change(claim.interval)
     else:
-        interval = pacing.interval_for(store_feed(connection, claim, outcome.arrived, outcome.keep_days), now)
+        interval = pacing.interval_for(store_feed(connection, claim, outcome.listed, outcome.keep_days), now)
     state = json.dumps(snapshot.state)
     if snapshot.partial:
         return {"state": state}
@@ -84,14 +95,14 @@ def _succeeded(connection: Connection, outcome: Outcome, snapshot: Snapshot, now
     }
 
 
-def _failed(connection: Connection, claim: polls.Claim, error: SourceError, now: int) -> dict[str, Any]:
+def _failed(connection: Connection, claim: leases.Claim, error: SourceError, now: int) -> dict[str, Any]:
     values = {"note_kind": error.kind, "note": error.message, "turn_at": now, **_RELEASED}
     if isinstance(error, NotAsked):
         return values | {"due_at": now + _FREE_RETRY, "recheck_at": now, "failures": 1}
     wait = pacing.back_off(claim.failures + 1, refused=error.kind == "REFUSED")
     if error.retry_after:
         asked = int(error.retry_after * clock.SECOND)
-        polls.hold(connection, claim.host, now + asked)
+        leases.hold(connection, claim.host, now + asked)
         wait = max(wait, asked)
         # Whoever met the host's limit is first in line again, but only once.
         if not claim.failures:

@@ -10,14 +10,16 @@ from contextlib import AsyncExitStack, suppress
 from weakref import WeakValueDictionary
 
 from headwater import clock
+from headwater.access.logins import Login, Logins
+from headwater.config.addresses import with_password
 from headwater.catalog.service import Catalog
-from headwater.errors import Unavailable
-from headwater.protocols.synced import NotAsked, Snapshot, SyncedProtocol
+from headwater.errors import HeadwaterError, Unavailable
+from headwater.protocols.synced import Headers, NotAsked, Snapshot, SyncedProtocol
 from headwater.sources import metrics
 from headwater.sources.service import Sources
-from headwater.sources.sync import leases as polls
+from headwater.sources.sync import leases
 from headwater.sources.sync.leases import Claim
-from headwater.sources.sync.matching import arrivals
+from headwater.sources.sync.matching import listed_once
 from headwater.sources.sync.outcomes import Outcome, record
 from headwater.sources.sync.pacing import Host
 from headwater.store.database import Database
@@ -35,9 +37,10 @@ log = logging.getLogger(__name__)
 
 class Poller:
     def __init__(
-        self, db: Database, sources: Sources, catalog: Catalog, on_change: Callable[[], None]
+        self, db: Database, sources: Sources, catalog: Catalog, logins: Logins, on_change: Callable[[], None]
     ) -> None:
         self._db, self._sources, self._catalog, self._on_change = db, sources, catalog, on_change
+        self._logins = logins
         self._name = secrets.token_hex(8)
         self.running: dict[int, asyncio.Task[None]] = {}
         self._hosts: WeakValueDictionary[str, Host] = WeakValueDictionary()
@@ -54,7 +57,7 @@ class Poller:
             if ids is not None and not (ids := [id for id in ids if id not in self.running]):
                 return []
             self._has_claimed = True
-            claims = await self._db.write(polls.claim, self._name, ids, set(self.running), forced)
+            claims = await self._db.write(leases.claim, self._name, ids, set(self.running), forced)
             for claim in claims:
                 host = self._hosts.get(claim.host) or self._hosts.setdefault(claim.host, Host())
                 self.running[claim.id] = asyncio.create_task(self._run(claim, host, forced))
@@ -75,7 +78,7 @@ class Poller:
             _, tasks = await asyncio.wait(tasks, timeout=1)
         if self._has_claimed:
             with suppress(Unavailable):
-                await self._db.write(polls.release, self._name)
+                await self._db.write(leases.release, self._name)
 
     async def _run(self, claim: Claim, host: Host, forced: bool) -> None:
         try:
@@ -85,7 +88,7 @@ class Poller:
                         await slot.enter_async_context(self._slots)
                         outcome = await self._poll(claim, host, forced)
                     _count(outcome)
-                    if outcome.arrived:
+                    if outcome.listed:
                         # Each call also makes indexing give way a little longer, to the rest of an import.
                         self._catalog.index_soon()
                     else:
@@ -104,17 +107,17 @@ class Poller:
             return Outcome(claim, None)
         try:
             source = await self._sources.get(claim.project_id, claim.source)
-        except Unavailable as error:
+            login = await self._logins.get(claim.id) if claim.has_login else Login()
+        except HeadwaterError as error:
             return Outcome(claim, NotAsked(error.message, getattr(error, "kind", "FAILED")))
         if not isinstance(source.protocol, SyncedProtocol):
             return Outcome(claim, NotAsked(f"The source {claim.source} is no longer synced.", "DISABLED"))
         try:
-            snapshot = await source.protocol.poll(
-                claim.moved_to or claim.selector, json.loads(claim.state), forced=forced
-            )
+            address, extra = signed_in(claim.moved_to or claim.selector, login)
+            snapshot = await source.protocol.poll(address, json.loads(claim.state), forced=forced, **extra)
             if snapshot.moved_to:
                 claim = claim._replace(host=source.protocol.host(snapshot.moved_to))
-            return Outcome(claim, snapshot, arrivals(snapshot.entries or ()), source.keep_days)
+            return Outcome(claim, snapshot, listed_once(snapshot.entries or ()), source.keep_days)
         except SourceError as error:
             if error.retry_after:
                 host.held_until = clock.now() + int(error.retry_after * clock.SECOND)
@@ -146,17 +149,17 @@ class Poller:
                 for (_, written), stored in zip(batch, done, strict=True):
                     if not written.done():
                         written.set_result(stored)
-                if any(outcome.arrived for outcome, _ in batch):
+                if any(outcome.listed for outcome, _ in batch):
                     self._catalog.index_soon()
                 del batch
             if loop.time() > renewed + _RENEW_SECONDS:
                 renewed = loop.time()
                 with suppress(Unavailable):
-                    await self._db.write(polls.renew, self._name)
+                    await self._db.write(leases.renew, self._name)
 
     def _is_full(self) -> bool:
         waiting = self._unwritten
-        return len(waiting) >= len(self.running) or sum(bool(one.arrived) for one, _ in waiting) >= _BATCH
+        return len(waiting) >= len(self.running) or sum(bool(one.listed) for one, _ in waiting) >= _BATCH
 
     async def _pause(self, seconds: float) -> None:
         self._wake.clear()
@@ -180,6 +183,13 @@ class Poller:
         if any(isinstance(one.result, Snapshot) for one in outcomes):
             await self._write(failures)
         return [False] * len(outcomes)
+
+
+def signed_in(address: str, login: Login) -> tuple[str, dict[str, Headers]]:
+    """The address to ask, and the keyword with the headers if there are any: not every protocol takes it."""
+    if login.username or login.password:
+        address = with_password(address, login.username, login.password)
+    return address, {"headers": headers} if (headers := login.headers) else {}
 
 
 def _crashed(claim: Claim, error: Exception) -> Outcome:

@@ -1,4 +1,4 @@
-"""Bringing a stream's items in line with what a poll found."""
+"""Bringing a subscription's items in line with what a poll found."""
 
 from collections.abc import Sequence
 
@@ -6,64 +6,62 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam, delete, select
 
 from headwater import clock
-from headwater.catalog import synced
-from headwater.catalog.rows import batches
-from headwater.catalog.synced import Known
+from headwater.catalog import changes, rows
+from headwater.catalog.changes import Known
+from headwater.catalog.rows import NewItem
 from headwater.sources.sync.leases import Claim
-from headwater.sources.sync.matching import Arrival, guid_of, match, stated_time
-from headwater.store.tables.streams import expired_entries
+from headwater.sources.sync.matching import Listed, match
+from headwater.store.database import batches
+from headwater.store.tables.subscriptions import expired_entries
+from headwater.timeline.window import link_number
 
 _EXPIRED = select(*(expired_entries.c[name] for name in Known._fields)).where(
-    expired_entries.c.stream_id == bindparam("stream")
+    expired_entries.c.subscription_id == bindparam("subscription")
 )
 
 
-def store_feed(
-    connection: Connection, claim: Claim, arrived: Sequence[Arrival], keep_days: float | None
-) -> list[int]:
+def store_feed(connection: Connection, claim: Claim, listed: Sequence[Listed], keep_days: float | None) -> list[int]:
     """Entries that left the feed stay. Returns the times of the entries that it lists."""
-    now, known = clock.now(), synced.known(connection, claim.id)
+    links = [link_number(claim.project_id, one.entry.shared_url or one.entry.url) for one in listed]
+    known: set[Known] = set()
+    for column, values in (
+        ("key", {one.key for one in listed}),
+        ("link", set(links) - {None}),
+        ("published_at", {one.stated_at for one in listed}),
+    ):
+        known.update(changes.known_by(connection, claim.id, column, values))
     # An expired entry goes by its negative id, so that it cannot be taken for an item.
-    rows = connection.execute(_EXPIRED, {"stream": claim.id}).all() if claim.synced_at else ()
-    expired = [Known(-id, *rest) for id, *rest in rows]
-    pairs = match(arrived, expired + known)
+    gone = connection.execute(_EXPIRED, {"subscription": claim.id}).all() if claim.synced_at else ()
+    expired = [Known(-id, *rest) for id, *rest in gone]
+    pairs = match(listed, links, expired + sorted(known, key=lambda one: one.id))
     still_listed = {one.id for one in pairs.values()}
     for batch in batches([-one.id for one in expired if one.id not in still_listed]):
         connection.execute(delete(expired_entries).where(expired_entries.c.id.in_(batch)))
-    return _apply(connection, claim, arrived, pairs, now - keep_days * clock.DAY if keep_days else 0)
+    return _apply(connection, claim, listed, pairs, clock.now() - keep_days * clock.DAY if keep_days else 0)
 
 
-def store_mirror(
-    connection: Connection, claim: Claim, arrived: Sequence[Arrival], present: frozenset[str]
-) -> None:
-    known = {guid_of(one.key): one for one in synced.known(connection, claim.id)}
-    pairs = {n: known[id] for n, new in enumerate(arrived) if (id := new.entry.id) in known}
-    _apply(connection, claim, arrived, pairs, 0)
-    synced.remove(connection, (one.id for id, one in known.items() if id not in present))
+def store_mirror(connection: Connection, claim: Claim, listed: Sequence[Listed], present: frozenset[str]) -> None:
+    known = {one.key: one for one in changes.known(connection, claim.id)}
+    _apply(connection, claim, listed, {n: known[new.key] for n, new in enumerate(listed) if new.key in known}, 0)
+    rows.delete_items(connection, (one.id for key, one in known.items() if key not in present))
 
 
 def _apply(
-    connection: Connection, claim: Claim, arrived: Sequence[Arrival], pairs: dict[int, Known], oldest: float
+    connection: Connection, claim: Claim, listed: Sequence[Listed], pairs: dict[int, Known], oldest: float
 ) -> list[int]:
     now, new, times = clock.now(), [], []
-    for n, arrival in enumerate(arrived):
-        key, fingerprint, entry = arrival
+    for n, one in enumerate(listed):
         if old := pairs.get(n):
             at = old.published_at
-            if old.id > 0 and (old.key, old.fingerprint) != (key, fingerprint):
-                synced.update(
-                    connection, old.id, key, fingerprint, replace(entry, published_at=clock.from_micros(at))
-                )
+            if old.id > 0 and (old.key, old.stated_at, old.fingerprint) != one[1:]:
+                changes.update(connection, claim.project_id, old.id, NewItem(*one))
         else:
-            at = stated_time(key)
+            at = one.stated_at
             if not 0 < at <= now:
-                at, arrival = (
-                    now,
-                    Arrival(key, fingerprint, replace(entry, published_at=clock.from_micros(now))),
-                )
+                at, one = now, one._replace(entry=replace(one.entry, published_at=clock.from_micros(now)))
             if at >= oldest:
-                new.append(arrival)
+                new.append(NewItem(*one))
         times.append(at)
     # Among equal times the highest number comes first, so this keeps the document's order.
-    synced.insert(connection, claim.project_id, claim.id, claim.source, new[::-1])
+    changes.insert(connection, claim.project_id, claim.id, claim.source, new[::-1], backlog=not claim.synced_at)
     return times

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.feeds.paging.pager import Page, PageRequest
+from headwater.feeds.paging.request import Page, PageRequest
 from headwater.sources.descriptions import Description, Health
 from headwater.sources.sync.health import StreamHealth
 from headwater.timeline.contract import FacetValue, RequestKind, Signal, SignalOutcome

@@ -12,7 +12,7 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import MAX_PAGE_SIZE
 from headwater.errors import Conflict, Invalid, NotFound, Unavailable
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.ode import Call, Capabilities, Chunk, Entry, ExtraField, Fetch, Selector, Source
 from headwater.ode.server import DEFAULT_PATH, Endpoint, Endpoints, error_reply
 from headwater.timeline.contract import SETTLED, Note

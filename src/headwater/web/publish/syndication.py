@@ -18,7 +18,7 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import Feed
 from headwater.errors import Forbidden
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.timeline.entry import Entry
 from headwater.web.auth import authenticate, base_url
 from headwater.web.publish.published import outward, provenance, published

@@ -8,8 +8,20 @@ down_revision = "0001"
 # Modules of `to_0002`, in the order that they run.
 STEPS = [
     "revisions",
+<<<<<<< HEAD
     "jobs",
     "access",
+=======
+    "set_aside",
+    "new_tables",
+    "subscriptions",
+    "feeds",
+    "items",
+    "picks_and_clips",
+    "read_state",
+    "digest_cursors",
+    "drop_old",
+>>>>>>> upgrade
 ]
 
 

@@ -10,7 +10,7 @@ from headwater.config.feed import Definition
 from headwater.config.slugs import free_slug
 from headwater.errors import Invalid, NotFound
 from headwater.feeds import subscriptions
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.subscriptions import EVERYTHING_SLUG, RSS, Skipped
 from headwater.timeline.contract import SETTLED
 from headwater.timeline.entry import Stream

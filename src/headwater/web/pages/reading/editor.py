@@ -11,7 +11,7 @@ from headwater.app import App
 from headwater.config.feed import Definition, Feed
 from headwater.config.slugs import free_slug
 from headwater.errors import Invalid
-from headwater.feeds.paging.pager import Page, PageRequest
+from headwater.feeds.paging.request import Page, PageRequest
 from headwater.feeds.subscriptions import EVERYTHING_SLUG, RSS
 from headwater.timeline.entry import Stream
 from headwater.web.auth import base_url

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import CATALOG
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.timeline.entry import Kind, Stream
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of

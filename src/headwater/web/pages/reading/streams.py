@@ -10,7 +10,7 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import Definition, Feed
 from headwater.errors import NotFound
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.sources.sync.service import SyncedStream
 from headwater.timeline.entry import Stream
 from headwater.web.pages.forms import Typed

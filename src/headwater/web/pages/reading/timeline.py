@@ -6,7 +6,7 @@ from starlette.responses import Response
 from headwater import clock
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.feeds.paging.pager import PageRequest
+from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.subscriptions import EVERYTHING_SLUG
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of

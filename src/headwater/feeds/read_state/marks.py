@@ -1,0 +1,107 @@
+"""One person's marks and exceptions. These functions run inside the caller's transaction.
+
+A mark moves to wherever it leaves the fewest exceptions. So the state grows with what was marked by hand,
+and not with the archive.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+
+from msgspec import Struct, field
+from sqlalchemy import Connection, bindparam, delete, select
+
+from headwater.store.database import batches, lock, upsert
+from headwater.store.tables.catalog import items
+from headwater.store.tables.reading import live_positions, read_exceptions, read_marks
+
+_USER, _IDS = bindparam("user"), bindparam("ids", expanding=True)
+_MARKS = select(read_marks.c.subscription_id, read_marks.c.number).where(
+    read_marks.c.user_id == _USER, read_marks.c.subscription_id.in_(_IDS)
+)
+_EXCEPTIONS = select(read_exceptions.c.subscription_id, read_exceptions.c.item_id).where(
+    read_exceptions.c.user_id == _USER,
+    read_exceptions.c.read.in_([False, True]),
+    read_exceptions.c.subscription_id.in_(_IDS),
+)
+_OWN = select(items.c.id).where(items.c.subscription_id == bindparam("subscription")).limit(bindparam("limit"))
+_ABOVE = _OWN.where(items.c.id > bindparam("mark")).order_by(items.c.id)
+_BELOW = _OWN.where(items.c.id <= bindparam("mark")).order_by(items.c.id.desc())
+_FORGET = delete(read_exceptions).where(read_exceptions.c.user_id == _USER, read_exceptions.c.item_id.in_(_IDS))
+
+
+class State(Struct, frozen=True, array_like=True):
+    """Of one subscription: its items up to `mark` are read, except that for `exceptions` it is the reverse."""
+
+    mark: int = 0
+    exceptions: frozenset[int] = field(default_factory=frozenset)
+
+    def with_items(self, ids: Collection[int], read: bool) -> "State":
+        odd = {id for id in ids if (id <= self.mark) != read}
+        return State(self.mark, self.exceptions.difference(ids) | odd)
+
+    def read_through(self, ceiling: int) -> "State":
+        return State(max(self.mark, ceiling), frozenset(id for id in self.exceptions if id > ceiling))
+
+
+def load(connection: Connection, user_id: int, subscription_ids: Iterable[int]) -> dict[int, State]:
+    lock(connection, f"read:{user_id}")
+    ids, marks, exceptions = list(subscription_ids), dict[int, int](), defaultdict(set)
+    for batch in batches(ids):
+        values = {"user": user_id, "ids": batch}
+        marks.update(connection.execute(_MARKS, values).tuples().all())
+        for subscription_id, item_id in connection.execute(_EXCEPTIONS, values).all():
+            exceptions[subscription_id].add(item_id)
+    return {id: State(marks.get(id, 0), frozenset(exceptions[id])) for id in ids}
+
+
+def save(connection: Connection, user_id: int, before: Mapping[int, State], after: Mapping[int, State]) -> None:
+    marks, gone, new = [], list[int](), []
+    for id, wanted in after.items():
+        old, state = before[id], _folded(connection, id, wanted)
+        if state.mark != old.mark:
+            marks.append({"user_id": user_id, "subscription_id": id, "number": state.mark})
+        same = {item for item in old.exceptions & state.exceptions if (item > old.mark) == (item > state.mark)}
+        gone += old.exceptions - same
+        new += [
+            {"user_id": user_id, "subscription_id": id, "item_id": item, "read": item > state.mark}
+            for item in state.exceptions - same
+        ]
+    for batch in batches(gone):
+        connection.execute(_FORGET, {"user": user_id, "ids": batch})
+    if new:
+        connection.execute(read_exceptions.insert(), new)
+    if marks:
+        adding = upsert(connection, read_marks)
+        moving = {"number": adding.excluded.number}
+        connection.execute(adding.on_conflict_do_update(index_elements=read_marks.primary_key, set_=moving), marks)
+
+
+def positions(connection: Connection, user_id: int) -> dict[int, int]:
+    query = select(live_positions.c.subscription_id, live_positions.c.published_at)
+    return dict(connection.execute(query.where(live_positions.c.user_id == user_id)).tuples().all())
+
+
+def set_positions(connection: Connection, user_id: int, times: Mapping[int, int]) -> None:
+    for id, time in times.items():
+        adding = upsert(connection, live_positions).values(user_id=user_id, subscription_id=id, published_at=time)
+        connection.execute(adding.on_conflict_do_update(index_elements=live_positions.primary_key, set_={"published_at": time}))
+
+
+def _folded(connection: Connection, subscription_id: int, state: State) -> State:
+    """The same read state, with the mark where it leaves the fewest exceptions."""
+    above = sum(id > state.mark for id in state.exceptions)
+    for query, count in ((_ABOVE, above), (_BELOW, len(state.exceptions) - above)):
+        if not count:
+            continue
+        # Passing an exception removes one, and passing any other item adds one. So further on, nothing is won.
+        values = {"subscription": subscription_id, "mark": state.mark, "limit": 2 * count}
+        ahead = connection.scalars(query, values).all()
+        gain, best, passed = 0, 0, 0
+        for number, id in enumerate(ahead, 1):
+            gain += 1 if id in state.exceptions else -1
+            if gain > best:
+                best, passed = gain, number
+        if passed:
+            last = ahead[passed - 1]
+            return State(last if query is _ABOVE else last - 1, state.exceptions.symmetric_difference(ahead[:passed]))
+    return state

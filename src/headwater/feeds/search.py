@@ -1,0 +1,97 @@
+"""Searching the catalog, or one feed, with the same selection as its page."""
+
+from collections.abc import AsyncIterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy import Connection, select
+
+from headwater.access.grant import Grant
+from typing import get_args
+from headwater.catalog.listing import conditions_of
+from headwater.catalog.reader import Reader
+from headwater.catalog.search.hits import MAX_LIMIT, Found, find
+from headwater.catalog.selection import Part, Selection
+from headwater.catalog.service import Catalog
+from headwater.errors import Invalid
+from headwater.feeds.contents import contents_of
+from headwater.markup import storable
+from headwater.store.database import Database
+from headwater.store.tables.catalog import picks
+from headwater.timeline.entry import Entry, Kind, Origin
+from headwater.timeline.filter import Criteria, Moment
+from headwater.timeline.query import ANYTHING, parse_search
+
+MAX_QUERY_LENGTH = 500
+
+
+class Wanted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    q: str | None = None
+    # A slug.
+    feed: str | None = None
+    subscription: str | None = None
+    origin: Origin | None = None
+    kind: Kind | None = None
+    since: str | None = None
+    until: str | None = None
+    unread: bool = False
+    # Only the caller's clips.
+    clipped: bool = False
+
+
+class Search:
+    def __init__(self, db: Database, catalog: Catalog) -> None:
+        self._db, self._catalog = db, catalog
+
+    async def find(self, grant: Grant, wanted: Wanted, limit: int = 20, cursor: str | None = None) -> Found:
+        """The best hits first or, without a query, the newest items."""
+        grant.require("catalog:read")
+        if not 1 <= limit <= MAX_LIMIT:
+            raise Invalid(f"limit: expected 1 to {MAX_LIMIT}.", field="limit")
+        reader = await self._catalog.readers.of(grant)
+        selection = selection_of(reader, wanted)
+        if wanted.feed and wanted.feed not in reader.project.feeds:
+            left = select(picks.c.id).filter_by(project_id=grant.project_id, feed_id=None, feed=storable(wanted.feed))
+            if not await self._db.read(lambda connection: connection.scalar(left.limit(1))):
+                reader.project.feed(wanted.feed)
+        reads_words = conditions_of(selection, reader.viewer, self._db.is_sqlite).reads_words
+        indexing = reads_words and not await self._catalog.catch_up()
+        binding = ascii((grant.project_id, [getattr(wanted, name) for name in Wanted.__struct_fields__]))
+        return replace(await self._db.read(find, reader, selection, limit, cursor, binding), indexing=indexing)
+
+    async def pages(self, grant: Grant, wanted: Wanted) -> AsyncIterator[list[Entry]]:
+        """Every hit, once all is indexed."""
+        await self._catalog.index()
+        found = await self.find(grant, wanted, MAX_LIMIT)
+        yield found.items
+        while found.next_cursor:
+            found = await self.find(grant, wanted, MAX_LIMIT, found.next_cursor)
+            yield found.items
+
+
+def selection_of(reader: Reader, wanted: Wanted) -> Selection:
+    project, query = reader.project, storable(wanted.q or "")
+    if len(query) > MAX_QUERY_LENGTH:
+        raise Invalid(f"q: at most {MAX_QUERY_LENGTH} characters.", field="q")
+    for name, given, known in (("origin", wanted.origin, Origin), ("kind", wanted.kind, Kind)):
+        if given and given not in get_args(known):
+            raise Invalid(f"{name}: {given[:40]!r} is not one of {', '.join(get_args(known))}.", field=name)
+    if not wanted.feed:
+        selection = Selection()
+    elif wanted.feed in project.feeds:
+        selection = contents_of(project, project.feeds[wanted.feed]).selection
+    else:
+        selection = Selection(parts=(Part(picks_of_deleted=storable(wanted.feed)),))
+    times = Criteria(since=Moment.parse(wanted.since, "since"), until=Moment.parse(wanted.until, "until"))
+    return replace(
+        selection,
+        criteria=selection.criteria + ((times,) if times != Criteria() else ()),
+        muted="show" if wanted.clipped else selection.muted,
+        pending=False,
+        unread=wanted.unread,
+        clipped=wanted.clipped,
+        subscriptions=(project.subscription(wanted.subscription).id,) if wanted.subscription else None,
+        origin=wanted.origin or None,
+        kind=wanted.kind or None,
+        words=parse_search(query),
+    )

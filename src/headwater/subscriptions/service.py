@@ -1,0 +1,213 @@
+"""Following, unfollowing and undoing that, and a subscription's settings."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
+from sqlalchemy import Connection, select, update
+
+from headwater import clock
+from headwater.access.access import Access
+from headwater.access.grant import Grant
+from headwater.access.logins import Login
+from headwater.config import rows
+from headwater.config.feed import ALL, Definition, checked_streams
+from headwater.config.project import Project
+from headwater.config.service import Config
+from headwater.config.slugs import check_slug
+from headwater.config.subscription import Subscription, safe_title
+from headwater.errors import Invalid, NotFound
+from headwater.sources.service import Sources
+from headwater.sources.sync import leases
+from headwater.sources.sync.service import Sync
+from headwater.store.database import Database
+from headwater.store.tables.feeds import feed_subscriptions, feeds
+from headwater.store.tables.subscriptions import subscriptions
+from headwater.subscriptions.registry import Registry
+from headwater.timeline.entry import Stream
+
+
+class Changes(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
+    """What is left out stays as it is."""
+
+    # Null gives it the stream's own title again.
+    title: str | UnsetType | None = UNSET
+    # The slugs of the feeds that hold it. A plain feed is made for a new slug.
+    feeds: tuple[str, ...] | UnsetType = UNSET
+    paused: bool | UnsetType = UNSET
+    # For a live subscription: whether what it yields is copied into the catalog.
+    keep: bool | UnsetType = UNSET
+    # Whether each new entry's article is fetched from its page.
+    full_text: bool | UnsetType = UNSET
+    # It is stored as a secret and never shown again. Null removes it.
+    login: Login | UnsetType | None = UNSET
+
+
+class Subscriptions:
+    def __init__(self, db: Database, access: Access, config: Config, sources: Sources, sync: Sync) -> None:
+        self._db, self._access, self._config, self._sync = db, access, config, sync
+        self.registry = Registry(db, access, config, sources)
+
+    async def in_use(self, grant: Grant) -> list[Subscription]:
+        grant.require("feeds:read")
+        project = await self._config.of(grant.project_id)
+        return [one for one in project.subscriptions.values() if one.id in project.holders and one.kind != "catalog"]
+
+    async def unfollowed(self, grant: Grant) -> list[Subscription]:
+        """Those that `restore` can still bring back."""
+        grant.require("feeds:read")
+        known = (await self._config.of(grant.project_id)).subscriptions.values()
+        return [one for one in known if one.unfollowed_at and one.kind != "catalog" and not one.erased]
+
+    async def get(self, grant: Grant, id: str | int) -> Subscription:
+        grant.require("feeds:read")
+        return (await self._config.of(grant.project_id)).subscription(id)
+
+    async def follow(
+        self, grant: Grant, stream: Stream, changes: Changes | None = None, *, fetch: bool = True
+    ) -> Subscription:
+        """Adds it to `/all` and to `changes.feeds`. Following it again only adds."""
+        changes = changes or Changes()
+        slugs = [] if changes.feeds is UNSET else _checked_slugs(changes.feeds)
+        (stream,) = checked_streams((stream,))
+        (subscription,) = await self.registry.register(grant, [stream], field="selector")
+        if subscription.kind == "catalog":
+            raise Invalid("source: the catalog is not followed. Name its streams in a feed.", field="source")
+        settings = _checked_settings(subscription, changes)
+
+        def store(connection: Connection) -> None:
+            self._set(connection, grant, subscription, settings, changes.login)
+            self._add(connection, grant, {slug: [subscription.id] for slug in (ALL, *slugs)}, {})
+
+        await self._db.write(store)
+        if fetch:
+            self._sync.start(grant.project_id, [subscription.id])
+        return await self._current(grant, subscription.id)
+
+    async def add_to_feeds(
+        self, grant: Grant, members: Mapping[str, Sequence[int]], titles: Mapping[str, str], *, fetch: bool = True
+    ) -> None:
+        """Adds subscriptions to feeds by slug. A feed that is missing is made, with its title from `titles`."""
+        grant.require("feeds:write")
+        await self._db.write(self._add, grant, members, titles)
+        if fetch:
+            self._sync.start(grant.project_id, list({id: None for ids in members.values() for id in ids}))
+
+    async def update(self, grant: Grant, id: str | int, changes: Changes) -> Subscription:
+        grant.require("feeds:write")
+        subscription = (await self._config.of(grant.project_id)).subscription(id)
+        settings = _checked_settings(subscription, changes)
+        slugs = None if changes.feeds is UNSET else _checked_slugs(changes.feeds)
+
+        def store(connection: Connection) -> None:
+            self._set(connection, grant, subscription, settings, changes.login)
+            if slugs is not None:
+                self._add(connection, grant, {slug: [subscription.id] for slug in slugs}, {})
+                _take_out(connection, [subscription.id], but_not_of=slugs)
+
+        await self._db.write(store)
+        subscription = await self._current(grant, subscription.id)
+        if not (subscription.paused or subscription.unfollowed_at):
+            self._sync.start(grant.project_id, [subscription.id])
+        return subscription
+
+    async def unfollow(self, grant: Grant, ids: Iterable[str | int]) -> None:
+        """Takes them out of every feed, which stops their polling. No feed gets another owner by it."""
+        grant.require("feeds:write")
+        project = await self._config.of(grant.project_id)
+        numbers = [project.subscription(id).id for id in ids]
+
+        def store(connection: Connection) -> None:
+            rows.lock_feeds(connection, project.id)
+            _take_out(connection, numbers)
+
+        await self._db.write(store)
+
+    async def restore(self, grant: Grant, id: str | int) -> Subscription:
+        """Puts it back in the feeds that it was unfollowed from or, if they are all gone, in `/all`."""
+        grant.require("feeds:write")
+        project = await self._config.of(grant.project_id)
+        number = project.subscription(id).id
+        await self._db.write(_put_back, project, number)
+        self._sync.start(project.id, [number])
+        return await self._current(grant, number)
+
+    async def _current(self, grant: Grant, id: int) -> Subscription:
+        return (await self._config.of(grant.project_id)).subscription(id)
+
+    def _add(
+        self, connection: Connection, grant: Grant, members: Mapping[str, Sequence[int]], titles: Mapping[str, str]
+    ) -> None:
+        rows.lock_feeds(connection, grant.project_id)
+        owner = self._access.grants.owner_of(grant)
+        for slug, ids in members.items():
+            feed_id = rows.feed_id_of(connection, grant.project_id, slug) or rows.save_feed(
+                connection, grant.project_id, slug, Definition(title=titles.get(slug)), owner
+            )
+            rows.add_members(connection, feed_id, ids)
+
+    def _set(
+        self,
+        connection: Connection,
+        grant: Grant,
+        subscription: Subscription,
+        settings: dict[str, Any],
+        login: Login | UnsetType | None,
+    ) -> None:
+        rows.lock_feeds(connection, grant.project_id)
+        if settings:
+            connection.execute(update(subscriptions).where(subscriptions.c.id == subscription.id).values(settings))
+        if login is not UNSET:
+            self._access.logins.write(connection, grant.project_id, subscription.id, login or Login())
+        if login is not UNSET or (settings.get("keep") and not subscription.keep):
+            leases.poll_soon(connection, subscription.id, subscription.source)
+
+
+def _checked_slugs(slugs: Iterable[str]) -> list[str]:
+    checked = [slug.strip().removeprefix("/") for slug in slugs]
+    for slug in checked:
+        check_slug(slug)
+    return checked
+
+
+def _checked_settings(subscription: Subscription, changes: Changes) -> dict[str, Any]:
+    settings = {name: value for name in ("paused", "keep", "full_text") if (value := getattr(changes, name)) is not UNSET}
+    if subscription.kind != "live":
+        settings.pop("keep", None)
+    if changes.title is not UNSET:
+        if changes.title is not None and not changes.title.strip():
+            raise Invalid("title: a name needs at least one character that is not a space.", field="title")
+        settings["title"] = safe_title(changes.title, subscription.selector, subscription.address)
+        if changes.title and not settings["title"]:
+            raise Invalid("title: everyone sees the name, so it cannot hold the address.", field="title")
+    if changes.login is not UNSET:
+        if changes.login and not subscription.has_address:
+            raise Invalid("login: only a feed's address takes one. A source has its own key.", field="login")
+        settings["has_login"] = (changes.login or Login()).checked() != Login()
+    return settings
+
+
+def _take_out(connection: Connection, ids: Sequence[int], but_not_of: Sequence[str] = ()) -> None:
+    held = select(feed_subscriptions.c.subscription_id, feeds.c.id).join_from(feed_subscriptions, feeds)
+    holders: dict[int, list[int]] = {}
+    for id, feed_id in connection.execute(
+        held.where(feed_subscriptions.c.subscription_id.in_(ids), feeds.c.slug.not_in(but_not_of))
+    ).all():
+        holders.setdefault(id, []).append(feed_id)
+    for feed_id in {feed_id for feed_ids in holders.values() for feed_id in feed_ids}:
+        rows.remove_members(connection, feed_id, set(ids))
+    for id, feed_ids in holders.items():
+        left = update(subscriptions).where(subscriptions.c.id == id, ~rows.IN_A_FEED)
+        connection.execute(left.values(former_feeds=json.dumps(feed_ids)))
+
+
+def _put_back(connection: Connection, project: Project, id: int) -> None:
+    rows.lock_feeds(connection, project.id)
+    row = connection.execute(select(subscriptions).where(subscriptions.c.id == id, ~subscriptions.c.erased)).first()
+    if row is None or (row.unfollowed_at and row.unfollowed_at < clock.now() - rows.UNDO_LASTS):
+        raise NotFound("This subscription was unfollowed more than 30 days ago. Follow its address again.")
+    if row.unfollowed_at:
+        former = select(feeds.c.id).where(feeds.c.id.in_(json.loads(row.former_feeds or "[]")))
+        for feed_id in connection.scalars(former).all() or [project.all.id]:
+            rows.add_members(connection, feed_id, [id])
