@@ -1,21 +1,27 @@
 """The one door for outbound requests: deadline, size cap, address guard and careful redirects."""
 
 import asyncio
+import io
 import os
+import platform
 import re
+import ssl
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 import aiohttp
 import msgspec
+import truststore
 from multidict import CIMultiDict
 from yarl import URL
 
 from headwater import __version__, clock
 from headwater.errors import Unavailable
 from headwater.net import urls
+from headwater.net.budget import Budget, Share
 from headwater.net.guard import PrivateAddress, is_named, public_socket
 
 TIMEOUT = 20.0
@@ -23,6 +29,7 @@ MAX_BYTES = 16 * 1024 * 1024
 MAX_REDIRECTS = 8
 MAX_RETRY_AFTER = 24 * 3600.0
 
+CHALLENGED = "answered with a bot challenge, which only a browser can pass."
 # Cloudflare, Vercel, AWS WAF and SiteGround each mark their challenge with one of these headers.
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-vercel-mitigated", "x-amzn-waf-action", "sg-captcha")
 # Anubis sends its challenge as an ordinary page.
@@ -83,6 +90,7 @@ class Http:
         # Wikimedia budgets requests by the contact, so it has to be the operator's.
         self._user_agent = f"Headwater/{__version__} ({contact or 'self-hosted feed server'})"
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self.budget = Budget()
 
     async def request(
         self,
@@ -97,11 +105,13 @@ class Http:
         private_hosts: Collection[str] = (),
         timeout: float = TIMEOUT,
         max_bytes: int = MAX_BYTES,
+        share: Share | None = None,
     ) -> Reply:
         """Returns a reply of any status, or raises `NetError`.
 
         `credentials` are headers that, like a request's body, never leave the first server.
-        `timeout` covers everything, and `max_bytes` counts after decompression.
+        `timeout` covers everything but a wait for memory, and `max_bytes` counts after decompression.
+        A caller that passes a `share` of `budget` keeps the body counted for as long as it holds that.
         """
         first = target = _parse(url).extend_query(params or ())
         headers = dict(headers or {})
@@ -112,7 +122,7 @@ class Http:
         # Some sites set a cookie and redirect to see it. It lasts for this request alone.
         jar = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
         try:
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(timeout) as deadline:
                 for _ in range(MAX_REDIRECTS + 1):
                     at_home = urls.is_same_origin(first, target)
                     if body is not None and not at_home:
@@ -134,7 +144,7 @@ class Http:
                     ) as response:
                         location = response.headers.get("Location")
                         if response.status not in (301, 302, 303, 307, 308) or not location:
-                            content = await _read(response, max_bytes)
+                            content = await self._read(response, max_bytes, share, deadline)
                             return Reply(
                                 response.status, response.headers, content, str(response.url), moved_to
                             )
@@ -155,16 +165,39 @@ class Http:
         while self._sessions:
             await self._sessions.popitem()[1].close()
 
+    async def _read(
+        self, response: aiohttp.ClientResponse, max_bytes: int, share: Share | None, deadline: asyncio.Timeout
+    ) -> bytes:
+        if response.status == 200 and (response.content_length or 0) > max_bytes:
+            raise _too_large(response.url, max_bytes)
+        loop = asyncio.get_running_loop()
+        with ExitStack() as held:
+            share = share or held.enter_context(self.budget.share())
+            # It is closed on the way out, or an error's traceback would keep the bytes alive.
+            body = held.enter_context(io.BytesIO())
+            async for part in response.content.iter_any():
+                if body.tell() + len(part) > max_bytes:
+                    raise _too_large(response.url, max_bytes)
+                body.write(part)
+                if not self.budget.take(share, len(part)) and not deadline.expired():
+                    # The wait is not the server's fault, so its time stands still.
+                    left = (deadline.when() or 0) - loop.time()
+                    deadline.reschedule(None)
+                    await self.budget.wait(share)
+                    deadline.reschedule(loop.time() + left)
+            return body.getvalue()
+
     def _session(self, may_be_private: bool) -> aiohttp.ClientSession:
         # Two pools, so that a connection opened for a named host never serves a guarded request.
         if may_be_private not in self._sessions:
             self._sessions[may_be_private] = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(
-                    limit=0, socket_factory=None if may_be_private else public_socket
+                    limit=0, ssl=_trusted(), socket_factory=None if may_be_private else public_socket
                 ),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"User-Agent": self._user_agent},
                 timeout=aiohttp.ClientTimeout(),
+                read_bufsize=64 * 1024,
                 max_field_size=32 * 1024,
             )
         return self._sessions[may_be_private]
@@ -185,16 +218,15 @@ def _add_cookies(headers: CIMultiDict[str], jar: aiohttp.CookieJar, url: URL) ->
         headers["Cookie"] = "; ".join(kept + [f"{name}={one.coded_value}" for name, one in fresh.items()])
 
 
-async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
-    parts, size = [], 0
-    async for part in response.content.iter_any():
-        size += len(part)
-        if size > max_bytes:
-            raise NetError(
-                f"{response.url.host} sent more than {max_bytes / 2**20:.3g} MB, the limit.", "size"
-            )
-        parts.append(part)
-    return b"".join(parts)
+def _too_large(url: URL, max_bytes: int) -> NetError:
+    return NetError(f"{url.host} sent more than {max_bytes / 2**20:.3g} MB, the limit.", "size")
+
+
+def _trusted() -> ssl.SSLContext | bool:
+    """The system's own trust store. On Linux that is OpenSSL's default, which aiohttp loads just once."""
+    return (
+        truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if platform.system() in ("Darwin", "Windows") else True
+    )
 
 
 def _explain(error: Exception, url: URL) -> NetError:

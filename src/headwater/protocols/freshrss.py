@@ -99,6 +99,8 @@ apiKey: "{{secret:freshrss-password}}"
         # that is one we want. So continue from a living entry on the side that was already delivered.
         behind = (await self._ids(stream, not older, mark, 1))[0] if mark else []
         listed, more = await self._ids(stream, older, behind[0] if behind else None, request.limit + 3)
+        if stream["s"].startswith(_LABEL):
+            await self._check_label(stream["s"])
         fresh = [number for number in listed if not mark or (number < mark if older else number > mark)]
         if more and not fresh:
             raise self.unexpected("a page that does not continue the one before")
@@ -113,6 +115,14 @@ apiKey: "{{secret:freshrss-password}}"
     async def load(self, entry_id: str, reader: str | None) -> Entry | None:
         number = Json(entry_id).integer
         return (await self._entries([number])).get(number) if number and number > 0 else None
+
+    async def _check_label(self, label: str) -> None:
+        """FreshRSS answers a label that it does not know with the whole account."""
+        if not any(tag["id"].text == label for tag in self.rows((await self._call("tag/list"))["tags"])):
+            raise SourceError(
+                f"{self.host} has no such category any more. If it was renamed, choose it by its new name.",
+                "INVALID_SELECTOR",
+            )
 
     async def _ids(
         self, stream: dict[str, str], older: bool, after: int | None, count: int

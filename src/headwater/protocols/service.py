@@ -10,7 +10,7 @@ from yarl import URL
 
 from headwater import clock
 from headwater.markup import plain_text, teaser
-from headwater.net.client import MAX_BYTES, MAX_RETRY_AFTER, NetError, Params, Reply
+from headwater.net.client import CHALLENGED, MAX_BYTES, MAX_RETRY_AFTER, NetError, Params, Reply
 from headwater.protocols.base import LiveProtocol
 from headwater.protocols.foreign import Json
 from headwater.timeline.contract import NoteKind, SourceError
@@ -81,7 +81,7 @@ class Service(LiveProtocol):
 
     async def read(self, reply: Reply) -> Json:
         """The JSON of a successful reply."""
-        if reply.status != 200:
+        if reply.status != 200 or reply.is_challenge:
             raise await self.failure(reply)
         body = parse(reply)
         if body.value is None:
@@ -105,6 +105,8 @@ class Service(LiveProtocol):
         self, reply: Reply, *, kind: NoteKind | None = None, cure: str | None = None
     ) -> SourceError:
         """Explains a reply that is an error. `kind` and `cure` replace what its status suggests."""
+        if reply.is_challenge:
+            return SourceError(f"{self.host} {CHALLENGED} Ask whoever runs it to let API clients through.")
         status, wait = reply.status, _wait(reply)
         usual_kind: NoteKind = "FAILED"
         if status == 429:
@@ -169,6 +171,10 @@ def _reason(reply: Reply) -> str:
 def _wait(reply: Reply) -> float | None:
     if reply.retry_after is not None or reply.status != 429:
         return reply.retry_after
+    return seconds_to_reset(reply)
+
+
+def seconds_to_reset(reply: Reply) -> float | None:
     # Mastodon names an ISO time, and Bluesky Unix seconds.
     reset = Json(reply.headers.get("X-RateLimit-Reset") or reply.headers.get("RateLimit-Reset"))
     until = reset.unix_time(clock.SECOND) or reset.time

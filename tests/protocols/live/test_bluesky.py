@@ -125,3 +125,26 @@ async def test_text_links_and_labels(serve, http):
         "en",
     )
     assert entry.extras == {"sensitive": True, "contentWarning": "Nudity"}
+
+
+@pytest.mark.parametrize("quoting", [False, True])
+async def test_a_gallery_shows_its_pictures(quoting, serve, http):
+    fake = FakeBluesky()
+    items = [
+        {
+            "thumbnail": f"https://cdn.example/small/{n}",
+            "fullsize": f"https://cdn.example/{n}",
+            "alt": f"Boat {n}",
+        }
+        for n in range(6)
+    ]
+    embed = {"$type": "app.bsky.embed.gallery#view", "items": items}
+    link = {"features": [{"uri": "https://news.example/"}]}
+    row = post("gallery", embed={"media": embed, "record": {"record": post("p1")}} if quoting else embed)
+    row["record"]["facets"] = [link]
+    fake.add({"post": row}, NOON)
+    entry = await (await fake.connect(serve, http)).load(row["uri"], None)
+    assert entry.image_url == items[0]["thumbnail"]
+    assert [each.url for each in entry.enclosures] == [each["fullsize"] for each in items]
+    # A quote is a post of its own, whatever it links to.
+    assert entry.shared_url == (None if quoting else "https://news.example/")

@@ -1,5 +1,6 @@
 import pytest
 
+from headwater import clock
 from headwater.timeline.contract import Fetch, SourceError
 from headwater.timeline.policy import Policy
 from tests.support.services.base import AGES, NOON, ids, read_all
@@ -87,3 +88,63 @@ async def test_a_shared_link_is_neither_a_mention_nor_a_hashtag(serve, http):
     assert (await entry_of(serve, http, content=content)).shared_url == "https://news.example/?a=1&b=2"
     card = {"url": "https://news.example/card"}
     assert (await entry_of(serve, http, content=content, card=card)).shared_url == card["url"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '<p class="quote-inline">RE: {link}</p><p>Très juste</p>',
+        '<p>Très juste<span class="quote-inline"><br>RE: {link}</span></p>',
+    ],
+)
+async def test_a_quote_is_a_post_of_its_own(content, serve, http):
+    original = status("1", url="https://social.example/@bob/1", content="<p>The tide is late</p>")
+    content = content.format(link=f'<a href="{original["url"]}"><span>https://</span>social.example</a>')
+    quote = {"state": "accepted", "quoted_status": original}
+    entry = await entry_of(serve, http, content=content, quote=quote, card={"url": original["url"]})
+    assert (entry.title, entry.summary, entry.shared_url) == ("Très juste", "Très juste", None)
+    assert entry.body.startswith("<p>Très juste</p><blockquote>") and "The tide is late" in entry.body
+    pending = await entry_of(serve, http, content=content, quote={"state": "pending", "quoted_status": None})
+    assert (pending.title, pending.shared_url, pending.body) == ("Très juste", None, content)
+
+
+async def test_a_home_timeline_that_is_being_rebuilt_is_delayed(serve, http):
+    fake = FakeMastodon()
+    fake.key, fake.rebuilding = "user-token", True
+    with pytest.raises(SourceError, match="rebuilding") as raised:
+        await (await fake.connect(serve, http)).fetch(Fetch(selector="home"))
+    assert raised.value.kind == "DELAYED"
+
+
+async def limited_server(serve, http, advance):
+    fake = FakeMastodon()
+    fake.limited = True
+    advance(901 - clock.now() // clock.SECOND % 900)
+    return fake, await fake.connect(serve, http)
+
+
+async def test_an_open_tab_with_thirty_streams_stays_inside_the_limits(serve, http, advance):
+    fake, protocol = await limited_server(serve, http, advance)
+    check = Fetch(selector="public:all", direction="NEWER", cursor=list(fake.rows)[3])
+    for _ in range(15):
+        for _ in range(30):
+            chunk = await protocol.fetch(check)
+            assert (ids(chunk.entries), chunk.has_more) == (list(fake.rows)[2:0:-1], False)
+        advance(60)
+    assert (len(fake.log), fake.refused) == (450, 0)
+
+
+async def test_paging_stops_short_of_the_limit_and_first_pages_go_on(serve, http, advance):
+    fake, protocol = await limited_server(serve, http, advance)
+    older = Fetch(selector="public:all", cursor=list(fake.rows)[3])
+    fake.spent[900, clock.now() // clock.SECOND // 900] = 269
+    await protocol.fetch(older)
+    with pytest.raises(SourceError, match="rate limit is nearly used up"):
+        await protocol.fetch(older)
+    fake.spent[300, clock.now() // clock.SECOND // 300] = 269
+    assert (await protocol.fetch(Fetch(selector="public:all"))).entries
+    with pytest.raises(SourceError) as raised:
+        await protocol.fetch(Fetch(selector="public:all"))
+    assert 0 < raised.value.retry_after <= 300 and len(fake.log) == 2
+    advance(900)
+    assert (await protocol.fetch(older)).entries

@@ -39,7 +39,7 @@ async def test_freshrss_entries_and_selectors(serve, http):
     protocol = await fake.connect(serve, http)
     assert [each.value for each in await protocol.selectors()][3:] == ["category:Local", "feed:7"]
     [entry] = (await protocol.fetch(Fetch(selector="category:Local", limit=2))).entries
-    assert fake.log[-2].query["s"] == "user/-/label/Local"
+    assert fake.log[-3].query["s"] == "user/-/label/Local"
     assert (entry.title, entry.tags, entry.image_url) == (
         "Q&A <1>",
         ("ferries",),
@@ -57,6 +57,17 @@ async def test_freshrss_logs_in_again_when_its_token_is_refused(serve, http):
     fake.key = "wrong"
     with pytest.raises(SourceError, match=r"401.*API password"):
         await protocol.fetch(Fetch(selector="all"))
+
+
+async def test_a_renamed_freshrss_category_does_not_turn_into_everything(serve, http):
+    fake = FakeFreshRss()
+    protocol = await fake.connect(serve, http)
+    first = await protocol.fetch(Fetch(selector="category:Local", limit=5))
+    fake.category = "Nearby"
+    for cursor in (None, first.next_cursor):
+        with pytest.raises(SourceError, match="no such category") as raised:
+            await protocol.fetch(Fetch(selector="category:Local", cursor=cursor))
+        assert raised.value.kind == "INVALID_SELECTOR"
 
 
 async def test_freshrss_notices_miniflux(serve, http):

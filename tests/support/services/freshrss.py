@@ -1,4 +1,4 @@
-"""FreshRSS, which drops the first row of a continuation without looking at it."""
+"""FreshRSS, which drops the first row of a continuation unseen, and lists everything for an unknown label."""
 
 from aiohttp import web
 
@@ -10,6 +10,7 @@ ITEM = "tag:google.com,2005:reader/item/"
 
 class FakeFreshRss(Fake):
     protocol, selector, key = FreshRss, "all", "api-password"
+    category = "Local"
 
     def __init__(self):
         super().__init__()
@@ -47,6 +48,9 @@ class FakeFreshRss(Fake):
                     "categories": [folder],
                 }
                 return web.json_response({"subscriptions": [feed]})
+            case "tag/list":
+                tags = [{"id": "user/-/state/com.google/starred"}, {"id": f"user/-/label/{self.category}"}]
+                return web.json_response({"tags": tags})
             case "stream/items/ids":
                 older, count = query.get("r") != "o", int(query.get("n", 20))
                 numbers = sorted(map(int, self.rows), reverse=older)

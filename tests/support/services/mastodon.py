@@ -1,9 +1,11 @@
 """Mastodon, and the servers that share its API but not its ids."""
 
 import string
+from collections import Counter
 
 from aiohttp import web
 
+from headwater import clock
 from headwater.protocols.mastodon import Mastodon
 from tests.support.services.base import AGES, NOON, Fake, iso
 
@@ -44,6 +46,7 @@ class FakeMastodon(Fake):
     def __init__(self, server="mastodon"):
         super().__init__()
         self.server, self.invisible, self.live_feeds = server, set(), "public"
+        self.rebuilding, self.limited, self.spent, self.refused = False, False, Counter(), 0
         for n, age in enumerate(AGES):
             status_id = IDS[server]((NOON - age) * 1000, 110 - n)
             # Bridged posts arrive long after they were written.
@@ -56,6 +59,21 @@ class FakeMastodon(Fake):
             self.hidden |= self.invisible
 
     async def handle(self, request):
+        """With `limited`, it counts as Mastodon does: in fixed windows, and paged requests apart."""
+        if not self.limited:
+            return await self.answer(request)
+        now = clock.now() // clock.SECOND
+        periods = [300, 900] if {"min_id", "max_id"} & set(request.query) else [300]
+        self.spent.update((period, now // period) for period in periods)
+        left, period = min((300 - self.spent[period, now // period], period) for period in periods)
+        self.refused += left < 0
+        response = await self.answer(request) if left >= 0 else web.Response(status=429)
+        reset = iso(now + period - now % period, "microseconds")
+        for name, value in {"Limit": 300, "Remaining": max(left, 0), "Reset": reset}.items():
+            response.headers[f"X-RateLimit-{name}"] = str(value)
+        return response
+
+    async def answer(self, request):
         path, query = request.path.removeprefix("/api/v1/"), request.query
         signed_in = request.headers.get("Authorization") == "Bearer user-token"
         if request.path == "/api/v2/instance":
@@ -63,6 +81,8 @@ class FakeMastodon(Fake):
             return web.json_response({"configuration": {"timelines_access": access}})
         if path.startswith(("timelines/home", "timelines/list", "lists")) and not signed_in:
             return web.json_response({"error": "This method requires an authenticated user"}, status=422)
+        if path == "timelines/home" and self.rebuilding:
+            return web.json_response([], status=206)
         if path == "lists":
             return web.json_response([{"id": "12", "title": "Friends"}])
         if path == "accounts/lookup" and query["acct"] == "ada@social.example":

@@ -49,9 +49,12 @@ def to_entry(post: Json, reposter: Json, time: int, *, signed_in: bool) -> Entry
     warning = _warning(post)
     features = [feature for facet in record["facets"] for feature in facet["features"]]
     shared = card["uri"].url or next(filter(None, (feature["uri"].url for feature in features)), None)
+    # A gallery holds more pictures than the older embed, under other names.
+    images = [*media["images"], *media["items"]]
+    thumbnails = (image["thumb"].url or image["thumbnail"].url for image in images)
     enclosures = [
         Enclosure(address, "image/jpeg", None, image["alt"].text)
-        for image in media["images"]
+        for image in images
         if (address := image["fullsize"].url)
     ]
     if playlist := media["playlist"].url:
@@ -66,8 +69,8 @@ def to_entry(post: Json, reposter: Json, time: int, *, signed_in: bool) -> Entry
         body=_rich_text(record) + _card(card) + _quote(embed, signed_in) or None,
         author=author,
         language=record["langs"][0].text,
-        image_url=media["images"][0]["thumb"].url or media["thumbnail"].url or card["thumb"].url,
-        shared_url=shared,
+        image_url=next(thumbnails, None) or media["thumbnail"].url or card["thumb"].url,
+        shared_url=None if embed["record"].is_object else shared,
         tags=tuple(dict.fromkeys(tags)),
         enclosures=tuple(enclosures),
         extras=present(

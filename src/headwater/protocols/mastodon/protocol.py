@@ -7,12 +7,15 @@ from headwater.net.client import Reply
 from headwater.protocols.base import SourceConfig
 from headwater.protocols.foreign import Json, valid_time
 from headwater.protocols.mastodon import ids
+from headwater.protocols.mastodon.allowance import Allowance
 from headwater.protocols.mastodon.status import to_entry
 from headwater.protocols.service import Service, foreign_cursor, parse
 from headwater.timeline.contract import Capabilities, Chunk, ExtraField, Fetch, Selector, SourceError
 from headwater.timeline.entry import Entry
 
 PAGE_SIZE = 40
+# A check for new posts looks at this many from the top before it spends a paged request.
+_GLANCE = 10
 
 _ARGUMENTS = {
     "hashtag": re.compile(r"#?([^\s#/.,:;?!@&%+=]+)"),
@@ -44,6 +47,7 @@ baseUrl: https://mastodon.social
     def __init__(self, config: SourceConfig) -> None:
         super().__init__(config)
         self._accounts: dict[str, str] = {}
+        self._allowance = Allowance()
 
     async def capabilities(self) -> Capabilities:
         return Capabilities(
@@ -80,11 +84,13 @@ baseUrl: https://mastodon.social
     async def fetch(self, request: Fetch) -> Chunk:
         kind, argument = _split(self.valid_selector(request.selector))
         older = request.direction == "OLDER"
-        mark, time = _parse_cursor(request.cursor)
+        mark, _ = _parse_cursor(request.cursor)
         path, query = await self._endpoint(kind, argument)
+        if mark and not older and (news := await self._glance(path, query, mark, request)):
+            return news
         query["limit"] = str(min(request.limit, PAGE_SIZE))
         bound = "max_id" if older else "min_id"
-        reply = await self.send(path, query | {bound: mark} if mark else query)
+        reply = await self._ask(path, query | {bound: mark} if mark else query, paged=bool(mark))
         if reply.status == 404 and parse(reply).is_object:
             # GoToSocial's answer for a hashtag that nobody has used yet.
             if kind == "hashtag":
@@ -96,6 +102,46 @@ baseUrl: https://mastodon.social
         rows = self.rows(await self.read(reply))
         if not rows and not mark and kind in ("public", "hashtag"):
             await self._refuse_if_disabled(kind, argument)
+        entries, cursor = self._passed(rows, request, _linked_id(reply, bound))
+        if rows and not cursor:
+            raise self.stuck()
+        return Chunk(entries, cursor or request.cursor, has_more=bool(cursor))
+
+    async def load(self, entry_id: str, reader: str | None) -> Entry | None:
+        if not ids.is_id(entry_id):
+            return None
+        reply = await self._ask(f"/api/v1/statuses/{entry_id}", {})
+        if reply.status in (404, 410):
+            return None
+        row = await self.read(reply)
+        time = ids.time_of(entry_id) or row["created_at"].time
+        return None if time is None else to_entry(row, time, self.host, None)
+
+    async def _ask(self, path: str, query: dict[str, str], *, paged: bool = False) -> Reply:
+        self._allowance.check(self.host, paged=paged)
+        reply = await self.send(path, query)
+        self._allowance.note(reply, paged=paged)
+        if reply.status == 206:
+            raise SourceError(f"{self.host} is rebuilding this timeline. It will be back shortly.", "DELAYED")
+        return reply
+
+    async def _glance(self, path: str, query: dict[str, str], mark: str, request: Fetch) -> Chunk | None:
+        """All that is newer than `mark`, if the top of the timeline reaches down to it."""
+        reply = await self._ask(path, query | {"limit": str(_GLANCE)})
+        if reply.status == 404:
+            return None
+        rows = self.rows(await self.read(reply))
+        listed = [text for row in rows if (text := row["id"].text) and ids.is_id(text)]
+        fresh = sum(ids.order(each) > ids.order(mark) for each in listed)
+        if fresh == len(listed) or fresh > request.limit:
+            return None
+        entries, cursor = self._passed(rows, request, None)
+        return Chunk(entries, cursor or request.cursor)
+
+    def _passed(self, rows: list[Json], request: Fetch, linked: str | None) -> tuple[list[Entry], str | None]:
+        """The entries beyond the request's cursor, and the cursor after them unless nothing was passed."""
+        older = request.direction == "OLDER"
+        mark, time = _parse_cursor(request.cursor)
 
         def is_beyond(status_id: str, other: str | None) -> bool:
             return not other or (status_id != other and (ids.order(status_id) < ids.order(other)) == older)
@@ -111,23 +157,9 @@ baseUrl: https://mastodon.social
                 time = own
                 entries.append(to_entry(row, time, self.host, _cursor(status_id, time)))
         # Some servers drop invisible posts after reading a page, so its link can point further.
-        if (linked := _linked_id(reply, bound)) and is_beyond(linked, last):
+        if linked and is_beyond(linked, last):
             last = linked
-        if last is None or last == mark:
-            if rows:
-                raise self.stuck()
-            return Chunk([], request.cursor)
-        return Chunk(list(filter(None, entries)), _cursor(last, time), has_more=True)
-
-    async def load(self, entry_id: str, reader: str | None) -> Entry | None:
-        if not ids.is_id(entry_id):
-            return None
-        reply = await self.send(f"/api/v1/statuses/{entry_id}")
-        if reply.status in (404, 410):
-            return None
-        row = await self.read(reply)
-        time = ids.time_of(entry_id) or row["created_at"].time
-        return None if time is None else to_entry(row, time, self.host, None)
+        return list(filter(None, entries)), _cursor(last, time) if last and last != mark else None
 
     async def _endpoint(self, kind: str, argument: str) -> tuple[str, dict[str, str]]:
         match kind:
@@ -143,7 +175,7 @@ baseUrl: https://mastodon.social
 
     async def _account_id(self, name: str) -> str:
         if name not in self._accounts:
-            reply = await self.send("/api/v1/accounts/lookup", {"acct": name})
+            reply = await self._ask("/api/v1/accounts/lookup", {"acct": name})
             if reply.status == 404:
                 cure = "Check the name. If it is right, add the account's own server as a source."
                 raise await self.failure(reply, kind="INVALID_SELECTOR", cure=cure)

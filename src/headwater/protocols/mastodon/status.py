@@ -4,6 +4,7 @@ import html
 import mimetypes
 import re
 
+import lxml.html
 from yarl import URL
 
 from headwater import clock
@@ -13,6 +14,7 @@ from headwater.protocols.posts import authored_at, made_title
 from headwater.timeline.entry import Enclosure, Entry
 
 _LINK = re.compile(r"""<a\s[^<>]*?href=["']([^"'<>]+)["'][^<>]*>((?:(?!</?a\b).){0,500})""", re.I | re.S)
+_PARSER = lxml.html.HTMLParser(encoding="utf-8")
 _MEDIA_TYPES = {"image": "image/jpeg", "gifv": "video/mp4", "video": "video/mp4", "audio": "audio/mpeg"}
 
 
@@ -25,7 +27,9 @@ def to_entry(row: Json, time: int, host: str, cursor: str | None) -> Entry | Non
         return None
     author = _handle(status["account"], host)
     content, warning, card = status["content"].text or "", status["spoiler_text"].text, status["card"]
-    words = plain_text(content)
+    own_content, quote = _without_fallback(content), _quote(status["quote"], host)
+    is_quote = status["quote"].is_object or own_content != content
+    words = plain_text(own_content)
     media = list(status["media_attachments"])
     images = (each["preview_url"].url or (each["type"].text == "image" and each["url"].url) for each in media)
     return Entry(
@@ -35,11 +39,12 @@ def to_entry(row: Json, time: int, host: str, cursor: str | None) -> Entry | Non
         title=made_title(warning or words or card["title"].text or f"Post by {author or 'someone'}"),
         url=url,
         summary=teaser(words) or None,
-        body=content + _poll(status["poll"]) + _quote(status["quote"], host) or None,
+        # Where the quoted post is pending or gone, the fallback is the only link to it.
+        body=(own_content if quote else content) + _poll(status["poll"]) + quote or None,
         author=author,
         language=status["language"].text,
         image_url=next(filter(None, images), None) or card["image"].url,
-        shared_url=card["url"].url or _first_link(content),
+        shared_url=None if is_quote else card["url"].url or _first_link(content),
         tags=tuple(name for tag in status["tags"] if (name := tag["name"].text)),
         enclosures=tuple(filter(None, map(_enclosure, media))),
         extras=present(
@@ -68,6 +73,18 @@ def _handle(account: Json, host: str) -> str | None:
         return f"@{name}@{URL(account['url'].url or '').host or host}"
     except ValueError:
         return f"@{name}@{host}"
+
+
+def _without_fallback(content: str) -> str:
+    """Servers add "RE: " and a link to a quote, in an element that a client which shows quotes removes."""
+    if "quote-inline" not in content:
+        return content
+    page = lxml.html.document_fromstring(b"<html><body>" + content.encode(), _PARSER)
+    if not (fallbacks := page.xpath("//body//*[contains(@class, 'quote-inline')]")):
+        return content
+    for fallback in fallbacks:
+        fallback.drop_tree()
+    return lxml.html.tostring(page.body, encoding="unicode").partition(">")[2].removesuffix("</body>")
 
 
 def _first_link(content: str) -> str | None:
@@ -99,6 +116,6 @@ def _quote(quote: Json, host: str) -> str:
     if not url:
         return ""
     # What the quoted author put behind a warning stays behind the link.
-    shown = html.escape(status["spoiler_text"].text or "") or status["content"].text or ""
+    shown = html.escape(status["spoiler_text"].text or "") or _without_fallback(status["content"].text or "")
     author = html.escape(_handle(status["account"], host) or "Quoted post")
     return f'<blockquote><p><a href="{html.escape(url)}">{author}</a></p>{shown}</blockquote>'

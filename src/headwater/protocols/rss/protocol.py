@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from headwater import clock
 from headwater.errors import Invalid, NotFound, TooLarge, Unavailable
+from headwater.net.budget import Share
 from headwater.net.client import TIMEOUT, NetError, Reply
 from headwater.net.urls import is_same_origin
 from headwater.protocols.rss import addresses
@@ -84,9 +85,16 @@ protocol: rss
         return replace(snapshot, moved_to=snapshot.moved_to or address)
 
     async def _poll(self, selector: str, state: Mapping[str, Any], forced: bool, own: Headers) -> Snapshot:
+        # A large reply counts against the memory budget until it has been parsed.
+        with self.config.http.budget.share() as share:
+            return await self._snapshot(selector, state, forced, own, share)
+
+    async def _snapshot(
+        self, selector: str, state: Mapping[str, Any], forced: bool, own: Headers, share: Share
+    ) -> Snapshot:
         now = clock.now()
         sent = state["validators"] if not forced and now < state.get("trustedUntil", 0) else {}
-        reply = await self._get(selector, {"Accept": _ACCEPT, **sent}, MAX_FEED_BYTES, own=own)
+        reply = await self._get(selector, {"Accept": _ACCEPT, **sent}, MAX_FEED_BYTES, own=own, share=share)
         snapshot, ttl, announced = Snapshot(entries=None), state.get("ttl", 0), None
         if not (reply.status == 304 and sent):
             digest = f"{len(reply.body)}:{zlib.crc32(reply.body)}"
@@ -164,7 +172,13 @@ protocol: rss
         return await asyncio.to_thread(extract, reply, entry)
 
     async def _get(
-        self, url: str, headers: Headers, max_bytes: int, timeout: float = TIMEOUT, own: Headers = NO_HEADERS
+        self,
+        url: str,
+        headers: Headers,
+        max_bytes: int,
+        timeout: float = TIMEOUT,
+        own: Headers = NO_HEADERS,
+        share: Share | None = None,
     ) -> Reply:
         try:
             return await self.config.http.request(
@@ -175,6 +189,7 @@ protocol: rss
                 private_hosts=self.config.private_hosts,
                 max_bytes=max_bytes,
                 timeout=timeout,
+                share=share,
             )
         except NetError as error:
             if error.cause in ("timeout", "connection"):

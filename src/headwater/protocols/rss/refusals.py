@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from headwater.net.client import Reply
+from headwater.net.client import CHALLENGED, Reply
 from headwater.protocols.rss.addresses import host_of
 from headwater.timeline.contract import SourceError
 
@@ -12,7 +12,7 @@ _WAIT_AFTER_429 = 60.0
 def answered(reply: Reply) -> str:
     host = host_of(reply.url)
     if reply.is_challenge:
-        return f"{host} answered with a bot challenge, which only a browser can pass."
+        return f"{host} {CHALLENGED}"
     try:
         return f"{host} answered {reply.status} {HTTPStatus(reply.status).phrase}."
     except ValueError:

@@ -17,7 +17,7 @@ from headwater.timeline.contract import NoteKind, SourceError
 FIRST_SECONDS = 2
 LONGEST_SECONDS = 300
 _REMEMBERED_STREAMS = 2000
-_ABOUT_ONE_STREAM: tuple[NoteKind, ...] = ("REFUSED", "INVALID_SELECTOR", "MISSING_FACET")
+_ABOUT_ONE_STREAM: tuple[NoteKind, ...] = ("REFUSED", "INVALID_SELECTOR", "MISSING_FACET", "DELAYED")
 
 
 @dataclass
