@@ -2,8 +2,6 @@
 
 import email
 import email.policy
-import io
-import logging
 import re
 from datetime import datetime
 from pathlib import PurePosixPath
@@ -19,7 +17,6 @@ from headwater.protocols.rss.text import clean, paragraphs
 from headwater.timeline.entry import Entry, Kind
 
 MAX_TEXT = 1_000_000
-MAX_PDF_PAGES = 500
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,20000}?\n)---[ \t]*(?:\n|\Z)", re.S)
 _HEADING = re.compile(r"\s*<h1>(.*?)</h1>", re.S)
@@ -81,18 +78,9 @@ def _html(data: bytes) -> dict[str, Any]:
 
 
 def _pdf(data: bytes) -> dict[str, Any]:
-    import pypdf
+    from headwater.protocols.pdf import read_pdf
 
-    logging.getLogger("pypdf").setLevel(logging.ERROR)
-    reader = pypdf.PdfReader(io.BytesIO(data))
-    if reader.is_encrypted and not reader.decrypt(""):
-        raise Invalid("it needs a password")
-    body = ""
-    for page in reader.pages[:MAX_PDF_PAGES]:
-        if len(body := body + paragraphs(page.extract_text())) > MAX_TEXT:
-            break
-    about = reader.metadata
-    return {"body": body, "title": about and about.title, "author": about and about.author}
+    return read_pdf(data, MAX_TEXT)
 
 
 def _mail(data: bytes) -> dict[str, Any]:
