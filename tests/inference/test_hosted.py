@@ -2,20 +2,10 @@ import pytest
 
 from headwater.inference.errors import Filtered, ModelError
 from tests.support.hosted import GEMINI_FILTERED, error, gemini, openai, openrouter, provider_error
-from tests.support.model import calls, refuses, says, scripted_model
+from tests.support.model import calls, refuses, says
 
 HELLO = [{"role": "user", "content": "Hello"}]
 TOOLS = [{"type": "function", "function": {"name": "search", "parameters": {"type": "object"}}}]
-
-
-@pytest.fixture
-async def server(serve, settings):
-    return await scripted_model(serve, settings, "Hello.")
-
-
-@pytest.fixture
-async def model(app, server):
-    return await app.models.for_role("agent")
 
 
 @pytest.mark.parametrize("service", [openrouter, openai, gemini])

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from headwater.inference.answers import read_json
 from headwater.inference.errors import ContextOverflow, ModelError, NoToolSupport
-from tests.support.model import calls, refuses, says, scripted_model
+from tests.support.model import calls, refuses, says
 from tests.support.needs import shared
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -14,16 +14,6 @@ TOOLS = [
     {"type": "function", "function": {"name": "search", "parameters": {"type": "object", "properties": {}}}}
 ]
 LONG = [{"role": "user", "content": "The secret word is PLUM. " + "word " * 6000}]
-
-
-@pytest.fixture
-async def server(serve, settings):
-    return await scripted_model(serve, settings, "Hello.")
-
-
-@pytest.fixture
-async def model(app, server):
-    return await app.models.for_role("fast")
 
 
 async def test_every_recorded_reply_is_understood(server, model):

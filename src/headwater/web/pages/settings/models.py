@@ -11,7 +11,7 @@ from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
 
 JOBS: dict[Role, str] = {
-    "fast": "Sentence feeds and digests",
+    "fast": "Sifting and digests",
     "agent": "Questions and agent feeds",
     "smart": "Summaries of one entry",
     "vision": "Descriptions of images",
