@@ -1,17 +1,17 @@
 import asyncio
+import sys
 
 import pytest
 from sqlalchemy import delete, insert
 
+from headwater.access.attempts import MAX_FAILURES_PER_NAME
 from headwater.access.grant import ALL_SCOPES
-from headwater.access.sessions import MAX_FAILURES_PER_NAME
 from headwater.access.tokens import in_days
-from headwater.app import open_app
 from headwater.config.feed import Definition
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooMany, Unauthenticated
 from headwater.store.tables.feeds import feeds
 from tests.support.people import member, member_session, stored_text
-from tests.support.server import sign_in
+from tests.support.server import HEADWATER, sign_in
 
 PASSWORD = "correct horsé"
 
@@ -27,7 +27,7 @@ async def add_feed(app, grant, slug="news"):
     return await app.db.write(lambda c: c.scalar(insert(feeds).values(row).returning(feeds.c.id)))
 
 
-async def test_a_token_has_its_scopes_until_it_expires_or_is_revoked(app, grant, advance):
+async def test_a_token_has_its_scopes_until_it_expires_or_is_revoked(app, grant, advance, environment):
     tokens, grants = app.access.tokens, app.access.grants
     brief = await tokens.create(grant, "brief", ["feeds:read"], in_days(1))
     full = await tokens.create(grant, "full")
@@ -45,8 +45,9 @@ async def test_a_token_has_its_scopes_until_it_expires_or_is_revoked(app, grant,
         await grants.for_owner(grant.project_id, grants.owner_of(held))
     assert [token.expired for token in await tokens.list(grant)] == [True, False]
 
-    async with open_app(app.settings) as other_process:
-        await other_process.access.tokens.revoke(grant, almighty.token_id)
+    await grants.for_token(full)
+    revoking = await asyncio.create_subprocess_exec(HEADWATER, "token", "revoke", "full", env=environment)
+    assert await revoking.wait() == 0
     with pytest.raises(Unauthenticated, match="revoked"):
         await grants.for_token(full)
 
@@ -207,15 +208,30 @@ async def test_a_password_signs_in_however_it_was_typed_and_the_session_ends(app
         await sessions.grant_for(first)
 
 
-async def test_guesses_in_parallel_and_across_processes_share_one_limit(app, grant, advance):
+GUESSER = """
+import asyncio
+from headwater.app import open_app
+
+async def main():
+    async with open_app() as app:
+        guesses = [app.access.sessions.sign_in("ada", "guess", f"far {n}") for n in range(8)]
+        print("ready", flush=True)
+        print(*(type(each).__name__ for each in await asyncio.gather(*guesses, return_exceptions=True)))
+
+asyncio.run(main())
+"""
+
+
+async def test_guesses_in_parallel_and_across_processes_share_one_limit(app, grant, advance, environment):
     await app.access.users.add(grant, "ada", PASSWORD, "reader")
-    async with open_app(app.settings) as other_process:
-        guesses = (
-            (app, other_process)[n % 2].access.sessions.sign_in("ada", "guess", f"client {n}")
-            for n in range(16)
-        )
-        kinds = [type(each) for each in await asyncio.gather(*guesses, return_exceptions=True)]
-    assert (kinds.count(Unauthenticated), kinds.count(TooMany)) == (MAX_FAILURES_PER_NAME, 6)
+    other = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", GUESSER, env=environment, stdout=asyncio.subprocess.PIPE
+    )
+    await other.stdout.readline()
+    guesses = (app.access.sessions.sign_in("ada", "guess", f"near {n}") for n in range(8))
+    kinds = [type(each).__name__ for each in await asyncio.gather(*guesses, return_exceptions=True)]
+    kinds += (await other.communicate())[0].decode().split()
+    assert (kinds.count("Unauthenticated"), kinds.count("TooMany")) == (MAX_FAILURES_PER_NAME, 6)
     with pytest.raises(TooMany) as refused:
         await app.access.sessions.sign_in("ada", PASSWORD)
     await sign_in(app, "ada")
@@ -223,8 +239,27 @@ async def test_guesses_in_parallel_and_across_processes_share_one_limit(app, gra
     await app.access.sessions.sign_in("ada", PASSWORD)
 
 
+async def test_a_link_resets_a_forgotten_password_and_lifts_the_lockout(app, grant, advance, monkeypatch):
+    monkeypatch.setattr("headwater.access.attempts.MAX_FAILURES_PER_NAME", 1)
+    sessions = app.access.sessions
+    await app.access.users.add(grant, "ada", PASSWORD, "reader")
+    stale = await sign_in(app, "ada")
+    advance(3601)
+    with pytest.raises(Invalid, match="current password"):
+        await sessions.change_password(stale, "forgotten", "another one")
+    with pytest.raises(TooMany):
+        await sessions.sign_in("ada", PASSWORD)
+    fresh = await sign_in(app, "ada")
+    await sessions.change_password(fresh, "", "another one")
+    await sessions.sign_in("ada", "another one")
+    with pytest.raises(Invalid, match="current password"):
+        await sessions.change_password(fresh, "", "yet another")
+    await app.access.users.set_password(grant, "Ada", PASSWORD)
+    await sessions.sign_in("ada", PASSWORD)
+
+
 async def test_one_client_cannot_try_name_after_name(app, monkeypatch):
-    monkeypatch.setattr("headwater.access.sessions.MAX_FAILURES_PER_CLIENT", 2)
+    monkeypatch.setattr("headwater.access.attempts.MAX_FAILURES_PER_CLIENT", 2)
     for error, name, client in (
         (Unauthenticated, "a", "one"),
         (Unauthenticated, "b", "one"),

@@ -163,6 +163,7 @@ NEEDS = {
         POST /-/projects
         POST /-/people/invite
         POST /-/people/link
+        POST /-/people/revoke-link
         POST /-/people/password
         POST /-/people/delete
     """,

@@ -1,5 +1,6 @@
 """Everything that decides who may do what, in one object."""
 
+from headwater.access.attempts import Attempts
 from headwater.access.audit import Audit
 from headwater.access.credential_cache import CredentialCache
 from headwater.access.feed_keys import FeedKeys
@@ -22,8 +23,9 @@ class Access:
         self.keyring = Keyring(db, settings)
         self.grants = Grants(db, cache)
         self.projects = Projects(db)
-        self.users = Users(db)
-        self.sessions = Sessions(db, self.keyring, cache)
+        attempts = Attempts(self.keyring)
+        self.users = Users(db, attempts)
+        self.sessions = Sessions(db, attempts, cache)
         self.submissions = Submissions(db, self.keyring)
         self.tokens = Tokens(db)
         self.feed_keys = FeedKeys(db, cache)

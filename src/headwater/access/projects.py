@@ -18,7 +18,7 @@ from headwater.access.grants import (
     require_operator,
 )
 from headwater.access.names import checked_name
-from headwater.access.users import user_id_of
+from headwater.access.users import end_sessions, user_id_of
 from headwater.errors import Conflict, Invalid, NotFound
 from headwater.store.database import Database, lock, upsert
 from headwater.store.tables.access import feed_keys, members, projects, sessions, tokens, users
@@ -82,15 +82,25 @@ class Projects:
             raise NotFound(f"{user.strip()} is not a member of {grant.project}.", field="user")
         return held
 
-    async def set_member(self, grant: Grant, user: str, role: str) -> None:
-        """Adds a user to the grant's project, or changes their role."""
+    async def set_member(self, grant: Grant, user: str, role: str, *, was: str | None = None) -> None:
+        """Adds a user to the grant's project, or changes their role.
+
+        With `was`, that must still be their role. The empty string says that they are not a member.
+        """
         grant.require("admin")
         check_role(role)
 
         def store(connection: Connection) -> None:
-            row = {"project_id": grant.project_id, "user_id": _member_id(connection, user), "role": role}
-            addition = upsert(connection, members).values(row)
-            connection.execute(addition.on_conflict_do_update(index_elements=members.primary_key, set_=row))
+            lock(connection, "members")
+            row = {"project_id": grant.project_id, "user_id": _member_id(connection, user)}
+            now = connection.scalar(select(members.c.role).filter_by(**row)) or ""
+            if was is not None and was != now:
+                state = f"is {now} in {grant.project}" if now else f"is no longer in {grant.project}"
+                raise Conflict(f"{user.strip()} {state}, so nothing was changed.", field="user")
+            addition = upsert(connection, members).values(**row, role=role)
+            connection.execute(
+                addition.on_conflict_do_update(index_elements=members.primary_key, set_={"role": role})
+            )
 
         await self._db.write(store)
 
@@ -99,11 +109,14 @@ class Projects:
         grant.require("admin")
 
         def remove(connection: Connection) -> None:
+            lock(connection, "members")
             user_id = _member_id(connection, user)
             for table in (members, sessions, feed_keys, tokens):
                 theirs = (table.c.project_id == grant.project_id, table.c.user_id == user_id)
                 if not connection.execute(delete(table).where(*theirs)).rowcount and table is members:
                     raise NotFound(f"{user.strip()} is not a member of {grant.project}.", field="user")
+            if not projects_of(connection, user_id):
+                end_sessions(connection, user_id, "")
             owned = (feeds.c.project_id == grant.project_id, feeds.c.owner == as_owner(user_id))
             connection.execute(update(feeds).where(*owned).values(owner=NOBODY))
 

@@ -1,40 +1,47 @@
 """Signing in, by password or one-time link. A session is in one project at a time."""
 
-import math
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from msgspec import Struct
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from headwater import clock
+from headwater.access.attempts import Attempts
 from headwater.access.credential_cache import CredentialCache
 from headwater.access.credentials import digest, new_credential
 from headwater.access.grant import Grant
 from headwater.access.grants import Lease, member_grant, require_operator
-from headwater.access.keyring import Keyring
 from headwater.access.passwords import hash_password, is_password
 from headwater.access.projects import projects_of
-from headwater.access.users import store_password, user_id_of
-from headwater.errors import Forbidden, Invalid, NotFound, TooMany, Unauthenticated
-from headwater.store.database import Database, lock
-from headwater.store.tables.access import sessions, sign_in_attempts, sign_in_links, users
+from headwater.access.users import end_sessions, store_password, user_id_of
+from headwater.errors import Forbidden, Invalid, NotFound, Unauthenticated
+from headwater.store.database import Database
+from headwater.store.tables.access import sessions, sign_in_links, users
 
 SESSION_LIFETIME = 30 * clock.DAY
 LINK_LIFETIME = clock.DAY
-ATTEMPT_WINDOW = 15 * clock.MINUTE
-MAX_FAILURES_PER_NAME = 10
-MAX_FAILURES_PER_CLIENT = 50
+RESET_WINDOW = clock.HOUR
+# A link goes by the start of its hash.
+_LINK_ID_LENGTH = 12
 
 # A one-time link is this and the link's secret.
 LINK_PATH = "/-/sign-in/"
 
 
+class Link(Struct, frozen=True, rename="camel"):
+    id: str
+    user: str
+    expires_at: datetime
+
+
 class Sessions:
     """The methods that sign in return the session's secret, for the cookie."""
 
-    def __init__(self, db: Database, keyring: Keyring, cache: CredentialCache) -> None:
+    def __init__(self, db: Database, attempts: Attempts, cache: CredentialCache) -> None:
         self._db = db
         self._cache = cache
-        self._keyring = keyring
+        self._attempts = attempts
 
     async def sign_in(self, name: str, password: str, client: str = "") -> str:
         """`client` is the caller's network address."""
@@ -55,6 +62,20 @@ class Sessions:
         await self._db.write(store)
         return secret
 
+    async def unused_links(self, grant: Grant) -> list[Link]:
+        require_operator(grant, "list sign-in links")
+        query = (
+            select(sign_in_links, users.c.name).join(users).where(sign_in_links.c.expires_at > clock.now())
+        )
+        rows = await self._db.read(lambda c: c.execute(query.order_by(sign_in_links.c.expires_at)).all())
+        return [Link(row.hash[:_LINK_ID_LENGTH], row.name, clock.from_micros(row.expires_at)) for row in rows]
+
+    async def revoke_link(self, grant: Grant, id: str) -> None:
+        require_operator(grant, "revoke sign-in links")
+        removal = delete(sign_in_links).where(func.substr(sign_in_links.c.hash, 1, _LINK_ID_LENGTH) == id)
+        if not await self._db.write(lambda connection: connection.execute(removal).rowcount):
+            raise NotFound("There is no such link. It may have been used.", field="id")
+
     async def redeem_link(self, secret: str) -> str:
         def redeem(connection: Connection) -> str:
             valid = (sign_in_links.c.hash == digest(secret), sign_in_links.c.expires_at > clock.now())
@@ -63,9 +84,9 @@ class Sessions:
             )
             if user_id is None:
                 raise Unauthenticated(
-                    "This link was used already or has expired. `headwater user link` makes a new one."
+                    "This link was used already or has expired. Ask whoever runs this server for a new one."
                 )
-            return _open(connection, user_id)
+            return _open(connection, user_id, clock.now() + RESET_WINDOW)
 
         return await self._db.write(redeem)
 
@@ -93,40 +114,45 @@ class Sessions:
         change = update(sessions).where(sessions.c.hash == digest(session)).values(project_id=ids[project])
         await self._db.write(lambda connection: connection.execute(change))
 
+    async def needs_current_password(self, session: str) -> bool:
+        """Someone who has no password, or has just come by a link because they forgot it, is not asked."""
+        recently_linked = func.coalesce(sessions.c.may_reset_until, 0) > clock.now()
+        query = (
+            select(users.c.id)
+            .join(sessions)
+            .where(sessions.c.hash == digest(session), users.c.password_hash.is_not(None), ~recently_linked)
+        )
+        return await self._db.read(lambda connection: connection.scalar(query)) is not None
+
     async def change_password(self, session: str, current: str, new: str, client: str = "") -> None:
-        """Ends the user's other sessions. `current` is not asked of someone who has no password yet."""
-        own = select(users).where(users.c.id == (await self.grant_for(session)).user_id)
-        user = await self._db.read(lambda connection: connection.execute(own).one())
-        if user.password_hash and await self._verify(user.name, current, client) is None:
+        """Ends the user's other sessions."""
+        own = select(users.c.name).where(users.c.id == (await self.grant_for(session)).user_id)
+        name = await self._db.read(lambda connection: connection.execute(own).scalar_one())
+        if await self.needs_current_password(session) and await self._verify(name, current, client) is None:
             raise Invalid("The current password is wrong.", field="current")
-        await self._db.write(store_password, user.id, await hash_password(new), digest(session))
+        await self._db.write(store_password, self._attempts, name, await hash_password(new), digest(session))
 
     async def sign_out(self, session: str) -> None:
         await self._db.write(lambda c: c.execute(delete(sessions).where(sessions.c.hash == digest(session))))
 
     async def sign_out_elsewhere(self, session: str) -> None:
-        user_id = (await self.grant_for(session)).user_id
-        others = delete(sessions).where(sessions.c.user_id == user_id, sessions.c.hash != digest(session))
-        await self._db.write(lambda connection: connection.execute(others))
+        await self._db.write(end_sessions, (await self.grant_for(session)).user_id or 0, digest(session))
 
     async def tidy(self) -> None:
         def remove(connection: Connection) -> None:
             now = clock.now()
             connection.execute(delete(sign_in_links).where(sign_in_links.c.expires_at <= now))
             connection.execute(delete(sessions).where(sessions.c.expires_at <= now))
-            _forget_old_attempts(connection)
+            self._attempts.tidy(connection)
 
         await self._db.write(remove)
 
     async def _verify(self, name: str, password: str, client: str) -> int | None:
-        # Counted before the check, so parallel guesses in any number of processes share the limit.
-        name_hash, client_hash = (self._keyring.derive(f"sign-in {text!a}").hex() for text in (name, client))
-        await self._db.write(_count_attempt, name_hash, client_hash)
+        await self._db.write(self._attempts.count, name, client)
         user = await self._db.read(_user_named, name)
         if not await is_password(password, user.password_hash if user else None) or user is None:
             return None
-        theirs = (sign_in_attempts.c.name_hash == name_hash, sign_in_attempts.c.client_hash == client_hash)
-        await self._db.write(lambda connection: connection.execute(delete(sign_in_attempts).where(*theirs)))
+        await self._db.write(self._attempts.forgive, name, client)
         user_id: int = user.id
         return user_id
 
@@ -137,37 +163,13 @@ def _user_named(connection: Connection, name: str) -> Row[Any] | None:
     ).first()
 
 
-def _count_attempt(connection: Connection, name_hash: str, client_hash: str) -> None:
-    lock(connection, "sign-in")
-    _forget_old_attempts(connection)
-    attempts = sign_in_attempts.c
-    for same, limit in (
-        (attempts.name_hash == name_hash, MAX_FAILURES_PER_NAME),
-        (attempts.client_hash == client_hash, MAX_FAILURES_PER_CLIENT),
-    ):
-        times = connection.scalars(select(attempts.made_at).where(same)).all()
-        if len(times) >= limit:
-            wait = (min(times) + ATTEMPT_WINDOW - clock.now()) / clock.SECOND
-            raise TooMany(
-                f"Too many failed sign-ins. Try again in {math.ceil(wait / 60)} min.", retry_after=wait
-            )
-    connection.execute(
-        insert(sign_in_attempts).values(name_hash=name_hash, client_hash=client_hash, made_at=clock.now())
-    )
-
-
-def _forget_old_attempts(connection: Connection) -> None:
-    old = sign_in_attempts.c.made_at <= clock.now() - ATTEMPT_WINDOW
-    connection.execute(delete(sign_in_attempts).where(old))
-
-
-def _open(connection: Connection, user_id: int) -> str:
+def _open(connection: Connection, user_id: int, may_reset_until: int | None = None) -> str:
     theirs = projects_of(connection, user_id)
     if not theirs:
         raise Forbidden("You are not a member of any project. Ask an admin to add you to one.")
     session = new_credential("hws")
     row = {"project_id": theirs[0].id, "user_id": user_id, "expires_at": clock.now() + SESSION_LIFETIME}
-    connection.execute(insert(sessions).values(hash=digest(session), **row))
+    connection.execute(insert(sessions).values(hash=digest(session), may_reset_until=may_reset_until, **row))
     return session
 
 

@@ -3,6 +3,7 @@
 from msgspec import Struct
 from sqlalchemy import Connection, delete, insert, select, update
 
+from headwater.access.attempts import Attempts
 from headwater.access.grant import Grant
 from headwater.access.grants import OPERATOR, Role, check_role, require_operator
 from headwater.access.names import checked_name
@@ -21,7 +22,8 @@ class User(Struct, frozen=True, rename="camel"):
 
 
 class Users:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, attempts: Attempts) -> None:
+        self._attempts = attempts
         self._db = db
 
     async def add(
@@ -60,7 +62,7 @@ class Users:
         """Also signs the user out everywhere. For one's own password, see `Sessions.change_password`."""
         require_operator(grant, "set another's password")
         password_hash = await hash_password(password)
-        await self._db.write(lambda c: store_password(c, user_id_of(c, name), password_hash))
+        await self._db.write(store_password, self._attempts, name, password_hash)
 
     async def remove(self, grant: Grant, name: str) -> None:
         """Their memberships and credentials go with them. Feeds that they saved stay."""
@@ -78,8 +80,19 @@ def user_id_of(connection: Connection, name: str) -> int:
     return user_id
 
 
-def store_password(connection: Connection, user_id: int, password_hash: str, keep_session: str = "") -> None:
+def store_password(
+    connection: Connection, attempts: Attempts, name: str, password_hash: str, keep_session: str = ""
+) -> None:
+    """Guesses at the old password no longer count against the user."""
+    user_id = user_id_of(connection, name)
     connection.execute(update(users).where(users.c.id == user_id).values(password_hash=password_hash))
+    end_sessions(connection, user_id, keep_session)
+    connection.execute(update(sessions).where(sessions.c.user_id == user_id).values(may_reset_until=None))
+    attempts.forgive(connection, name.strip().lower())
+
+
+def end_sessions(connection: Connection, user_id: int, keep_session: str) -> None:
+    """An unused link ends too, since it would open a new session."""
     connection.execute(delete(sessions).where(sessions.c.user_id == user_id, sessions.c.hash != keep_session))
     connection.execute(delete(sign_in_links).where(sign_in_links.c.user_id == user_id))
 

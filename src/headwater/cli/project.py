@@ -43,10 +43,16 @@ async def members(project: Annotated[str, typer.Argument()] = "default", as_json
 @commands.command()
 @asynchronous
 async def add_member(
-    project: str, user: str, role: Annotated[str, typer.Option(help="reader, writer or admin.")] = "reader"
+    project: str,
+    user: str,
+    role: Annotated[
+        str | None, typer.Option(help="reader, writer or admin. A new member is a reader.")
+    ] = None,
 ) -> None:
-    """Make a user a member, or change their role."""
+    """Make a user a member, or with --role change their role."""
     async with as_operator(project) as (app, grant):
+        roles = {member.name: member.role for member in await app.access.projects.members(grant)}
+        role = role or roles.get(user.strip().lower(), "reader")
         await app.access.projects.set_member(grant, user, role)
     typer.echo(f"{user} is now {role} in {grant.project}.")
 

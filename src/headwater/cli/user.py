@@ -80,3 +80,24 @@ async def link(
     async with as_operator() as (app, grant):
         base = url or app.settings.public_url or "http://127.0.0.1:8420"
         typer.echo(base.rstrip("/") + LINK_PATH + await app.access.sessions.create_link(grant, name))
+
+
+@commands.command()
+@asynchronous
+async def links(as_json: AsJson = False) -> None:
+    """List the sign-in links that are still unused."""
+    async with as_operator() as (app, grant):
+        unused = await app.access.sessions.unused_links(grant)
+    if as_json:
+        return print_json(unused)
+    rows = ((each.id, each.user, f"{each.expires_at:%Y-%m-%d %H:%M} UTC") for each in unused)
+    return print_table(("Id", "User", "Expires"), rows)
+
+
+@commands.command()
+@asynchronous
+async def revoke_link(id: Annotated[str, typer.Argument(help="As `user links` shows it.")]) -> None:
+    """End an unused sign-in link."""
+    async with as_operator() as (app, grant):
+        await app.access.sessions.revoke_link(grant, id)
+    typer.echo("The link is revoked.")

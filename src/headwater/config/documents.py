@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, delete, insert, select
 
+from headwater.access.credentials import digest
 from headwater.access.grant import Grant
 from headwater.access.grants import require_level, require_operator
 from headwater.access.names import checked_name
@@ -39,6 +40,11 @@ class Document(Struct, frozen=True):
     # Why it cannot be read, naming the file and the line.
     error: str | None = None
     spellings: dict[str, str] = {}
+
+    @property
+    def version(self) -> str:
+        """A form carries this, to show which text it was opened on."""
+        return digest(self.text)
 
     @property
     def label(self) -> str:
@@ -104,6 +110,21 @@ class Documents:
 
         await self._db.write(store)
         return document
+
+    async def in_force(self, kind: DocumentKind, id: str, level: int | None) -> Document | None:
+        return next((document for document in await self.list(kind, level) if document.id == id), None)
+
+    async def require_version(self, kind: DocumentKind, id: str, level: int | None, version: str) -> None:
+        """Refuses to replace or hide a document that the caller has not seen. "" stands for a new one."""
+        current = await self.in_force(kind, id, level)
+        if version == (current.version if current else ""):
+            return
+        if not version:
+            raise Conflict(
+                f"There is a {kind} {id} already. Choose another id, or edit that one.", field="id"
+            )
+        change = "changed" if current else "removed"
+        raise Conflict(f"{id} was {change} after this form was opened, so nothing was saved. Open it again.")
 
     async def delete(self, grant: Grant, kind: DocumentKind, id: str, level: int | None) -> None:
         _require_manager(grant, kind, level)

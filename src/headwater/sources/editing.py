@@ -5,13 +5,14 @@ from pathlib import Path
 
 from headwater.access.access import Access
 from headwater.access.grant import Grant
-from headwater.access.grants import require_level
+from headwater.access.grants import DEFAULT_PROJECT, require_level
 from headwater.access.names import checked_name
+from headwater.access.secrets import REFERENCE
 from headwater.config.documents import Documents, parse_document
 from headwater.errors import Conflict, Invalid, NotFound
 from headwater.net.client import Http
 from headwater.sources import templates
-from headwater.sources.document import check_document, field_names
+from headwater.sources.document import check_document, field_names, is_personal
 from headwater.sources.source import Source
 
 
@@ -23,13 +24,23 @@ class SourceEditor:
         self._http = http
 
     async def add(
-        self, grant: Grant, id: str, text: str, level: int | None, *, api_key: str | None = None
+        self,
+        grant: Grant,
+        id: str,
+        text: str,
+        level: int | None,
+        *,
+        api_key: str | None = None,
+        version: str | None = None,
     ) -> None:
-        """Checks a document and stores it. `api_key` is stored as a secret, which the document refers to."""
+        """Checks a document and stores it. Its key is stored as a secret, which the document refers to.
+
+        A form gives the `version` that it was opened on, and must not name a secret that is missing.
+        """
         require_level(grant, level, "sources")
         id = checked_name(id, "source", "id")
-        if api_key:
-            text = templates.with_fields(text, {"apiKey": f"{{{{secret:{_secret_name(id)}}}}}"})
+        typed = parse_document(id, text, level=level, by_operator=grant.operator)
+        text, api_key = templates.without_key(typed, _secret_name(id), api_key)
         checked = check_document(parse_document(id, text, level=level, by_operator=grant.operator))
         for name in checked.unknown:
             known = ", ".join(field_names(checked.protocol))
@@ -44,6 +55,16 @@ class SourceEditor:
                 raise Conflict(
                     f"The file {other.location} defines {id} and would win. Edit it, or use another id."
                 )
+        if level is None and grant.project != DEFAULT_PROJECT and is_personal(checked.document):
+            raise Invalid(
+                f"With a key or a folder, a source of the whole server serves only {DEFAULT_PROJECT}. "
+                "Save it for this project, or add the line “shared: true” to let every project read it."
+            )
+        if version is not None:
+            await self._documents.require_version("source", id, level, version)
+            stored = {secret.name for secret in await self._access.secrets.list(grant, level)}
+            if not api_key and set(REFERENCE.findall(checked.fields.api_key or "")) - stored:
+                raise Invalid("This source needs its key or password.", field="apiKey")
         if api_key:
             await self._access.secrets.set(grant, _secret_name(id), api_key, level)
         await self._documents.put(grant, "source", id, text, level)

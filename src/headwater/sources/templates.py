@@ -7,6 +7,8 @@ from contextlib import suppress
 import yaml
 from msgspec import Struct
 
+from headwater.access.secrets import LITERAL, REFERENCE
+from headwater.config.documents import Document, parse_document
 from headwater.errors import Invalid
 from headwater.protocols.registry import load_protocol, protocol_names
 
@@ -45,3 +47,25 @@ def with_fields(text: str, values: Mapping[str, str]) -> str:
         else:
             text = f"{text.rstrip()}\n{line}"
     return text
+
+
+def without_key(document: Document, secret: str, api_key: str | None = None) -> tuple[str, str | None]:
+    """The document's text with `apiKey` naming `secret`, and the key to store there.
+
+    That key is `api_key`, or else one that was typed into the document. With neither, the text is unchanged.
+    """
+    typed = document.spellings.get("apiKey") or document.fields.get("apiKey")
+    if not api_key and isinstance(typed, str) and (typed.startswith(LITERAL) or not REFERENCE.search(typed)):
+        api_key = typed.removeprefix(LITERAL).strip()
+    if not api_key or document.error:
+        return document.text, None
+    reference = {"apiKey": f"{{{{secret:{secret}}}}}"}
+    text = with_fields(document.text, reference)
+    if parse_document(document.id, text, level=None, by_operator=False).fields != document.fields | reference:
+        # A document that is written as JSON has no line for each field.
+        text = as_text(document.fields | reference)
+    return text, api_key
+
+
+def as_text(fields: Mapping[str, object]) -> str:
+    return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)

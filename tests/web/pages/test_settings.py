@@ -1,9 +1,11 @@
 from urllib.parse import quote
 
+import pytest
+
 from headwater.access.sessions import LINK_PATH
 from tests.support.model import scripted_model
 from tests.support.ode_source import OdeSource
-from tests.support.people import member_session
+from tests.support.people import member, member_session, stored_text
 from tests.support.server import sign_in
 
 PASSWORD = "correct horse"
@@ -152,3 +154,92 @@ async def test_a_second_model_server_gets_only_the_work_that_it_is_given(app, se
 async def test_the_audit_page(app, grant, operator):
     await app.tools.call(grant, "search_items", {"query": "<tide>"})
     assert "search_items" in (await operator.open("/-/audit")).text and "<tide>" in operator.text
+
+
+async def test_a_stale_or_careless_form_changes_no_member(app, grant, operator, visitor):
+    async def roles():
+        return {each.name: each.role for each in await app.access.projects.members(grant)}
+
+    ada = await visitor(await member_session(app, "ada", "admin")).open("/-/people")
+    await member(app, "bob", "writer")
+    assert "is writer" in (await ada.press("Add member", user="bob")).problem
+    link = await app.access.sessions.create_link(grant, "bob")
+    await app.access.projects.remove_member(grant, "bob")
+    assert "no longer" in (await ada.press("Change the role of bob", role="admin")).problem
+    assert "Give up" in (await ada.press("Change the role of ada", role="reader")).problem
+    assert await roles() == {"ada": "admin"}
+    await ada.press("Add member", user="bob")
+    assert (await visitor().open(LINK_PATH + link, {})).status == 401
+    assert (await ada.press("Change the role of ada", role="reader", stepDown="yes")).status == 200
+    assert await roles() == {"ada": "reader", "bob": "reader"}
+
+
+async def test_unused_links_are_listed_revoked_and_ended_with_other_sessions(app, grant, operator, visitor):
+    await (await operator.open("/-/people")).press("Make their link", name="guest")
+    guest = shown_once(operator)
+    own = shown_once(await operator.press("Sign-in link for operator"))
+    await operator.press("Revoke the link for guest")
+    assert [each.user for each in await app.access.sessions.unused_links(grant)] == ["operator"]
+    await (await operator.open("/-/account")).press("Sign out everywhere else")
+    assert [(await visitor().open(link, {})).status for link in (guest, own)] == [401, 401]
+
+
+async def test_rotating_a_secret_never_makes_a_second_one(app, grant, operator):
+    await app.access.secrets.set(grant, "quay", "old", None)
+    await (await operator.open("/-/secrets")).press("Save secret", name="quay", value="new")
+    assert "The whole server has" in operator.problem
+    await operator.press("Replace quay", value="new")
+    assert await app.access.secrets.resolve("{{secret:quay}}", None) == "new"
+    assert await app.access.secrets.list(grant, grant.project_id) == []
+
+
+async def test_a_source_form_loses_no_key_and_replaces_no_other_source(app, grant, operator, visitor):
+    new = "/-/sources/document?protocol=miniflux"
+    other_tab = await visitor(operator.session).open(new)
+    await (await operator.open(new)).press("Save source", apiKey="hush-hush")
+    assert operator.all("//input[@name='apiKey'][@required]") and "hush-hush" not in operator.source
+    text = operator.value("text").replace("miniflux.example", "one.example")
+    assert "needs its key" in (await operator.press("Save source", text=text)).problem
+    await operator.press("Save source", apiKey="hush-hush")
+    assert "already" in (await other_tab.press("Save source", text=text, apiKey="other")).problem
+    assert (await operator.open(new)).value("id") == "my-miniflux-2"
+
+    edit = "/-/sources/document?id=my-miniflux&level=project"
+    await other_tab.open(edit)
+    await (await operator.open(edit)).press("Save source", text=text + "\ntitle: One", apiKey="hush-hush")
+    for _ in range(2):
+        assert "was changed after" in (await other_tab.press("Save source")).problem
+    assert await app.access.secrets.resolve("{{secret:source.my-miniflux}}", grant.project_id) == "hush-hush"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "protocol: miniflux\nbaseUrl: https://one.example\napiKey: 00700700",
+        "protocol: miniflux\napiKey: {noop}00700700\nbaseUrl: https://one.example",
+        '{"protocol": "miniflux", "baseUrl": "https://one.example", "apiKey": "00700700"}',
+    ],
+)
+async def test_a_key_typed_into_a_document_becomes_a_secret(app, grant, text):
+    await app.source_editor.add(grant, "one", text, None)
+    assert "00700700" not in stored_text(app)
+    assert await app.access.secrets.resolve("{{secret:source.one}}", None) == "00700700"
+
+
+async def test_a_keyed_source_for_the_whole_server_does_not_slip_into_default(app, grant, operator):
+    await (await operator.open("/-/account")).press("Create project", name="lab")
+    await operator.open("/-/sources/document?protocol=miniflux")
+    text = "protocol: miniflux\nbaseUrl: https://one.example"
+    await operator.press("Save source", text=text, apiKey="hush-hush", level="installation")
+    assert "shared: true" in operator.problem and await app.access.secrets.list(grant, None) == []
+    assert (
+        "my-miniflux"
+        in (await operator.press("Save source", text=text + "\nshared: true", apiKey="hush")).text
+    )
+
+
+async def test_a_project_s_rss_document_starts_from_the_one_in_force(app, grant, operator):
+    await operator.open("/-/sources/document?protocol=rss")
+    await operator.press("Save source", text=operator.value("text") + "\nkeepDays: 30")
+    stored = await app.documents.in_force("source", "rss", grant.project_id)
+    assert stored.level and stored.fields.keys() >= {"allowPrivateHosts", "keepDays"}

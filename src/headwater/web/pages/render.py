@@ -35,7 +35,7 @@ _DONE = {
     "removed": "Removed.",
     "followed": "Added to this feed.",
     "password": "Your password is changed, and your other sessions have ended.",
-    "elsewhere": "Your other sessions have ended.",
+    "elsewhere": "Your other sessions and your unused sign-in links have ended.",
     "connected": "The model answered and is in use. Now write a feed as a sentence.",
     "standing-by": "The model answered. Nothing is sent to it until you choose to use it.",
     "corrected": "Noted. Later verdicts learn from it.",

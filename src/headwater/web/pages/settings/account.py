@@ -63,6 +63,7 @@ async def account(request: Request, app: App, grant: Grant) -> Response:
         "account.html",
         user=await app.access.users.current(grant),
         projects=await app.access.projects.open_to(grant),
+        asks_current=await app.access.sessions.needs_current_password(session_of(request)),
         shortest=MIN_PASSWORD_LENGTH,
     )
 

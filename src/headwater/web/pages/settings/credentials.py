@@ -4,8 +4,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.access.grant import Grant
+from headwater.access.secrets import Secret
 from headwater.access.tokens import in_days
 from headwater.app import App
+from headwater.errors import Conflict
 from headwater.web.auth import base_url
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
@@ -59,14 +61,24 @@ def level_of(grant: Grant, form: Typed) -> int | None:
     return None if form.text("level") == "installation" else grant.project_id
 
 
-async def secrets(request: Request, app: App, grant: Grant) -> Response:
+async def _secrets_of(app: App, grant: Grant) -> list[Secret]:
     levels = [grant.project_id, None] if grant.operator else [grant.project_id]
-    stored = [secret for level in levels for secret in await app.access.secrets.list(grant, level)]
-    return await page(request, app, grant, "secrets.html", secrets=stored)
+    return [secret for level in levels for secret in await app.access.secrets.list(grant, level)]
+
+
+async def secrets(request: Request, app: App, grant: Grant) -> Response:
+    return await page(request, app, grant, "secrets.html", secrets=await _secrets_of(app, grant))
 
 
 async def set_secret(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    await app.access.secrets.set(grant, form.text("name"), form.text("value"), level_of(grant, form))
+    name, level = form.text("name").strip(), level_of(grant, form)
+    levels = {secret.level for secret in await _secrets_of(app, grant) if secret.name == name}
+    if levels and level not in levels:
+        owner = "The whole server" if None in levels else "This project"
+        raise Conflict(
+            f"{owner} has a secret of this name. Replace it above, or choose another name.", field="name"
+        )
+    await app.access.secrets.set(grant, name, form.text("value"), level)
     return redirect("/-/secrets", done="saved")
 
 

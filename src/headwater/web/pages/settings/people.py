@@ -6,6 +6,7 @@ from starlette.responses import Response
 from headwater.access.grant import Grant
 from headwater.access.sessions import LINK_PATH
 from headwater.app import App
+from headwater.errors import Invalid
 from headwater.web.auth import base_url
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
@@ -20,14 +21,25 @@ async def people(request: Request, app: App, grant: Grant, linked: str | None = 
         "people.html",
         members=await app.access.projects.members(grant),
         users=await app.access.users.list(grant) if grant.operator else [],
+        links=await app.access.sessions.unused_links(grant) if grant.operator else [],
+        own_name=(await app.access.users.current(grant)).name,
         linked=linked,
         sign_in_link=secret and base_url(request) + LINK_PATH + secret,
     )
 
 
-async def set_member(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    await app.access.projects.set_member(grant, form.text("user"), form.text("role"))
+async def add_member(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    await app.access.projects.set_member(grant, form.text("user"), form.text("role"), was="")
     return redirect("/-/people", done="saved")
+
+
+async def change_role(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    user, role = form.text("user").strip().lower(), form.text("role")
+    steps_down = role != "admin" and user == (await app.access.users.current(grant)).name
+    if steps_down and not form.has("stepDown"):
+        raise Invalid("You could not undo this yourself. Tick “Give up managing this project” to go ahead.")
+    await app.access.projects.set_member(grant, user, role, was=form.text("was"))
+    return redirect("/-/account" if steps_down else "/-/people", done="saved")
 
 
 async def remove_member(request: Request, app: App, grant: Grant, form: Typed) -> Response:
@@ -42,6 +54,11 @@ async def invite(request: Request, app: App, grant: Grant, form: Typed) -> Respo
 
 async def make_link(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     return await people(request, app, grant, form.text("user"))
+
+
+async def revoke_link(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    await app.access.sessions.revoke_link(grant, form.text("id"))
+    return redirect("/-/people", done="removed")
 
 
 async def set_password(request: Request, app: App, grant: Grant, form: Typed) -> Response:
