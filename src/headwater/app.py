@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from headwater.inference.models import Models
     from headwater.jobs.service import Jobs
     from headwater.net.client import Http
+    from headwater.runs.alerts.channels import Channels
+    from headwater.runs.alerts.outbox import Outbox
     from headwater.runs.runs import Runs
     from headwater.runs.sift.sift import Sift
     from headwater.runs.sift.verdicts import Verdicts
@@ -139,6 +141,18 @@ class App:
 
         return Runs(self.settings, self.db, self.access, self.feeds, self.jobs)
 
+    @cached_property
+    def channels(self) -> Channels:
+        from headwater.runs.alerts.channels import Channels
+
+        return Channels(self.access, self.documents, self.feeds, self.http)
+
+    @cached_property
+    def outbox(self) -> Outbox:
+        from headwater.runs.alerts.outbox import Outbox
+
+        return Outbox(self.settings, self.db, self.access, self.feeds, self.channels, self.http, self.jobs)
+
     @asynccontextmanager
     async def working(self, *, serves: bool = True) -> AsyncIterator[None]:
         """Executes runs while the block lasts; a server also polls, fires schedules and tidies."""
@@ -154,9 +168,7 @@ class App:
             "preview": self.sift.preview,
             "agent": agent.run,
             "ask": agent.ask,
-            "digest": Digest(
-                self.http, self.access, self.documents, self.pager, self.catalog, self.models
-            ).run,
+            "digest": Digest(self.outbox, self.pager, self.catalog, self.models).run,
         }
         chores = [self.catalog.tidy, self.sync.tidy, self.verdicts.tidy, self.access.tidy]
         worker, schedules = RunWorker(self.runs, modes), Schedules(self.runs)
@@ -164,9 +176,11 @@ class App:
         if serves:
             kinds += [
                 schedules.kind,
+                self.outbox.kind,
             ]
             routines += [
                 schedules.routine,
+                Routine(self.outbox.enqueue_due, 10),
                 Routine(self._poll, 0),
                 *map(chore, [*chores, self.runs.tidy]),
             ]

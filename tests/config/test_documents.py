@@ -140,7 +140,7 @@ async def test_storing_needs_the_level_and_a_readable_document(app, grant):
     for error, attempt in (
         (Forbidden, documents.put(admin, "source", "x", "a: 1", None)),
         (Forbidden, documents.put(admin, "source", "x", "a: 1", grant.project_id)),
-        (Forbidden, documents.put(admin, "webhook", "x", "a: 1", admin.project_id)),
+        (Forbidden, documents.put(admin, "webhook", "x", "a: 1", None)),
         (Forbidden, documents.delete(admin, "source", "rss", None)),
         (Invalid, documents.put(grant, "source", "../x", "a: 1", None)),
         (Invalid, documents.put(grant, "source", "x", "a: \0", None)),

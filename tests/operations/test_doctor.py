@@ -41,7 +41,7 @@ async def test_each_problem_is_named_with_its_cure(app, grant, serve, settings):
         "404",
         "headwater model add",
         "saves the feed again",
-        "webhooks/chat.yaml",
+        "no channel 'chat'",
     ):
         assert expected in found
     assert "hunter2" not in found

@@ -11,9 +11,9 @@ from lxml import html
 
 from headwater import clock
 from headwater.config.feed import Definition
-from headwater.errors import Forbidden, NotFound
 from headwater.feeds.paging.pager import PageRequest
-from headwater.runs.digest import Digest, text, webhook
+from headwater.runs.alerts import outbox
+from headwater.runs.digest import Digest, text
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
 from tests.support.hosted import GEMINI_FILTERED
@@ -40,7 +40,7 @@ async def model(serve, settings):
 
 @pytest.fixture
 def mode(app):
-    return Digest(app.http, app.access, app.documents, app.pager, app.catalog, app.models).run
+    return Digest(app.outbox, app.pager, app.catalog, app.models).run
 
 
 @pytest.fixture
@@ -216,7 +216,7 @@ async def test_only_code_writes_links(source, model, save, digest):
 
 @pytest.fixture
 async def receiver(serve, settings, app, grant, monkeypatch):
-    monkeypatch.setattr(webhook, "RETRY_WAITS", (0,))
+    monkeypatch.setattr(outbox, "DIGEST_RETRY_WAITS", (0,))
     script, received = [], []
 
     async def handle(request):
@@ -246,16 +246,6 @@ async def test_the_webhook_gets_the_digest_and_its_failure_loses_nothing(
     run, second = await digest()
     assert run.status == "done" and second.id != item.id
     assert "failed: It answered with status 404" in run.outcome and "hunter2" not in repr(run)
-
-
-async def test_an_installation_webhook_serves_only_the_default_project(app, grant, receiver):
-    await app.access.projects.create(grant, "other")
-    with pytest.raises(Forbidden, match="shared: true"):
-        await webhook.find_webhook(
-            app.access, app.documents, await app.access.grants.operator("other"), "chat"
-        )
-    with pytest.raises(NotFound, match=r"webhooks/nope\.yaml"):
-        await webhook.find_webhook(app.access, app.documents, grant, "nope")
 
 
 async def test_a_digest_resumed_after_minting_mints_no_second(

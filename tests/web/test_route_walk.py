@@ -147,6 +147,10 @@ NEEDS = {
         POST /-/sources/remove
         GET,POST /-/sources/document
         GET /-/models
+        GET,POST /-/alerts
+        POST /-/alerts/test
+        POST /-/alerts/discard
+        POST /-/alerts/remove
         GET,POST /-/secrets
         POST /-/secrets/delete
         GET /-/people

@@ -35,7 +35,7 @@ async def save(
     mode: Annotated[Text, typer.Option(help="sift, agent or digest.")] = None,
     schedule: Annotated[Text, typer.Option(help="Cron, such as '0 7 * * *'.")] = None,
     timezone: Annotated[Text, typer.Option(help="For the schedule, such as Europe/Oslo.")] = None,
-    webhook: Annotated[Text, typer.Option(help="The webhook document that receives digests.")] = None,
+    webhook: Annotated[Text, typer.Option(help="The channel that gets its alerts or digests.")] = None,
     text: Annotated[Text, typer.Option(help="Keep entries with all of these words.")] = None,
     include: Annotated[
         Text, typer.Option(help="Keep entries with any of these comma-separated terms.")

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from headwater.access.credentials import digest
 from headwater.access.grant import Grant
-from headwater.access.grants import require_level, require_operator
+from headwater.access.grants import require_level
 from headwater.access.names import checked_name
 from headwater.config.yaml_fields import MAX_DOCUMENT_BYTES, read_fields
 from headwater.errors import Conflict, Invalid, NotFound
@@ -96,7 +96,7 @@ class Documents:
         self._known: dict[tuple[DocumentKind, int | None], tuple[object, list[Document]]] = {}
 
     async def put(self, grant: Grant, kind: DocumentKind, id: str, text: str, level: int | None) -> Document:
-        _require_manager(grant, kind, level)
+        require_level(grant, level, f"{kind}s")
         id = checked_name(id, kind, "id")
         document = parse_document(id, text, level=level, by_operator=grant.operator)
         if document.error:
@@ -127,7 +127,7 @@ class Documents:
         raise Conflict(f"{id} was {change} after this form was opened, so nothing was saved. Open it again.")
 
     async def delete(self, grant: Grant, kind: DocumentKind, id: str, level: int | None) -> None:
-        _require_manager(grant, kind, level)
+        require_level(grant, level, f"{kind}s")
         id = checked_name(id, kind, "id")
         if await self._db.write(_delete, kind, id, level):
             return
@@ -164,12 +164,6 @@ class Documents:
                 cascade += [parse_document(id, text, level=level, by_operator=by) for id, text, by in rows]
             self._known[kind, project_id] = (levels, cascade)
         return cascade
-
-
-def _require_manager(grant: Grant, kind: DocumentKind, level: int | None) -> None:
-    require_level(grant, level, f"{kind}s")
-    if kind == "webhook":
-        require_operator(grant, "manage webhooks")
 
 
 def _stamps(folder: str) -> list[_Stamp]:

@@ -36,7 +36,7 @@ class Definition(Struct, frozen=True, kw_only=True, rename="camel"):
     timezone: str | None = None
     # The score from which sift picks an entry.
     threshold: float | None = None
-    # The id of the operator's webhook document that receives each digest.
+    # The id of the webhook document that gets its alerts or digests.
     webhook: str | None = None
 
     def checked(self) -> "Definition":

@@ -18,7 +18,6 @@ from headwater.config.feed import Feed
 from headwater.errors import Conflict, HeadwaterError
 from headwater.inference.endpoint import Endpoint, ModelDocument, Refusal
 from headwater.operations.configuration import check_settings
-from headwater.runs.digest.webhook import find_webhook
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE
 
@@ -124,12 +123,14 @@ async def _feed(app: App, grant: Grant, feed: Feed) -> AsyncIterator[Finding]:
         needs.append(partial(app.models.for_role, "agent" if feed.mode == "agent" else "fast"))
         needs.append(partial(app.access.grants.for_owner, grant.project_id, feed.owner))
     if feed.definition.webhook:
-        needs.append(partial(find_webhook, app.access, app.documents, grant, feed.definition.webhook))
+        needs.append(partial(app.channels.destination, grant, feed.definition.webhook))
     for need in needs:
         try:
             await need()
         except HeadwaterError as error:
             yield Finding("problem", f"feed {feed.slug}", error.message)
+    if failure := await app.outbox.failure(grant, feed):
+        yield Finding("problem", f"feed {feed.slug}", f"Its alerts are waiting. {failure.message}")
     for run in await app.runs.list(grant, feed.slug, 1, kinds=[feed.mode]) if feed.mode else ():
         if run.status == "failed":
             again = f"Try again with `headwater run start {feed.slug}`."

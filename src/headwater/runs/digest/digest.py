@@ -1,26 +1,18 @@
 """The digest mode, step by step. Each step can be repeated, so a resumed run mints and posts once."""
 
-from headwater.access.access import Access
 from headwater.catalog.service import Catalog
-from headwater.config.documents import Documents
-from headwater.errors import HeadwaterError
 from headwater.feeds.paging.pager import Pager
 from headwater.inference.models import Models
-from headwater.net.client import Http
+from headwater.runs.alerts.outbox import Outbox
 from headwater.runs.context import Result, RunContext
 from headwater.runs.digest.summaries import Part, Summariser
 from headwater.runs.digest.text import coverage_of, link_of, markdown_of, title_of
-from headwater.runs.digest.webhook import find_webhook, post
 from headwater.runs.digest.window import Window, read_window
 
 
 class Digest:
-    def __init__(
-        self, http: Http, access: Access, documents: Documents, pager: Pager, catalog: Catalog, models: Models
-    ) -> None:
-        self._http = http
-        self._access = access
-        self._documents = documents
+    def __init__(self, outbox: Outbox, pager: Pager, catalog: Catalog, models: Models) -> None:
+        self._outbox = outbox
         self._pager = pager
         self._catalog = catalog
         self._models = models
@@ -45,7 +37,7 @@ class Digest:
         )
         await self._catalog.inbox.post(run.feed.project_id, item.id)
         outcome = "Put a digest in the inbox." if parts else "Nothing to report, as the inbox now says."
-        if webhook := run.feed.definition.webhook:
+        if run.feed.definition.webhook:
             payload = {
                 "feed": run.feed.slug,
                 "run": run.id,
@@ -56,16 +48,5 @@ class Digest:
                 "html": item.body,
                 "coverage": coverage,
             }
-            outcome += await run.once("webhook", lambda: self._send(run, webhook, payload))
+            outcome += await run.once("webhook", lambda: self._outbox.send_digest(run.feed, payload))
         return Result(outcome, coverage, {"item": item.id}, handover=window.marks)
-
-    async def _send(self, run: RunContext, id: str, payload: object) -> str:
-        """What to add to the outcome. The digest is in the inbox already, so a failure here ends nothing."""
-        grant = await run.grant()
-        try:
-            await post(
-                self._http, await find_webhook(self._access, self._documents, grant, id), run.id, payload
-            )
-        except HeadwaterError as error:
-            return f" The webhook {id} failed: {error.message}"
-        return f" Sent it to the webhook {id}."

@@ -1,6 +1,6 @@
 """The tables, one module for each package that writes them."""
 
-from headwater.store.tables import access, catalog, feeds, runs, streams, verdicts
+from headwater.store.tables import access, alerts, catalog, feeds, runs, streams, verdicts
 from headwater.store.tables.base import metadata
 
-__all__ = ["access", "catalog", "feeds", "metadata", "runs", "streams", "verdicts"]
+__all__ = ["access", "alerts", "catalog", "feeds", "metadata", "runs", "streams", "verdicts"]

@@ -40,6 +40,8 @@ _DONE = {
     "standing-by": "The model answered. Nothing is sent to it until you choose to use it.",
     "corrected": "Noted. Later verdicts learn from it.",
     "moved": "The picks now follow the new threshold.",
+    "channel": "The test went through, and the channel is saved. Now choose it on a feed's Edit page.",
+    "tested": "The test went through.",
     "clipped": "Clipped.",
     "refreshed": "Checked again.",
 }
@@ -113,6 +115,7 @@ async def page(request: Request, app: App, grant: Grant, template: str, /, **val
         )
         if feed := values.get("feed"):
             links = links.replace(f'href="/{feed.slug}"', f'href="/{feed.slug}" aria-current="page"')
+            values["unsent"] = await app.outbox.failure(grant, feed) if feed.definition.webhook else None
         values |= {
             "feed_links": Markup(links),
             "waiting": await app.catalog.inbox.count(grant) if grant.allows("catalog:read") else 0,

@@ -9,6 +9,7 @@ down_revision = "0001"
 STEPS = [
     "revisions",
     "jobs",
+    "alerts",
     "access",
 ]
 

@@ -44,7 +44,7 @@ def read_draft(form: Typed) -> Draft:
         prompt=form.text("prompt") if mode else None,
         schedule=schedule if mode else None,
         timezone=form.text("timezone") if mode else None,
-        webhook=form.text("webhook") if mode == "digest" else None,
+        webhook=form.text("webhook"),
     )
     return Draft(
         form.text("slug").strip().removeprefix("/"),

@@ -110,7 +110,6 @@ async def _form(
     # Only a new feed's form has a field for its slug.
     draft = replace(draft, slug=feed.slug) if feed else draft
     facets, unlisted = await offers.facets_of(app, grant, draft)
-    webhooks = await app.documents.list("webhook", grant.project_id)
     return await page(
         request,
         app,
@@ -127,7 +126,7 @@ async def _form(
         offer=await offers.offer_of(setting, draft),
         facets=facets,
         unlisted=unlisted,
-        webhooks=[(id, id) for id in dict.fromkeys(document.id for document in webhooks)],
+        webhooks=[(id, id) for id in await app.channels.names(grant)],
         has_model=bool(await app.models.list()),
         base=base_url(request),
         did=did,

@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute
 
 from headwater.web.pages.routing import FEED, form_route, page_route
-from headwater.web.pages.settings import account, credentials, models, people, sources
+from headwater.web.pages.settings import account, alerts, credentials, models, people, sources
 
 
 def routes() -> list[BaseRoute]:
@@ -21,6 +21,12 @@ def routes() -> list[BaseRoute]:
         form_route("/-/models/{id}", "operator", models.save, models.models),
         form_route("/-/models/{id}/use", "operator", models.use, models.models),
         form_route("/-/models/{id}/remove", "operator", models.remove, models.models),
+        # Alerts
+        page_route("/-/alerts", "admin", alerts.alerts),
+        form_route("/-/alerts", "admin", alerts.save, alerts.alerts),
+        form_route("/-/alerts/test", "admin", alerts.test, alerts.alerts),
+        form_route("/-/alerts/discard", "admin", alerts.discard, alerts.alerts),
+        form_route("/-/alerts/remove", "admin", alerts.remove, alerts.alerts),
         # Signing in
         page_route("/-/sign-in", "public", account.sign_in_page),
         form_route("/-/sign-in", "public", account.sign_in, account.sign_in_page),

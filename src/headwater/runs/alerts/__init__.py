@@ -1,0 +1,1 @@
+"""Telling people elsewhere what has newly appeared in a feed."""

@@ -1,0 +1,19 @@
+"""Messages that wait to be delivered."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from headwater.store.migrations.to_0002 import ID
+
+
+def upgrade() -> None:
+    op.create_table(
+        "outbox",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("feed_id", ID, sa.ForeignKey("feeds.id", ondelete="CASCADE"), nullable=False, index=True),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.Column("failed_at", sa.BigInteger()),
+        sa.Column("due_at", sa.BigInteger()),
+    )
