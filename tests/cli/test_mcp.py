@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 from asyncio.subprocess import PIPE
 
 import pytest
@@ -74,9 +75,13 @@ async def test_it_executes_a_run_that_resumes_after_kill_9(app, grant, serve, en
     id = json.loads(json.loads(printed)["result"]["content"][0]["text"])["id"]
     world.live.streams.clear()
 
-    again = StdioServerParameters(
-        command=HEADWATER, args=["mcp"], env={**environment, "HEADWATER_TOKEN": token}
+    shell = {**environment, "HEADWATER_TOKEN": token, "PATH": os.path.dirname(HEADWATER)}
+    printing = await asyncio.create_subprocess_exec(
+        "headwater", "mcp", "--print-config", env=shell, stdout=PIPE
     )
+    setting = json.loads((await printing.communicate())[0])["mcpServers"]["headwater"]
+    assert setting["command"] == HEADWATER
+    again = StdioServerParameters(**setting)
     async with asyncio.timeout(120), Client(again) as mcp:
         while (run := await answer(mcp, "run_get", id=id))["status"] == "running":
             await asyncio.sleep(0.1)

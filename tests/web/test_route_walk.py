@@ -28,6 +28,11 @@ NEEDS = {
     "public": """
         GET /api/v1/openapi.json
         GET /up
+        GET /.well-known/oauth-protected-resource/mcp
+        GET /.well-known/oauth-authorization-server
+        POST /-/oauth/register
+        POST /-/oauth/token
+        POST /-/oauth/revoke
         GET /-/static/{name}
         GET,POST /-/sign-in
         GET,POST /-/sign-in/{secret}
@@ -41,6 +46,7 @@ NEEDS = {
         POST /-/sign-out
         POST /-/sign-out/elsewhere
         GET /-/account
+        GET,POST /-/oauth/authorize
         POST /-/password
         POST /-/projects/switch
         GET,POST /-/tokens
@@ -197,7 +203,7 @@ def test_no_route_can_be_hidden_by_a_feed_or_hide_one(app):
     paths = [each.path for each in all_routes(app)]
     ours = [path for path in paths if not path.startswith("/{slug}")]
     assert paths[: len(ours)] == ours
-    assert {path.split("/")[1] for path in ours} - {"", "-"} <= RESERVED
+    assert {path.split("/")[1] for path in ours} - {"", "-", ".well-known"} <= RESERVED
 
 
 async def test_no_credential_and_too_small_a_grant_are_refused(app, grant):

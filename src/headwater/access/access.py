@@ -1,5 +1,6 @@
 """Everything that decides who may do what, in one object."""
 
+from headwater.access.assistants import Assistants
 from headwater.access.attempts import Attempts
 from headwater.access.audit import Audit
 from headwater.access.credential_cache import CredentialCache
@@ -28,6 +29,7 @@ class Access:
         self.sessions = Sessions(db, attempts, cache)
         self.submissions = Submissions(db, self.keyring)
         self.tokens = Tokens(db)
+        self.assistants = Assistants(db, cache)
         self.feed_keys = FeedKeys(db, cache)
         self.secrets = Secrets(db, self.keyring)
         self.audit = Audit(db, settings.keep_audit_days)
@@ -36,4 +38,5 @@ class Access:
     async def tidy(self) -> None:
         await self.sessions.tidy()
         await self.submissions.tidy()
+        await self.assistants.tidy()
         await self.audit.tidy()

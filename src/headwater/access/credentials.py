@@ -5,9 +5,10 @@ import re
 import secrets
 from typing import Literal
 
-# Token, session, sign-in link, feed key. The prefix lets logs and scanners recognise a credential.
-Prefix = Literal["hwt", "hws", "hwl", "hwk"]
-CREDENTIAL = re.compile(r"hw[tslk]_[0-9a-f]{48}")
+# Token, session, sign-in link, feed key, and OAuth's code, access token and refresh token.
+# The prefix lets logs and scanners recognise a credential.
+Prefix = Literal["hwt", "hws", "hwl", "hwk", "hwc", "hwa", "hwr"]
+CREDENTIAL = re.compile(r"hw[tslkcar]_[0-9a-f]{48}")
 
 
 def new_credential(prefix: Prefix) -> str:

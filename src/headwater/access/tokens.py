@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Table, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select
 
 from headwater import clock
 from headwater.access.credentials import digest, new_credential
@@ -47,6 +47,27 @@ def managed_by(grant: Grant, table: Table) -> ColumnElement[bool]:
     return in_project & (table.c.user_id == grant.user_id)
 
 
+def add_token(
+    connection: Connection,
+    grant: Grant,
+    name: str,
+    secret: str,
+    scopes: Iterable[str],
+    expires_at: int | None = None,
+) -> int:
+    addition = insert(tokens).values(
+        project_id=grant.project_id,
+        user_id=grant.user_id,
+        name=checked_label(name, "token"),
+        hash=digest(secret),
+        scopes=" ".join(sorted(scopes)),
+        created_at=clock.now(),
+        expires_at=expires_at,
+    )
+    token_id: int = connection.execute(addition.returning(tokens.c.id)).scalar_one()
+    return token_id
+
+
 class Tokens:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -66,16 +87,7 @@ class Tokens:
         for scope in sorted(ALL_SCOPES.intersection(wanted)):
             grant.require(scope)
         secret = new_credential("hwt")
-        addition = insert(tokens).values(
-            project_id=grant.project_id,
-            user_id=grant.user_id,
-            name=checked_label(name, "token"),
-            hash=digest(secret),
-            scopes=" ".join(sorted(wanted)),
-            created_at=clock.now(),
-            expires_at=expires_at,
-        )
-        await self._db.write(lambda connection: connection.execute(addition))
+        await self._db.write(add_token, grant, name, secret, wanted, expires_at)
         return secret
 
     async def list(self, grant: Grant) -> list[Token]:

@@ -133,7 +133,8 @@ async def error_response(
     rendered = (render or _renderer_for(request, error))(request, error)
     response = await rendered if isawaitable(rendered) else rendered
     if response.status_code == error.status:
-        response.headers.update(error_headers(error))
+        for name, value in error_headers(error).items():
+            response.headers.setdefault(name, value)
     return response
 
 

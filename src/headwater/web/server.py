@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from headwater.app import App
-from headwater.web import api, monitoring, pages
+from headwater.web import api, monitoring, oauth, pages
 from headwater.web.mcp import http as mcp
 from headwater.web.middleware import Envelope
 from headwater.web.publish import ode, syndication
@@ -20,6 +20,7 @@ def all_routes(app: App) -> list[BaseRoute]:
     return [
         *api.routes(app),
         *mcp.routes(app),
+        *oauth.routes(),
         *ode.routes(app),
         *monitoring.routes(app),
         *pages.routes(app),

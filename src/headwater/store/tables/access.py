@@ -48,6 +48,32 @@ tokens = Table(
     sqlite_autoincrement=True,
 )
 
+# A person's consent, until the assistant exchanges its code. See `access.assistants`.
+oauth_codes = Table(
+    "oauth_codes",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
+    Column("user_id", Id, ForeignKey("users.id", ondelete="CASCADE"), nullable=False),
+    Column("consent", Text, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+    # Set once the code is used, so that a second use can end what the first one got.
+    Column("token_id", Id, ForeignKey("tokens.id", ondelete="CASCADE")),
+)
+
+# The changing secrets of a token that an assistant got by OAuth.
+oauth_secrets = Table(
+    "oauth_secrets",
+    metadata,
+    Column("token_id", Id, ForeignKey("tokens.id", ondelete="CASCADE"), primary_key=True),
+    Column("client_id", Text, nullable=False),
+    Column("access_hash", Text, nullable=False, unique=True),
+    Column("refresh_hash", Text, nullable=False, unique=True),
+    Column("previous_refresh_hash", Text),
+    Column("issued_at", BigInteger, nullable=False),
+    info=CREDENTIALS,
+)
+
 sessions = Table(
     "sessions",
     metadata,

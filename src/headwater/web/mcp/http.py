@@ -1,4 +1,4 @@
-"""MCP over HTTP: who may come in. The protocol itself is in `mcp_server`, which loads on first use."""
+"""MCP over HTTP: who may come in. The protocol itself is in `server`, which loads on first use."""
 
 import asyncio
 import importlib
@@ -9,9 +9,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute
 
+from headwater.access.assistants import ACCESS_PREFIX
 from headwater.app import App
-from headwater.errors import Forbidden, Unauthenticated
+from headwater.errors import Forbidden, HeadwaterError, Unauthenticated
 from headwater.web.auth import bearer_of
+from headwater.web.oauth.metadata import challenge
+from headwater.web.problems import render_problem
 from headwater.web.routing import route
 
 
@@ -22,9 +25,14 @@ def routes(app: App) -> list[BaseRoute]:
         nonlocal server
         _check_origin(request, app.settings.public_url)
         if not (token := bearer_of(request)):
-            raise Unauthenticated("An MCP client must send `Authorization: Bearer <token>`.")
+            raise Unauthenticated(
+                "An MCP client must connect by OAuth, or send `Authorization: Bearer <token>`."
+            )
         # The call is counted where it is made, so not here.
-        request.scope["grant"] = await app.access.grants.for_token(token)
+        by_oauth = token.startswith(ACCESS_PREFIX)
+        request.scope["grant"] = await (
+            app.access.assistants.grant_for if by_oauth else app.access.grants.for_token
+        )(token)
         if server is None:
             # Half a second of importing, during which other requests go on.
             module = await asyncio.to_thread(importlib.import_module, "headwater.web.mcp.server")
@@ -33,7 +41,14 @@ def routes(app: App) -> list[BaseRoute]:
         return response
 
     # GET and DELETE are answered with 405, as clients expect. Left out, they would reach `/{slug}`.
-    return [route("/mcp", mcp, ("POST", "GET", "DELETE"), needs="own")]
+    return [route("/mcp", mcp, ("POST", "GET", "DELETE"), needs="own", errors=_render_error)]
+
+
+def _render_error(request: Request, error: HeadwaterError) -> Response:
+    response = render_problem(request, error)
+    if error.status == 401:
+        response.headers["WWW-Authenticate"] = challenge(request)
+    return response
 
 
 def _check_origin(request: Request, public_url: str | None) -> None:

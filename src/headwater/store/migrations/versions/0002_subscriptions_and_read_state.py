@@ -11,6 +11,7 @@ STEPS = [
     "jobs",
     "alerts",
     "access",
+    "oauth",
 ]
 
 
