@@ -136,12 +136,12 @@ class Models:
             document = msgspec.structs.replace(document, standby=("default",))
         secret = api_key if api_key and "{{secret:" not in api_key else None
         if secret:
-            document = msgspec.structs.replace(document, api_key=f"{{{{secret:{_secret_name(id)}}}}}")
+            document = msgspec.structs.replace(document, api_key=f"{{{{secret:{secret_name(id)}}}}}")
         documents = {**self._parsed, id: document}
         asked = everything_for(id, documents) if use else [r for r in document.roles if r in (roles or {})]
         changes = {id: document} | self._changes(given_to(id, asked, documents))
         if secret:
-            await self._access.secrets.set(grant, _secret_name(id), secret, None)
+            await self._access.secrets.set(grant, secret_name(id), secret, None)
         await self._store(grant, changes)
         return next(server for server in await self.list() if server.id == id)
 
@@ -174,7 +174,7 @@ class Models:
             )
         await self._documents.delete(grant, "model", id, None)
         with suppress(NotFound):
-            await self._access.secrets.delete(grant, _secret_name(id), None)
+            await self._access.secrets.delete(grant, secret_name(id), None)
 
     def _changes(self, documents: ById, cure: str = "Change its roles there.") -> dict[str, ModelDocument]:
         changes = {id: document for id, document in documents.items() if document != self._parsed.get(id)}
@@ -238,5 +238,5 @@ def _checked_roles(names: Collection[str]) -> list[Role]:
     return [role for role in ROLES if role in names]
 
 
-def _secret_name(id: str) -> str:
+def secret_name(id: str) -> str:
     return f"model-{id}"

@@ -124,7 +124,8 @@ async def test_connecting_a_model(app, serve, operator):
 
     document = operator.value("text")
     assert "roles" in (await operator.press("Save", text=f"baseUrl: {server.base_url}")).problem
-    await operator.press("Save", text=document.replace("small", "large"))
+    await operator.press("Save", text=document.replace("small", "large") + "\napiKey: hush-hush")
+    assert "hush-hush" not in stored_text(app) and "{{secret:model-default}}" in operator.value("text")
     assert (await app.models.for_role("fast")).name == "large"
     await operator.press("Remove")
     assert await app.models.list() == []

@@ -7,6 +7,8 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.documents import DATABASE, convert, parse_document
 from headwater.inference.endpoint import ModelDocument, Role
+from headwater.inference.models import secret_name
+from headwater.sources.templates import without_key
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
 
@@ -28,7 +30,7 @@ async def models(request: Request, app: App, grant: Grant) -> Response:
         "models.html",
         servers=await app.models.list(),
         jobs=[(role, label, await app.models.find(role)) for role, label in JOBS.items()],
-        texts={document.id: document.text for document in documents if document.location == DATABASE},
+        stored={document.id: document for document in documents if document.location == DATABASE},
     )
 
 
@@ -51,7 +53,12 @@ async def use(request: Request, app: App, grant: Grant, form: Typed) -> Response
 
 async def save(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     id, text = request.path_params["id"], form.text("text")
-    convert(parse_document(id, text, level=None, by_operator=grant.operator), ModelDocument)
+    typed = parse_document(id, text, level=None, by_operator=grant.operator)
+    convert(typed, ModelDocument)
+    await app.documents.require_version("model", id, None, form.text("version"))
+    text, api_key = without_key(typed, secret_name(id))
+    if api_key:
+        await app.access.secrets.set(grant, secret_name(id), api_key, None)
     await app.documents.put(grant, "model", id, text, None)
     return redirect("/-/models", done="saved")
 
