@@ -4,7 +4,8 @@ import asyncio
 import json
 import resource
 import shutil
-from contextlib import AsyncExitStack, suppress
+import sqlite3
+from contextlib import AsyncExitStack, closing, suppress
 
 import pytest
 from msgspec.structs import replace
@@ -188,6 +189,19 @@ async def test_a_full_disk_refuses_writes_and_loses_none_it_accepted(app, grant,
         server.process.kill()
     assert {feed.slug for feed in await app.feeds.list(grant)} == {*saved, "later"}
     assert await app.db.read(lambda c: c.exec_driver_sql("PRAGMA integrity_check").scalar()) == "ok"
+
+
+@sqlite_only
+async def test_a_server_starts_and_is_read_while_the_database_is_locked(app, grant, environment):
+    token = await app.access.tokens.create(grant, "test")
+    await app.feeds.put(grant, "buy", Definition(prompt="Write a note"))
+    with closing(sqlite3.connect(app.settings.home / "headwater.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        async with serving(environment, token=token) as server:
+            assert (await server.get("/api/v1/feeds/buy")).status == 200
+            assert "locked the database" in server.log()
+            other.rollback()
+            await until(app.jobs.are_served)
 
 
 @postgres_only

@@ -8,6 +8,8 @@ from headwater.cli.support import as_operator
 
 commands = typer.Typer()
 
+_LOCK_SECONDS = 2
+
 
 @commands.command()
 def serve(
@@ -30,23 +32,23 @@ def serve(
     check_settings(settings)
     configure_logging(settings)
     with process.listen(host, port) as listener:
-        path = asyncio.run(_prepare(link))
+        path, made = asyncio.run(_prepare(link))
         name = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         local = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
         # On standard output: the log goes to standard error, and holds no credential.
         typer.echo(f"Headwater is at {local}, with its home in {settings.home}")
-        how = "the link works once" if link else "or make a link with `headwater user link`"
+        how = "the link works once" if made else "or make a link with `headwater user link`"
         typer.echo(f"Sign in ({how}): {(settings.public_url or local).rstrip('/')}{path}")
         process.run(listener, workers)
 
 
-async def _prepare(link: bool) -> str:
-    """Creates or migrates the home before any worker starts, and returns the path to sign in at."""
+async def _prepare(link: bool) -> tuple[str, bool]:
+    """Creates or migrates the home. Returns the path to sign in at, and whether that is a one-time link."""
     import logging
 
     from headwater.access.grants import OPERATOR
     from headwater.access.sessions import LINK_PATH
-    from headwater.errors import Conflict
+    from headwater.errors import Conflict, Unavailable
 
     async with as_operator() as (app, grant):
         app.access.keyring.check()
@@ -55,6 +57,12 @@ async def _prepare(link: bool) -> str:
         except Conflict as error:
             # Sources that need no secret still work.
             logging.getLogger(__name__).error(error.message)
-        if not link:
-            return LINK_PATH.rstrip("/")
-        return LINK_PATH + await app.access.sessions.create_link(grant, OPERATOR)
+        # People can still read while the database takes no writes, so the server starts without a link.
+        try:
+            if link and app.db.is_locked(_LOCK_SECONDS):
+                raise Unavailable("Another program has locked the database.")
+            if link:
+                return LINK_PATH + await app.access.sessions.create_link(grant, OPERATOR), True
+        except Unavailable as error:
+            logging.getLogger(__name__).error(error.message)
+        return LINK_PATH.rstrip("/"), False

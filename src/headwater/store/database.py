@@ -6,7 +6,7 @@ import time
 import weakref
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from typing import Any, Literal, TypeVar, TypeVarTuple
 
@@ -160,6 +160,16 @@ class Database:
                 # Dropping the connection rolls back, whatever state the failure left it in.
                 connection.invalidate()
                 raise
+
+    def is_locked(self, seconds: float) -> bool:
+        """Whether another program keeps SQLite's write lock that long. A write would wait a minute for it."""
+        if self.is_sqlite:
+            with closing(sqlite3.connect(str(self.url.database), timeout=seconds)) as probe:
+                try:
+                    probe.execute("BEGIN IMMEDIATE")
+                except sqlite3.OperationalError as error:
+                    return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+        return False
 
     def close(self) -> None:
         self._readers.shutdown()
