@@ -1,8 +1,8 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml constraints.txt hatch_build.py README.md ./
 COPY src src
-RUN python -m venv /opt/headwater && /opt/headwater/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/headwater && /opt/headwater/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM python:3.11-slim
 RUN useradd --system --uid 8420 headwater && install -d -o headwater -m 700 /data

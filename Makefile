@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --only-binary cryptography,numpy,onnxruntime
+# The tested versions or, on a platform that has no wheels of those, the newest that it has. CI takes only the first.
+install = $(PIP) --constraint constraints.txt --editable $(1) || \
+	{ [ -z "$$CI" ] && echo "Trying other versions than the tested ones." && $(PIP) --prefer-binary --editable $(1); }
 
 .PHONY: run test lint format eval bench lock
 
@@ -39,11 +42,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable .
+	$(call install,.)
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable '.[dev]'
+	$(call install,'.[dev]')
 	@touch $@ .venv/installed
 
 # The newest `reader` needs Python 3.12; an older Python gets an older release.

@@ -3,6 +3,7 @@ import pytest
 from headwater import clock
 from headwater.timeline.contract import Fetch, SourceError
 from headwater.timeline.policy import Policy
+from tests.support.publisher import Reader
 from tests.support.services.base import AGES, NOON, ids, read_all
 from tests.support.services.mastodon import IDS, FakeMastodon, status
 
@@ -108,12 +109,17 @@ async def test_a_quote_is_a_post_of_its_own(content, serve, http):
     assert (pending.title, pending.shared_url, pending.body) == ("Très juste", None, content)
 
 
-async def test_a_home_timeline_that_is_being_rebuilt_is_delayed(serve, http):
-    fake = FakeMastodon()
-    fake.key, fake.rebuilding = "user-token", True
-    with pytest.raises(SourceError, match="rebuilding") as raised:
-        await (await fake.connect(serve, http)).fetch(Fetch(selector="home"))
-    assert raised.value.kind == "DELAYED"
+async def test_a_home_timeline_that_is_being_rebuilt_delays_only_itself(app, grant, settings, serve, advance):
+    fake, reader = FakeMastodon(), Reader(app, grant)
+    fake.rebuilding = True
+    document = f"protocol: mastodon\nbaseUrl: {await serve(fake.handle)}\napiKey: user-token\n"
+    (settings.home / "sources" / "social.yaml").write_text(document)
+    (note,) = (await reader.page("home", source="social")).notes
+    assert note.kind == "DELAYED" and "rebuilding" in note.message
+    assert await reader.titles("hashtag:tides", source="social")
+    fake.rebuilding = False
+    advance(5)
+    assert await reader.titles("home", source="social")
 
 
 async def limited_server(serve, http, advance):

@@ -79,12 +79,12 @@ def _without_fallback(content: str) -> str:
     """Servers add "RE: " and a link to a quote, in an element that a client which shows quotes removes."""
     if "quote-inline" not in content:
         return content
-    page = lxml.html.document_fromstring(b"<html><body>" + content.encode(), _PARSER)
-    if not (fallbacks := page.xpath("//body//*[contains(@class, 'quote-inline')]")):
+    body = lxml.html.document_fromstring(b"<html><body>" + content.encode(), _PARSER)[0]
+    if not (fallbacks := body.xpath(".//*[contains(@class, 'quote-inline')]")):
         return content
     for fallback in fallbacks:
         fallback.drop_tree()
-    return lxml.html.tostring(page.body, encoding="unicode").partition(">")[2].removesuffix("</body>")
+    return lxml.html.tostring(body, encoding="unicode").partition(">")[2].removesuffix("</body>")
 
 
 def _first_link(content: str) -> str | None:
