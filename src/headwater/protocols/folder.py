@@ -7,10 +7,11 @@ import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from headwater.errors import Invalid, NotFound
+from headwater.protocols import maildir
 from headwater.protocols.base import NoOptions
 from headwater.protocols.rss.text import clean
 from headwater.protocols.synced import NO_HEADERS, Headers, NotAsked, Snapshot, SyncedProtocol
@@ -43,6 +44,14 @@ _TYPES: dict[str, tuple[Kind, str]] = {
 }
 
 
+class _File(NamedTuple):
+    # The path within the folder.
+    name: str
+    # It changes whenever the content may have.
+    stamp: str
+    modified: float
+
+
 class FolderOptions(NoOptions, frozen=True):
     path: str
 
@@ -51,7 +60,7 @@ class Folder(SyncedProtocol):
     title = "Folder"
     template = """\
 protocol: folder
-# Markdown, text, HTML, PDF, .eml and images in this folder and below it.
+# Markdown, text, HTML, PDF, mail (.eml or Maildir) and images in this folder and below it.
 path: ~/Documents/notes
 """
     Options = FolderOptions
@@ -72,12 +81,17 @@ path: ~/Documents/notes
         return await asyncio.to_thread(self._poll, state)
 
     async def file(self, entry_id: str) -> tuple[bytes, str]:
-        name = _name(entry_id)
+        def read() -> bytes:
+            root, home = self._places()
+            # Only a scan can tell what a Maildir's file is called by now.
+            is_moving = "/cur/" in "/" + entry_id
+            return _read(root, home, _scan(root, home)[0][entry_id].name if is_moving else _name(entry_id))
+
         try:
-            data = await asyncio.to_thread(lambda: _read(*self._places(), name))
-        except (OSError, Invalid):
+            data = await asyncio.to_thread(read)
+        except (OSError, Invalid, KeyError):
             raise NotFound("This item's file is gone, or can no longer be read.") from None
-        return data, _TYPES[_suffix(name)][1]
+        return data, _TYPES[_suffix(_name(entry_id))][1]
 
     def _places(self) -> tuple[Path, Path]:
         """The folder and the home, without links."""
@@ -116,20 +130,22 @@ path: ~/Documents/notes
         skipped = {id: why for id, why in state.get("skipped", {}).items() if id in files}
         entries: list[Entry] = []
         length, partial = 0, False
-        for id, status in sorted(found.items()):
-            stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        for id, (name, stamp, seconds) in sorted(found.items()):
             if files.get(id) == stamp:
                 continue
             if partial := length > _PART_LENGTH or time.thread_time() - started > cost + _PART_SECONDS:
                 break
-            files[id], name = stamp, _name(id)
+            files[id] = stamp
             try:
-                modified = datetime.fromtimestamp(status.st_mtime, UTC)
+                modified = datetime.fromtimestamp(seconds, UTC)
                 entries.append(
-                    read_entry(id, _shown(id), *_TYPES[_suffix(name)], _read(root, home, name), modified)
+                    read_entry(id, _shown(id), *_TYPES[_suffix(_name(id))], _read(root, home, name), modified)
                 )
                 length += len(entries[-1].body or "")
                 skipped.pop(id, None)
+            except FileNotFoundError:
+                # It was renamed since the scan, and the next poll will read it.
+                files[id] = ""
             # Parsers of damaged files raise anything, and one file must not stop the rest.
             except Exception as error:
                 skipped[id] = _reason(error)
@@ -143,23 +159,34 @@ path: ~/Documents/notes
         )
 
 
-def _scan(root: Path, home: Path) -> tuple[dict[str, os.stat_result], tuple[str, ...]]:
+def _scan(root: Path, home: Path) -> tuple[dict[str, _File], tuple[str, ...]]:
     """The files by id, and the ids of subfolders that could not be listed. No link is followed."""
-    found: dict[str, os.stat_result] = {}
+    found: dict[str, _File] = {}
     closed, waiting = [], [("", str(root))]
     while waiting and len(found) <= MAX_FILES:
         prefix, folder = waiting.pop()
         try:
+            if is_maildir := maildir.is_maildir(folder):
+                for lasting, name, status in maildir.mails(folder):
+                    # Renaming changes the ctime, and a mail's content never changes.
+                    mail = _File(_name(prefix) + name, str(status.st_size), status.st_mtime)
+                    found[f"{prefix}cur/{quote(os.fsencode(lasting))}.eml"] = mail
             with os.scandir(folder) as listing:
                 for one in listing:
-                    # "~$" starts the lock files of office programs.
-                    if one.name.startswith((".", "~$")) or one.path == str(home):
+                    if is_maildir and one.is_dir(follow_symlinks=False):
+                        is_read = maildir.is_subfolder(one)
+                    else:
+                        # "~$" starts the lock files of office programs.
+                        is_read = not one.name.startswith((".", "~$"))
+                    if not is_read or one.path == str(home):
                         continue
                     id = prefix + quote(os.fsencode(one.name))
                     if one.is_dir(follow_symlinks=False):
                         waiting.append((id + "/", one.path))
                     elif one.is_file(follow_symlinks=False) and _suffix(one.name) in _TYPES:
-                        found[id] = one.stat(follow_symlinks=False)
+                        status = one.stat(follow_symlinks=False)
+                        stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+                        found[id] = _File(_name(id), stamp, status.st_mtime)
         except OSError:
             if not prefix:
                 raise

@@ -1,7 +1,5 @@
 """A file's bytes as an entry."""
 
-import email
-import email.policy
 import re
 from datetime import datetime
 from pathlib import PurePosixPath
@@ -9,7 +7,6 @@ from typing import Any
 
 from lxml import etree
 
-from headwater.errors import Invalid
 from headwater.markup import plain_text, storable, teaser, web_url
 from headwater.protocols.decoding import decode
 from headwater.protocols.rss.dates import parse_date
@@ -84,22 +81,9 @@ def _pdf(data: bytes) -> dict[str, Any]:
 
 
 def _mail(data: bytes) -> dict[str, Any]:
-    message = email.message_from_bytes(
-        data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default
-    )
-    if not message.keys():
-        raise Invalid("it has no mail headers")
-    body = ""
-    if part := message.get_body(("html", "plain")):
-        content = part.get_payload(decode=True)
-        text = decode(content if isinstance(content, bytes) else b"", str(part.get("Content-Type", "")))
-        body = text if part.get_content_subtype() == "html" else paragraphs(text)
-    return {
-        "title": message["Subject"],
-        "author": message["From"],
-        "date": parse_date(str(message["Date"] or "")),
-        "body": body,
-    }
+    from headwater.protocols.mail.message import fields_of, parse
+
+    return dict(fields_of(parse(data)))
 
 
 _READERS = {

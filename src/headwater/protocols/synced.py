@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from headwater.errors import Invalid, NotFound
 from headwater.protocols.base import Protocol
-from headwater.timeline.contract import SourceError
+from headwater.timeline.contract import Selector, SourceError
 from headwater.timeline.entry import Entry
 
 # The `published_at` of an entry that gives no date. It is stored at the time it was first seen.
@@ -45,6 +45,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     present: frozenset[str] | None = None
     # From a mirror: the seconds it took to look for changes, which decide how often that is done.
     cost: float = 0.0
+    # True if `entries` holds only what is new, and their ids are exact.
+    only_new: bool = False
+    # From the stream that finds the others: those that have new entries.
+    active: tuple[Selector, ...] = ()
     # True if this is only a part, and the next poll should follow at once.
     partial: bool = False
     # What was left out, and why.
@@ -57,6 +61,9 @@ class SyncedProtocol(Protocol):
     # A mirror has one stream, with the empty selector, which is synced whether or not a feed uses it.
     # Its ids are exact, and what leaves it leaves the catalog.
     mirror: ClassVar[bool] = False
+    # If so, its stream with the empty selector is always synced, and holds no entries. Each stream that it
+    # names in `Snapshot.active` is followed the first time, and polled at once.
+    finds_streams: ClassVar[bool] = False
 
     @abstractmethod
     async def poll(

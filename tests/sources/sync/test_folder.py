@@ -1,3 +1,4 @@
+import mailbox
 import os
 
 import pytest
@@ -82,6 +83,21 @@ async def test_each_kind_of_file(app, grant, folder, read):
     assert [entry.title for entry in (await app.catalog.search(grant, {}, "euros", kind="pdf")).items] == [
         "invoice"
     ]
+
+
+async def test_a_maildirs_mail_stays_one_item_while_its_file_is_renamed(app, grant, folder, read):
+    box = mailbox.Maildir(folder / "mail")
+    key = box.add(MAIL)
+    box.add_folder("Lists").add(b"Subject: In a subfolder\n\nHello")
+    box.add_folder("Trash").add(b"Subject: Thrown away\n\nHello")
+    (folder / "mail" / "tmp" / "half.eml").write_bytes(b"Subject: Still being delivered\n\n")
+    before, notes = await read()
+    assert (set(before), notes) == ({"Café", "In a subfolder"}, "")
+    seen = (folder / "mail" / "new" / key).rename(folder / "mail" / "cur" / f"{key}:2,S")
+    assert (await read())[0]["Café"].id == before["Café"].id
+    assert await app.sync.file(grant, before["Café"].id) == (seen.read_bytes(), "message/rfc822")
+    seen.rename(f"{seen}T")
+    assert set((await read())[0]) == {"In a subfolder"}
 
 
 async def test_changes_and_deletions_are_followed_without_rereading_the_rest(folder, read, monkeypatch):

@@ -104,7 +104,7 @@ async def _alone(request: Request, app: App, grant: Grant, entry: Entry) -> Resp
         "item.html",
         card=card,
         has_more_text=stored and card.url and entry.kind == "entry" and not entry.extras.get(FULL_TEXT),
-        is_file=entry.origin == "synced" and entry.kind != "entry",
+        is_file=entry.origin == "synced" and "path" in entry.extras,
     )
 
 

@@ -1,0 +1,3 @@
+from headwater.protocols.imap.protocol import Imap
+
+__all__ = ["Imap"]

@@ -1,0 +1,1 @@
+"""Mail as entries, for the protocols that read it."""
