@@ -87,6 +87,11 @@ def test_a_frame_becomes_a_link(markup):
     assert body[-1].text == "After" and not body.xpath("//iframe | //object | //embed")
 
 
+def test_a_drawing_leaves_a_note_and_an_icon_nothing():
+    drawings = '<svg width="600"><title>Tides</title><path/></svg><svg width="16"><title>Share</title></svg>'
+    assert sanitize(drawings) == "<em>[Drawing on the original page: Tides]</em>"
+
+
 def test_a_hidden_frame_leaves_nothing():
     assert sanitize('<iframe src="https://t.example/" width="0" height="0"></iframe>') == ""
 

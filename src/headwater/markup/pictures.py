@@ -1,8 +1,10 @@
 """Pictures that a site's script would have loaded. No such script runs in a reader."""
 
+import html
 import re
 
 from headwater.markup.tags import REST, attributes, is_hidden, start_tag
+from headwater.markup.text import plain_text, teaser
 
 PICTURE = re.compile(rf"<(?:amp-)?img{REST}", re.I)
 
@@ -20,6 +22,7 @@ _SOURCE = re.compile(rf"<source{REST}", re.I)
 # A candidate's address may hold commas, so only a space ends it.
 _CANDIDATE = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|\s*+(?:(\d{1,5}(?:\.\d{1,3})?)[wx])?[^,]*+)")
 _ENOUGH_WIDTH = 1400
+_DRAWING_TITLE = re.compile(r"<title>([^<]*+)")
 
 
 def repair_picture(tag: str, sources: str = "") -> str:
@@ -44,6 +47,16 @@ def repair_picture(tag: str, sources: str = "") -> str:
 
 def repair_picture_element(markup: str) -> str:
     return _SOURCE.sub("", PICTURE.sub(lambda found: repair_picture(found[0], markup[:10_000]), markup, 1))
+
+
+def repair_drawing(markup: str) -> str:
+    """SVG can hold script, so a drawing leaves only a note. One the size of an icon leaves nothing."""
+    given = attributes(markup)
+    width = given.get("width") or ("100%" if "<text" in markup else "")
+    if not re.fullmatch(r"\d{3,}(?:\.\d+)?(?:px|pt|%)?", width) or given.get("aria-hidden") == "true":
+        return ""
+    title = plain_text(found[1]) if (found := _DRAWING_TITLE.search(markup)) else given.get("aria-label")
+    return f"<em>[Drawing on the original page{': ' + html.escape(teaser(title)) if title else ''}]</em>"
 
 
 def is_placeholder(tag: str) -> bool:

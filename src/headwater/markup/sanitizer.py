@@ -12,7 +12,13 @@ from typing import Any
 import nh3
 
 from headwater.markup import footnotes, formulas
-from headwater.markup.pictures import PICTURE, is_placeholder, repair_picture, repair_picture_element
+from headwater.markup.pictures import (
+    PICTURE,
+    is_placeholder,
+    repair_drawing,
+    repair_picture,
+    repair_picture_element,
+)
 from headwater.markup.players import repair_frame, repair_player
 from headwater.markup.tags import REST, attributes, element, is_hidden
 from headwater.markup.text import join_url, plain_text
@@ -78,11 +84,12 @@ _RELATIVE = re.compile(r"""(<[^<>]*?\s(?:href|src)\s*=\s*["'])(?!https?://|data:
 _MAYBE_RELATIVE = re.compile(r"""=(?<=[fFcC\s]=)\s*+["'](?!https?://)""")
 _FRAMES = ("iframe|amp-iframe", "object", "lite-youtube|lite-vimeo|amp-youtube|amp-vimeo")
 _UNUSUAL = re.compile(
-    r"<(?=\w[^ >/])(?:(?:amp|lite)-|video|audio|iframe|object|embed|picture|(?:no)?script|(?:\w+:)?math)",
+    r"<(?=\w[^ >/])(?:(?:amp|lite)-|video|audio|iframe|object|embed|picture|svg|(?:no)?script|(?:\w+:)?math)",
     re.I,
 )
 _FRAME = re.compile("|".join((*map(element, _FRAMES), f"<embed{REST}")), re.I)
 _PLAYER = re.compile(element("(?:amp-)?(?:video|audio)") + rf"(?:\s*<source{REST})*+", re.I)
+_DRAWING = re.compile(element("svg"), re.I)
 _PICTURE_ELEMENT = re.compile(element("picture"), re.I)
 _MEDIA = re.compile(r"""\s(?:src|href(?=[^<>]{0,2000} class="embed"))=["']([^"'<>]*+)""")
 _NOSCRIPT = re.compile(rf"(?:(<img{REST})\s*+)?({element('noscript')})", re.I)
@@ -98,6 +105,7 @@ def repair(markup: str, base: str | None) -> str:
     """With lazy pictures filled in, frames as posters and formulas as MathML. The result is not safe yet."""
     markup = _PICTURE_ELEMENT.sub(lambda found: repair_picture_element(found[0]), formulas.repair(markup))
     markup = PICTURE.sub(lambda found: repair_picture(found[0]), markup)
+    markup = _DRAWING.sub(lambda found: repair_drawing(found[0]) + found[0], markup)
     markup = _PLAYER.sub(lambda found: repair_player(_player_name(found[0]), found[0], base), markup)
     return _without_noscript(_FRAME.sub(lambda found: repair_frame(found[0], base), markup))
 

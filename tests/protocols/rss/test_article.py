@@ -12,7 +12,7 @@ URL = "https://a.example/post/"
 OPENING = "<p>The harbour board met on Monday and agreed to deepen the eastern channel before the winter.</p>"
 TEXT = OPENING + "".join(
     f"<p>Pilots asked for the work {n} times, because larger ferries touch the mud at spring tides.</p>"
-    for n in range(8)
+    for n in range(9)
 )
 COOKIES = "<p>We and our partners use cookies to improve your visit. By going on, you consent to that.</p>"
 
@@ -39,6 +39,18 @@ def test_code_formulas_players_and_lazy_pictures_come_through():
     assert found.xpath("//@src") == [URL + "v.mp4", URL + "p.jpg"]
 
 
+def test_wrapped_players_captions_and_footnotes_come_through():
+    found = article(
+        f'{TEXT}<figure class="wp-block-embed"><div class="embed-wrapper">'
+        '<iframe src="https://video.example/embed/1"></iframe></div></figure>'
+        '<figure><img src="p.jpg"><figcaption class="caption">The new crane.</figcaption></figure>'
+        '<p>It is nine metres deep<sup id="r"><a href="#n">1</a></sup> along the whole quay.</p>'
+        '<ol><li id="n"><p>That is at low tide, and in calm weather. <a href="#r">back</a></p></li></ol>'
+    )
+    assert found.xpath("//a/@href") == ["https://video.example/embed/1", "#in-n", "#in-r"]
+    assert found.xpath("//@id") == ["in-r", "in-n"] and "The new crane." in found.text_content()
+
+
 def test_the_feeds_picture_is_kept_and_not_doubled():
     body = f'<img src="{URL}gulls-300x200.png">'
     assert article(TEXT, body).xpath("//@src") == [URL + "gulls-300x200.png"]
@@ -49,6 +61,7 @@ def test_the_feeds_picture_is_kept_and_not_doubled():
     ("page", "body", "cause"),
     [
         (COOKIES, TEXT, "cookie notice"),
+        ("<p>We use cookies. " + "They help us to run this site well. " * 15, "Short.", "cookie notice"),
         (COOKIES * 30, "Short.", "cookie notice"),
         ("<p>Wir verwenden Cookies, um Ihnen das beste Erlebnis zu bieten.</p>", "", "cookie notice"),
         ("<p>Please enable JavaScript so that we can see that you are human.</p>", "Short.", "robots"),
@@ -57,7 +70,7 @@ def test_the_feeds_picture_is_kept_and_not_doubled():
         ("<p>Our shop sells mugs, shirts and posters of every lighthouse.</p>" * 30, TEXT, "does not hold"),
         (OPENING, OPENING + "<p>And a little more.</p>", "no more than"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_page_that_is_worse_than_the_entry_is_refused(page, body, cause):
     with pytest.raises(Unavailable, match=cause):
@@ -65,6 +78,8 @@ def test_a_page_that_is_worse_than_the_entry_is_refused(page, body, cause):
 
 
 def test_an_article_may_be_about_cookies():
+    recipe = "".join(f"<p>Bake cookie tray {n} until the edges of the cookies brown.</p>" for n in range(9))
+    assert "tray 8" in article(recipe, "A favourite from our grandmother.", "Oat cookies").text_content()
     opening = "<p>Regulators ruled that cookie banners must offer refusal as plainly as consent.</p>"
     page = opening + "".join(
         f"<p>Site {n} set a cookie without consent, and was fined.</p>" for n in range(9)

@@ -63,6 +63,9 @@ def _flatten_layout(page: HtmlElement) -> None:
             for cell in (cell for row in rows for cell in row.xpath("td | th")):
                 cell.tag = "div"
     etree.strip_tags(page, "layout", "font", "center")
+    for spacer in page.xpath("(//p | //div)[not(*)]"):
+        if not (spacer.text or "").strip():
+            spacer.drop_tree()
 
 
 def _is_content(picture: HtmlElement) -> bool:

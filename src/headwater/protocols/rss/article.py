@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from itertools import islice
 
 import lxml.html
 from lxml.html import HtmlElement
@@ -11,7 +12,7 @@ from headwater.markup import plain_text, sanitize, storable
 from headwater.markup.pictures import PICTURE
 from headwater.markup.players import player_address
 from headwater.markup.sanitizer import repair
-from headwater.markup.tags import attributes, element, is_hidden
+from headwater.markup.tags import attributes, element, is_hidden, start_tag
 from headwater.net.client import Reply
 from headwater.protocols.decoding import decode
 from headwater.timeline.entry import Entry
@@ -19,7 +20,8 @@ from headwater.timeline.entry import Entry
 # A body longer than this is a post and not a teaser, so its page must hold most of its words.
 _POST_LENGTH = 600
 _NOTICES = {
-    "a cookie notice": r"cookie|consent|einwillig|zustimm|privacy (?:policy|settings|choices)|datenschutz"
+    "a cookie notice": r"cookie|consent|einwillig|zustimm|traceurs|クッキー|куки|"
+    r"privacy (?:policy|settings|choices)|datenschutz"
     r"|personali[sz]ed ad|our partners|(?:accept|reject) all|personal data|legitimate interest",
     "a check for robots": r"enable javascript|javascript is (?:disabled|required)|captcha|are (?:a )?human"
     r"|not a robot|checking your browser|unusual traffic|access denied|just a moment|ad ?blocker",
@@ -31,6 +33,7 @@ _NOTICES = {
 }
 # A notice uses one of its phrases at least once in this many characters. An article that has one is longer.
 _NOTICE_DENSITY = 300
+_MAX_WRAPPERS = 3
 _WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\d_]{4,}")
 _MEDIA = re.compile(rf'<a [^<>]*class="embed".*?</a>|{element("video|audio")}|{PICTURE.pattern}', re.S)
 _PLAYER_ADDRESS = re.compile(r"embed|player", re.I)
@@ -86,7 +89,24 @@ def _set_aside(tree: HtmlElement, marker: str) -> list[str]:
             else:
                 one.tag = "img"
                 one.set("src", f"https://kept.invalid/{mark}.jpg")
+                _unmark_wrappers(one)
+    notes = {link[1:] for link in tree.xpath("(//sup//a | //a[sup] | //li//a)/@href[starts-with(., '#')]")}
+    for target in tree.xpath("(//li | //p | //sup | //a)[@id]"):
+        if target.get("id") in notes:
+            start = target[0] if len(target) and not (target.text or "").strip() else target
+            start.text = f"{marker}{len(kept)}x{start.text or ''}"
+            kept.append(start_tag("span", {"id": target.get("id")}) + "</span>")
+    for caption in tree.iter("figcaption"):
+        caption.tag = "p"
+        caption.attrib.clear()
     return kept
+
+
+def _unmark_wrappers(player: HtmlElement) -> None:
+    """trafilatura discards whatever has a class such as `embed` or `player`."""
+    for wrapper in islice(player.iterancestors(), _MAX_WRAPPERS):
+        if len(wrapper) <= 2 and wrapper.tag in ("div", "figure", "span", "p"):
+            wrapper.attrib.clear()
 
 
 def _fault(article: str, entry: Entry) -> str | None:
@@ -94,13 +114,15 @@ def _fault(article: str, entry: Entry) -> str | None:
     had, got = plain_text(entry.body or ""), plain_text(article)
     known, found = _words(had if len(had) > _POST_LENGTH else f"{entry.title} {had}"), _words(got)
     is_same_text = len(known) > 3 and len(known & found) >= 0.7 * len(known)
+    own = f"{entry.title} {had}".casefold()
     for name, phrases in _NOTICES.items():
-        uses = len(re.findall(phrases, got, re.I))
+        # An entry may itself be about cookies, so a phrase that it uses is no evidence.
+        uses = sum(phrase not in own for phrase in re.findall(phrases, got.casefold()))
         if is_same_text:
-            # An article may be about cookies. What it adds to the entry must be more than the notice.
-            is_notice = uses > len(re.findall(phrases, had, re.I)) and len(got) - len(had) < _NOTICE_DENSITY
+            is_notice = uses > 0 and len(got) - len(had) < _NOTICE_DENSITY
         else:
-            is_notice = uses * _NOTICE_DENSITY >= len(got) > 0
+            is_unrelated = len(known & found) <= 0.2 * len(known)
+            is_notice = uses * _NOTICE_DENSITY * (3 if is_unrelated else 1) >= len(got) > 0
         if is_notice:
             return f"shows {name} instead of the article"
     if len(had) > _POST_LENGTH and not is_same_text:
