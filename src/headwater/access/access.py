@@ -1,5 +1,7 @@
 """Everything that decides who may do what, in one object."""
 
+from headwater.access.assistants import Assistants
+from headwater.access.attempts import Attempts
 from headwater.access.audit import Audit
 from headwater.access.credential_cache import CredentialCache
 from headwater.access.feed_keys import FeedKeys
@@ -23,10 +25,12 @@ class Access:
         self.keyring = Keyring(db, settings)
         self.grants = Grants(db, cache)
         self.projects = Projects(db)
-        self.users = Users(db)
-        self.sessions = Sessions(db, self.keyring, cache)
+        attempts = Attempts(self.keyring)
+        self.users = Users(db, attempts)
+        self.sessions = Sessions(db, attempts, cache)
         self.submissions = Submissions(db, self.keyring)
         self.tokens = Tokens(db)
+        self.assistants = Assistants(db, cache)
         self.feed_keys = FeedKeys(db, cache)
         self.secrets = Secrets(db, self.keyring)
         self.logins = Logins(db, self.secrets)
@@ -36,4 +40,5 @@ class Access:
     async def tidy(self) -> None:
         await self.sessions.tidy()
         await self.submissions.tidy()
+        await self.assistants.tidy()
         await self.audit.tidy()

@@ -1,9 +1,5 @@
 """A file's bytes as an entry."""
 
-import email
-import email.policy
-import io
-import logging
 import re
 from datetime import datetime
 from pathlib import PurePosixPath
@@ -11,7 +7,6 @@ from typing import Any
 
 from lxml import etree
 
-from headwater.errors import Invalid
 from headwater.markup import plain_text, storable, teaser, web_url
 from headwater.protocols.decoding import decode
 from headwater.protocols.rss.dates import parse_date
@@ -19,7 +14,6 @@ from headwater.protocols.rss.text import clean, paragraphs
 from headwater.timeline.entry import Entry, Kind
 
 MAX_TEXT = 1_000_000
-MAX_PDF_PAGES = 500
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,20000}?\n)---[ \t]*(?:\n|\Z)", re.S)
 _HEADING = re.compile(r"\s*<h1>(.*?)</h1>", re.S)
@@ -81,37 +75,15 @@ def _html(data: bytes) -> dict[str, Any]:
 
 
 def _pdf(data: bytes) -> dict[str, Any]:
-    import pypdf
+    from headwater.protocols.pdf import read_pdf
 
-    logging.getLogger("pypdf").setLevel(logging.ERROR)
-    reader = pypdf.PdfReader(io.BytesIO(data))
-    if reader.is_encrypted and not reader.decrypt(""):
-        raise Invalid("it needs a password")
-    body = ""
-    for page in reader.pages[:MAX_PDF_PAGES]:
-        if len(body := body + paragraphs(page.extract_text())) > MAX_TEXT:
-            break
-    about = reader.metadata
-    return {"body": body, "title": about and about.title, "author": about and about.author}
+    return read_pdf(data, MAX_TEXT)
 
 
 def _mail(data: bytes) -> dict[str, Any]:
-    message = email.message_from_bytes(
-        data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default
-    )
-    if not message.keys():
-        raise Invalid("it has no mail headers")
-    body = ""
-    if part := message.get_body(("html", "plain")):
-        content = part.get_payload(decode=True)
-        text = decode(content if isinstance(content, bytes) else b"", str(part.get("Content-Type", "")))
-        body = text if part.get_content_subtype() == "html" else paragraphs(text)
-    return {
-        "title": message["Subject"],
-        "author": message["From"],
-        "date": parse_date(str(message["Date"] or "")),
-        "body": body,
-    }
+    from headwater.protocols.mail.message import fields_of, parse
+
+    return dict(fields_of(parse(data)))
 
 
 _READERS = {

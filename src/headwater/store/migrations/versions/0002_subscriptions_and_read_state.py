@@ -8,10 +8,6 @@ down_revision = "0001"
 # Modules of `to_0002`, in the order that they run.
 STEPS = [
     "revisions",
-<<<<<<< HEAD
-    "jobs",
-    "access",
-=======
     "set_aside",
     "new_tables",
     "subscriptions",
@@ -21,7 +17,10 @@ STEPS = [
     "read_state",
     "digest_cursors",
     "drop_old",
->>>>>>> upgrade
+    "jobs",
+    "alerts",
+    "access",
+    "oauth",
 ]
 
 
