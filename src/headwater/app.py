@@ -15,19 +15,16 @@ from headwater.settings import Settings, load_settings
 from headwater.store.schema import open_database
 
 if TYPE_CHECKING:
-    from headwater.config.service import Config
-    from headwater.sources.sync.articles import Articles
-    from headwater.subscriptions.service import Subscriptions
-    from headwater.subscriptions.moving import Opml
-    from headwater.feeds.views import Views
-    from headwater.feeds.read_state.service import ReadState
-    from headwater.feeds.search import Search
-    from headwater.feeds.arrivals import Arrivals
     from headwater.access.access import Access
     from headwater.catalog.service import Catalog
     from headwater.config.documents import Documents
+    from headwater.config.service import Config
+    from headwater.feeds.arrivals import Arrivals
     from headwater.feeds.paging.pager import Pager
+    from headwater.feeds.read_state.service import ReadState
+    from headwater.feeds.search import Search
     from headwater.feeds.service import Feeds
+    from headwater.feeds.views import Views
     from headwater.inference.models import Models
     from headwater.jobs.service import Jobs
     from headwater.net.client import Http
@@ -38,7 +35,10 @@ if TYPE_CHECKING:
     from headwater.runs.sift.verdicts import Verdicts
     from headwater.sources.editing import SourceEditor
     from headwater.sources.service import Sources
+    from headwater.sources.sync.articles import Articles
     from headwater.sources.sync.service import Sync
+    from headwater.subscriptions.moving import Opml
+    from headwater.subscriptions.service import Subscriptions
     from headwater.tools.dispatcher import Dispatcher
 
 
@@ -159,13 +159,13 @@ class App:
     def verdicts(self) -> Verdicts:
         from headwater.runs.sift.verdicts import Verdicts
 
-        return Verdicts(self.db, self.sources, self.catalog)
+        return Verdicts(self.db, self.access, self.catalog)
 
     @cached_property
     def sift(self) -> Sift:
         from headwater.runs.sift.sift import Sift
 
-        return Sift(self.settings, self.feeds, self.pager, self.verdicts, self.models)
+        return Sift(self.settings, self.feeds, self.pager, self.arrivals, self.verdicts, self.models)
 
     @cached_property
     def tools(self) -> Dispatcher:
@@ -182,6 +182,7 @@ class App:
                 feeds=self.feeds,
                 pager=self.pager,
                 config=self.config,
+                registry=self.subscriptions.registry,
                 articles=self.articles,
                 search=self.search,
                 read_state=self.read_state,

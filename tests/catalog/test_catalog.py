@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from headwater.store.tables.streams import streams
 from msgspec.structs import replace
 from sqlalchemy import delete
 
@@ -8,7 +9,6 @@ from headwater import clock
 from headwater.catalog import synced
 from headwater.catalog.selection import Clips, Picks
 from headwater.errors import Forbidden, Invalid, NotFound, TooLarge
-from headwater.store.tables.streams import streams
 from headwater.timeline.contract import Fetch
 from headwater.timeline.entry import Enclosure
 from headwater.timeline.policy import Policy

@@ -8,6 +8,8 @@ import sqlite3
 from contextlib import AsyncExitStack, closing, suppress
 
 import pytest
+from headwater.feeds.subscriptions import import_opml
+from headwater.store.tables.streams import polls
 from msgspec.structs import replace
 from sqlalchemy import Connection, select, update
 
@@ -15,10 +17,8 @@ from headwater import clock
 from headwater.app import open_app
 from headwater.config.feed import Definition
 from headwater.feeds.paging.request import PageRequest
-from headwater.feeds.subscriptions import import_opml
 from headwater.jobs.presence import SILENCE_SECONDS
 from headwater.store.tables.runs import runs, workers
-from headwater.store.tables.streams import polls
 from headwater.subscriptions.opml import Subscription, write_opml
 from tests.support.homes import Blogs
 from tests.support.model import calls, hangs, judges, question, scripted_model

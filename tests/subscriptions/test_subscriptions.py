@@ -1,7 +1,7 @@
 import pytest
+from headwater.feeds.subscriptions import export_opml, follow, guess_stream, import_opml
 
 from headwater.config.feed import Definition
-from headwater.feeds.subscriptions import export_opml, follow, guess_stream, import_opml
 from headwater.subscriptions.opml import Subscription, parse_opml, write_opml
 from headwater.timeline.entry import Stream
 from tests.support.needs import shared

@@ -16,7 +16,9 @@ _HEADER = re.compile(r"([!#-'*+.0-9A-Z^-z|~-]+):\s*(\S.*)")
 _NOT_OURS_TO_SET = {"host", "content-length", "transfer-encoding", "connection", "accept-encoding"}
 
 
-class Login(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="camel", forbid_unknown_fields=True):
+class Login(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, rename="camel", forbid_unknown_fields=True
+):
     username: str = ""
     password: str = ""
     # One header, as `Name: value`.
@@ -29,7 +31,9 @@ class Login(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="camel
             value = getattr(self, field.name)
             if len(value) > MAX_SECRET_LENGTH or not value.isprintable():
                 name = f"login.{field.encode_name}"
-                raise Invalid(f"{name}: use one line of at most {MAX_SECRET_LENGTH:,} characters.", field=name)
+                raise Invalid(
+                    f"{name}: use one line of at most {MAX_SECRET_LENGTH:,} characters.", field=name
+                )
         header = _HEADER.fullmatch(self.header.strip())
         if self.header.strip() and (not header or header[1].lower() in _NOT_OURS_TO_SET):
             raise Invalid("login.header: write it like `X-Api-Key: value`.", field="login.header")
@@ -54,7 +58,11 @@ class Logins:
 
     def read(self, connection: Connection, subscription_id: int) -> Login:
         row = connection.execute(select(secrets).where(secrets.c.subscription_id == subscription_id)).first()
-        return msgspec.json.decode(self._secrets.decrypt(row.name, row.ciphertext), type=Login) if row else Login()
+        return (
+            msgspec.json.decode(self._secrets.decrypt(row.name, row.ciphertext), type=Login)
+            if row
+            else Login()
+        )
 
     def write(self, connection: Connection, project_id: int, subscription_id: int, login: Login) -> None:
         """An empty login removes it."""
@@ -63,4 +71,6 @@ class Logins:
             ciphertext = self._secrets.encrypt(connection, msgspec.json.encode(login).decode())
             whose = {"project_id": project_id, "subscription_id": subscription_id}
             name = f"subscription.{subscription_id}"
-            connection.execute(insert(secrets).values(name=name, ciphertext=ciphertext, updated_at=clock.now(), **whose))
+            connection.execute(
+                insert(secrets).values(name=name, ciphertext=ciphertext, updated_at=clock.now(), **whose)
+            )

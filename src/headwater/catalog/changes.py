@@ -35,9 +35,13 @@ def known(connection: Connection, subscription_id: int, *conditions: ColumnEleme
     return sorted(map(Known._make, connection.execute(query).all()))
 
 
-def known_by(connection: Connection, subscription_id: int, column: str, values: Collection[object]) -> list[Known]:
+def known_by(
+    connection: Connection, subscription_id: int, column: str, values: Collection[object]
+) -> list[Known]:
     """Those whose `key`, `link` or `published_at` is one of these. Each has an index."""
-    found = (known(connection, subscription_id, items.c[column].in_(batch)) for batch in batches(list(values)))
+    found = (
+        known(connection, subscription_id, items.c[column].in_(batch)) for batch in batches(list(values))
+    )
     return [one for batch in found for one in batch]
 
 
@@ -58,8 +62,14 @@ def update(connection: Connection, project_id: int, id: int, edit: NewItem) -> N
     """An edit. The item keeps its date, a model's summary, and an article that was fetched for it."""
     for before in (text.entry for text in rows.texts_of(connection, [id]).values()):
         entry = replace(_as_item(edit.entry, before.source), published_at=before.published_at)
-        kept = {name: before.extras[name] for name in (MODEL_SUMMARY, SUMMARY_MODEL, FULL_TEXT) if name in before.extras}
-        entry = replace(entry, extras=entry.extras | kept, body=before.body if FULL_TEXT in kept else entry.body)
+        kept = {
+            name: before.extras[name]
+            for name in (MODEL_SUMMARY, SUMMARY_MODEL, FULL_TEXT)
+            if name in before.extras
+        }
+        entry = replace(
+            entry, extras=entry.extras | kept, body=before.body if FULL_TEXT in kept else entry.body
+        )
         rows.edit_item(connection, project_id, id, edit._replace(entry=entry, key=storable(edit.key)))
 
 

@@ -34,7 +34,9 @@ class Bookmark(NamedTuple):
                 return cls(0, numbers[0])
 
     def __str__(self) -> str:
-        return "_".join(map(str, (self.floor, self.ceiling, *self.place))) if self.place else str(self.ceiling)
+        return (
+            "_".join(map(str, (self.floor, self.ceiling, *self.place))) if self.place else str(self.ceiling)
+        )
 
 
 class StoredChunk(NamedTuple):

@@ -43,7 +43,9 @@ class Clips:
         stored = await asyncio.to_thread(checked_clip, entry)
 
         def store(connection: Connection) -> Entry:
-            return clip(connection, reader, loose.store_once(connection, reader.project, _key(grant, entry), stored))
+            return clip(
+                connection, reader, loose.store_once(connection, reader.project, _key(grant, entry), stored)
+            )
 
         item = await self._db.write(store)
         self._index_soon()
@@ -60,22 +62,25 @@ class Clips:
         """The item's id for each (source, id) among these live entries that the person clipped."""
         if not entries:
             return {}
-        keys = {key: (one.source, one.id) for one in entries for key in (loose.live_key(one), _key(grant, one))}
+        keys = {
+            key: (one.source, one.id) for one in entries for key in (loose.live_key(one), _key(grant, one))
+        }
         project = (await self._readers.of(grant)).project
         query = select(items.c.key, items.c.id).join_from(items, clips).where(own_clips(grant.user_id or 0))
         query = query.where(items.c.subscription_id == project.loose.id, items.c.key.in_(keys))
         return {keys[key]: str(id) for key, id in await self._db.read(lambda c: c.execute(query).all())}
 
     async def _clipper(self, grant: Grant) -> Reader:
-        if not may_clip(grant):
-            raise Forbidden(f"This needs the scope catalog:read or catalog:write, which {grant.actor} does not have.")
-        if grant.run_id:
-            raise Forbidden("A clip is a person's. A run adds an item to its own feed.")
+        require_clipper(grant)
         return await self._readers.of(grant)
 
 
-def may_clip(grant: Grant) -> bool:
-    return grant.allows("catalog:read") or grant.allows("catalog:write")
+def require_clipper(grant: Grant) -> None:
+    """A clip is a person's own, so a reader may make one."""
+    if not grant.allows("catalog:write"):
+        grant.require("catalog:read")
+    if grant.run_id:
+        raise Forbidden("A clip is a person's. A run adds an item to its own feed.")
 
 
 def clip(connection: Connection, reader: Reader, id: int, at: int | None = None) -> Entry:

@@ -61,7 +61,9 @@ class Conditions:
         """Of a row of `items`. With a `floor`, only if it came into the selection after that number."""
         selection, user_id = self.selection, self.viewer.user_id
         tests = [items.c.project_id == self.viewer.project_id]
-        tests += [items.c[name] == value for name in ("origin", "kind") if (value := getattr(selection, name))]
+        tests += [
+            items.c[name] == value for name in ("origin", "kind") if (value := getattr(selection, name))
+        ]
         if selection.subscriptions is not None:
             tests.append(among(items.c.subscription_id, selection.subscriptions))
         if selection.clipped:
@@ -74,7 +76,9 @@ class Conditions:
         tests.append(self._has_words(items, selection.words))
         if selection.once:
             twin = items.alias("twin")
-            earlier = exists().where(are_twins(items, twin), twin.c.id < items.c.id, opaque(self.passes(twin)))
+            earlier = exists().where(
+                are_twins(items, twin), twin.c.id < items.c.id, opaque(self.passes(twin))
+            )
             tests.append(or_(~items.c.has_twin, ~earlier))
         return opaque(and_(*tests))
 
@@ -101,7 +105,11 @@ class Conditions:
         if part.picks:
             ways.append(_picked(item, part.picks, picks.c.id <= ceiling))
         if part.picks_of_deleted:
-            left = (picks.c.item_id == item.c.id, opaque(picks.c.feed_id.is_(None)), picks.c.feed == part.picks_of_deleted)
+            left = (
+                picks.c.item_id == item.c.id,
+                opaque(picks.c.feed_id.is_(None)),
+                picks.c.feed == part.picks_of_deleted,
+            )
             ways.append(exists().where(*left).correlate_except(picks))
         if part.clips:
             mine = (clips.c.item_id == item.c.id, own_clips(self.viewer.user_id), clips.c.id <= ceiling)
@@ -178,7 +186,10 @@ def is_read(user_id: Number) -> Condition:
 def maybe_unread(viewer: Viewer, sqlite: bool) -> CompoundSelect[int]:
     """The ids above the viewer's marks, and those marked unread. It costs nothing for what is read."""
     above = items.alias("above")
-    newer = (above.c.subscription_id == subscriptions.c.id, above.c.id > _mark(viewer.user_id, subscriptions.c.id))
+    newer = (
+        above.c.subscription_id == subscriptions.c.id,
+        above.c.id > _mark(viewer.user_id, subscriptions.c.id),
+    )
     each: Select[int]
     if sqlite:
         each = select(above.c.id).select_from(subscriptions).join(above, and_(*newer))
@@ -195,7 +206,9 @@ def maybe_unread(viewer: Viewer, sqlite: bool) -> CompoundSelect[int]:
 
 def _mark(user_id: Number, subscription_id: ColumnElement[int]) -> ColumnElement[int]:
     mine = (read_marks.c.user_id == user_id, read_marks.c.subscription_id == subscription_id)
-    return func.coalesce(select(read_marks.c.number).where(*mine).correlate_except(read_marks).scalar_subquery(), 0)
+    return func.coalesce(
+        select(read_marks.c.number).where(*mine).correlate_except(read_marks).scalar_subquery(), 0
+    )
 
 
 def _picked(item: FromClause, feed_ids: Collection[int], *more: Condition) -> Condition:

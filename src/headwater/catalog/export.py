@@ -9,14 +9,9 @@ from typing import Any
 import yaml
 from markdownify import MarkdownConverter
 
-from headwater.access.grant import Grant
-from headwater.timeline.entry import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
-from headwater.catalog.search.hits import MAX_LIMIT
-from headwater.catalog.service import Catalog
 from headwater.errors import Invalid
 from headwater.markup import plain_text
-from headwater.timeline.entry import Entry
-from headwater.timeline.policy import Policies
+from headwater.timeline.entry import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL, Entry
 
 _NAME_LENGTH = 50
 

@@ -8,7 +8,17 @@ from msgspec.structs import replace
 
 from headwater.timeline.entry import Entry
 
-_FOREIGN_FIELDS = ("title", "summary", "body", "author", "tags", "enclosures", "extras", "pick", "streamTitle")
+_FOREIGN_FIELDS = (
+    "title",
+    "summary",
+    "body",
+    "author",
+    "tags",
+    "enclosures",
+    "extras",
+    "pick",
+    "streamTitle",
+)
 
 
 def hide_secrets(entry: Entry, secrets: Collection[str]) -> Entry:
@@ -43,5 +53,3 @@ def without_secrets(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "hidden")
     return text
-
-

@@ -66,7 +66,7 @@ class Listing:
         places = set(chain.from_iterable(self._along(route, values, oldest) for route in exact))
         return sorted(places, reverse=not oldest)[:limit]
 
-    def rows(self, *columns: Column, group_by: Sequence[Column] = ()) -> Sequence[Row[Any]]:
+    def rows(self, *columns: Column, group_by: Sequence[Column] = ()) -> Sequence[Row[*tuple[Any, ...]]]:
         """Any columns or aggregates of `items`, over all that is selected."""
         if not (exact := tuple(self._exact_routes())):
             return []
@@ -88,7 +88,7 @@ class Listing:
         query = select(items.c.id, twin.c.id).where(items.c.id.in_(ids), items.c.has_twin, *hidden)
         return list(self._connection.execute(query.order_by(twin.c.id), self._values).tuples())
 
-    def earlier_twins(self) -> Sequence[Row[Any]]:
+    def earlier_twins(self) -> Sequence[Row[*tuple[Any, ...]]]:
         """For each selected item and each selected twin that came before it: its id, and both subscriptions."""
         if not (exact := tuple(self._exact_routes())):
             return []
@@ -143,14 +143,19 @@ class Listing:
             min((one.until.at(self._start) for one in criteria if one.until), default=FAR),
         )
 
-    def _bounds(self, limit: int, after: Place | None, oldest: bool, since: int, until: int) -> dict[str, int]:
+    def _bounds(
+        self, limit: int, after: Place | None, oldest: bool, since: int, until: int
+    ) -> dict[str, int]:
         first = (since, 0) if oldest else (until, 0)
         at, number = (max if oldest else min)(after or first, first)
         return self._values | {"limit": limit, "at": at, "number": number, "end": until if oldest else since}
 
     def _along(self, route: Route, values: dict[str, int], oldest: bool) -> list[Place]:
         query = _by_time(self._conditions, route, oldest, bool(self._floor))
-        return [(at, id) for at, id in self._connection.execute(query, self._with_span(route, values, oldest)).all()]
+        return [
+            (at, id)
+            for at, id in self._connection.execute(query, self._with_span(route, values, oldest)).all()
+        ]
 
     def _with_span(self, route: Route, values: dict[str, int], oldest: bool) -> dict[str, int]:
         if not (self._sqlite and self.reads_words and route.by in _WITH_SPAN):

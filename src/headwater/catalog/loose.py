@@ -28,7 +28,9 @@ def as_clipped(entry: Entry) -> Entry:
     return replace(entry, id="", cursor=None, selector="", origin="clipped", kind="entry", extras=extras)
 
 
-def store_once(connection: Connection, project: Project, key: str, entry: Entry, *, backlog: bool = False) -> int:
+def store_once(
+    connection: Connection, project: Project, key: str, entry: Entry, *, backlog: bool = False
+) -> int:
     """The id of the item with this key. If it exists, it stays as it is."""
     numbers.lock_catalog(connection)
     existing = select(items.c.id).where(items.c.subscription_id == project.loose.id, items.c.key == key)

@@ -39,7 +39,9 @@ def pick(
     else:
         stored = replace(loose.as_clipped(entry), feed=slug, run=run_id)
         id = loose.store_once(connection, reader.project, loose.live_key(entry), stored)
-    item = connection.execute(select(items.c.project_id, items.c.published_at).where(items.c.id == id)).first()
+    item = connection.execute(
+        select(items.c.project_id, items.c.published_at).where(items.c.id == id)
+    ).first()
     if item is None or item.project_id != project_id:
         raise no_such_item(entry.id)
     why = {"reason": reason and storable(reason), "score": score}

@@ -3,13 +3,12 @@
 It applies content policy as it stands now, keeps private addresses out, and adds the caller's own state.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
-import msgspec
 from msgspec.structs import force_setattr, replace
-from sqlalchemy import Connection, Row, bindparam, exists, func, select
+from sqlalchemy import Connection, Row, bindparam, exists, select
 
 from headwater.access.grant import Grant
 from headwater.catalog.conditions import is_read, own_clips
@@ -39,7 +38,11 @@ _LOAD = (
         items.c.story,
         is_read(_USER),
         exists().where(*_OWN_CLIP),
-        select(clips.c.entry).where(*_OWN_CLIP).order_by(clips.c.user_id.is_(None)).limit(1).scalar_subquery(),
+        select(clips.c.entry)
+        .where(*_OWN_CLIP)
+        .order_by(clips.c.user_id.is_(None))
+        .limit(1)
+        .scalar_subquery(),
         pending_items.c.entry,
         item_entries.c.entry,
     )
@@ -64,7 +67,9 @@ class Reader:
         muted = self.viewer.mutes
         return not muted.policy.allows(entry) or (bool(muted.words.parts) and matches(muted.words, entry))
 
-    def load(self, connection: Connection, ids: Sequence[int], picks_of: Collection[int] = ()) -> dict[int, Entry]:
+    def load(
+        self, connection: Connection, ids: Sequence[int], picks_of: Collection[int] = ()
+    ) -> dict[int, Entry]:
         """Those of the items that exist and are allowed. One that a feed of `picks_of` picked says why."""
         found = {}
         for batch in batches(ids):
@@ -85,7 +90,7 @@ class Reader:
         """For text that may quote any subscription's entries."""
         return without_secrets(text, self.all_secrets)
 
-    def _entry(self, row: Row[Any], pick: Row[Any] | None) -> Entry | None:
+    def _entry(self, row: Row[*tuple[Any, ...]], pick: Row[*tuple[Any, ...]] | None) -> Entry | None:
         id, _, subscription_id, story, read, clipped, as_clipped, raw, stored = row
         entry = unpacked(as_clipped or raw or stored)
         if raw and not as_clipped:
@@ -131,7 +136,9 @@ def no_such_item(item_id: str | int) -> NotFound:
     return NotFound(f"There is no item {str(item_id)[:40]!r} in this project.")
 
 
-def _picks(connection: Connection, ids: Sequence[int], feed_ids: Collection[int]) -> dict[int, Row[Any]]:
+def _picks(
+    connection: Connection, ids: Sequence[int], feed_ids: Collection[int]
+) -> dict[int, Row[*tuple[Any, ...]]]:
     query = select(picks).where(picks.c.item_id.in_(ids)).order_by(picks.c.id.desc())
     return {row.item_id: row for row in connection.execute(query) if row.feed_id in feed_ids}
 

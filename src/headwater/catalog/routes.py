@@ -120,5 +120,7 @@ def _ahead(at: ColumnElement[int], id: ColumnElement[int], oldest: bool) -> tupl
     return tuple_(at, id) < tuple_(AT, NUMBER), at >= END
 
 
-def _in_order(query: Select[*Row], at: ColumnElement[int], id: ColumnElement[int], oldest: bool) -> Select[*Row]:
+def _in_order(
+    query: Select[*Row], at: ColumnElement[int], id: ColumnElement[int], oldest: bool
+) -> Select[*Row]:
     return query.where(*_ahead(at, id, oldest)).order_by(*((at, id) if oldest else (at.desc(), id.desc())))

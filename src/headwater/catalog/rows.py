@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, exists, insert, select, update
 
 from headwater import clock
 from headwater.catalog import numbers
@@ -64,7 +64,12 @@ def unpacked(stored: bytes) -> Entry:
 
 
 def add_items(
-    connection: Connection, project_id: int, subscription_id: int, new: Sequence[NewItem], *, backlog: bool = False
+    connection: Connection,
+    project_id: int,
+    subscription_id: int,
+    new: Sequence[NewItem],
+    *,
+    backlog: bool = False,
 ) -> range:
     """Stores them as pending, numbered in that order. Call `Catalog.index_soon` after the commit."""
     if not new:
@@ -73,11 +78,18 @@ def add_items(
     shared = {"project_id": project_id, "subscription_id": subscription_id, "arrived_at": clock.now()}
     shared |= {"backlog": backlog, "has_twin": False}
     rows = [
-        {"id": id, "published_at": clock.to_micros(item.entry.published_at), **shared, **_columns(project_id, item)}
+        {
+            "id": id,
+            "published_at": clock.to_micros(item.entry.published_at),
+            **shared,
+            **_columns(project_id, item),
+        }
         for id, item in zip(ids, new, strict=True)
     ]
     connection.execute(insert(items), rows)
-    pending = [{"item_id": id, "stamp": 0, "entry": packed(one.entry)} for id, one in zip(ids, new, strict=True)]
+    pending = [
+        {"item_id": id, "stamp": 0, "entry": packed(one.entry)} for id, one in zip(ids, new, strict=True)
+    ]
     connection.execute(insert(pending_items), pending)
     link_twins(connection, [row["link"] for row in rows if row["origin"] == "synced"])
     return ids
@@ -88,14 +100,19 @@ def edit_item(connection: Connection, project_id: int, id: int, edit: NewItem) -
     (before,) = take_out_of_index(connection, [id]).values()
     _preserve_clips(connection, id, before.entry)
     set_entry(connection, id, edit.entry)
-    old_link, columns = connection.scalar(select(items.c.link).where(items.c.id == id)), _columns(project_id, edit)
+    old_link, columns = (
+        connection.scalar(select(items.c.link).where(items.c.id == id)),
+        _columns(project_id, edit),
+    )
     connection.execute(update(items).where(items.c.id == id).values(columns))
     if old_link != columns["link"]:
         connection.execute(update(items).where(items.c.id == id).values(has_twin=False, story=None))
         link_twins(connection, [old_link, columns["link"]])
 
 
-def amend_item(connection: Connection, id: int, user_id: int, extras: dict[str, Any], body: str | None) -> None:
+def amend_item(
+    connection: Connection, id: int, user_id: int, extras: dict[str, Any], body: str | None
+) -> None:
     """A person adds to it. A new body also goes into their own clip, and into nobody else's."""
     (before,) = take_out_of_index(connection, [id]).values()
 
@@ -106,7 +123,9 @@ def amend_item(connection: Connection, id: int, user_id: int, extras: dict[str, 
         _preserve_clips(connection, id, before.entry, clips.c.user_id.is_distinct_from(user_id))
     mine = (clips.c.item_id == id, clips.c.user_id == user_id)
     if kept := connection.scalar(select(clips.c.entry).where(*mine)):
-        connection.execute(update(clips).where(*mine).values(entry=packed(safe_entry(amended(unpacked(kept))))))
+        connection.execute(
+            update(clips).where(*mine).values(entry=packed(safe_entry(amended(unpacked(kept)))))
+        )
     set_entry(connection, id, amended(before.entry))
 
 
@@ -131,7 +150,9 @@ def delete_items(connection: Connection, ids: Iterable[int]) -> list[int]:
     numbers.lock_catalog(connection)
     deleted: list[int] = []
     for batch in batches(list(ids)):
-        doomed = connection.execute(select(items.c.id, items.c.link).where(items.c.id.in_(batch), NOBODY_KEEPS)).all()
+        doomed = connection.execute(
+            select(items.c.id, items.c.link).where(items.c.id.in_(batch), NOBODY_KEEPS)
+        ).all()
         gone = [id for id, _ in doomed]
         if index.needs_terms_to_remove(connection):
             _unindex(connection, texts_of(connection, gone))

@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from headwater import clock
@@ -45,7 +44,9 @@ class Catalog:
         self.clips = Clips(db, self.readers, self.index_soon)
         self.inbox = Inbox(db, self.readers)
 
-    async def chunk(self, reader: Reader, selection: Selection, fetch: Fetch, start: int, until: int) -> StoredChunk:
+    async def chunk(
+        self, reader: Reader, selection: Selection, fetch: Fetch, start: int, until: int
+    ) -> StoredChunk:
         """The next items of a selection. It indexes what it has to, and gives up on that at `until`."""
         read = await self._db.read(read_chunk, reader, selection, fetch, start)
         if read.undecided:
@@ -86,13 +87,23 @@ class Catalog:
         def look_up(connection: Connection) -> set[str]:
             links = [link_number(grant.project_id, url) for url in urls]
             query = select(items.c.id).where(items.c.origin != "minted")
-            ids = [id for batch in batches(links) for id in connection.scalars(query.where(items.c.link.in_(batch)))]
+            ids = [
+                id
+                for batch in batches(links)
+                for id in connection.scalars(query.where(items.c.link.in_(batch)))
+            ]
             return {entry.url for entry in reader.load(connection, ids).values()}.intersection(urls)
 
         return await self._db.read(look_up)
 
     async def pick(
-        self, grant: Grant, feed_id: int, entry: Entry, *, reason: str | None = None, score: float | None = None
+        self,
+        grant: Grant,
+        feed_id: int,
+        entry: Entry,
+        *,
+        reason: str | None = None,
+        score: float | None = None,
     ) -> str:
         """Adds an item, or a live entry as a new item, to a feed's picks, once. Returns the item's id."""
         _require_picker(grant, feed_id)

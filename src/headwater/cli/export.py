@@ -1,7 +1,7 @@
 """`headwater export`: take subscriptions and items out."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -16,10 +16,8 @@ commands.add_typer(export, name="export")
 @asynchronous
 async def opml(project: Project = "default") -> None:
     """Print the subscriptions as OPML."""
-    from headwater.feeds.subscriptions import export_opml
-
     async with as_operator(project) as (app, grant):
-        typer.echo(await export_opml(app.feeds, grant), nl=False)
+        typer.echo(await app.opml.export(grant), nl=False)
 
 
 @export.command()
@@ -30,15 +28,15 @@ async def items(
     feed: Annotated[str | None, typer.Option(help="Only this feed's items.")] = None,
     origin: Annotated[str | None, typer.Option(help="synced, clipped or minted.")] = None,
     kind: Annotated[str | None, typer.Option(help="Only this kind, such as digest or pdf.")] = None,
-    clips: Annotated[bool, typer.Option("--clips", help="Only what someone clipped.")] = False,
+    clips: Annotated[bool, typer.Option("--clips", help="Only your clips.")] = False,
     project: Project = "default",
 ) -> None:
     """Write items to a folder, as Markdown with front matter."""
     from headwater.catalog.export import export_items
+    from headwater.feeds.search import Wanted
 
+    # A search names what is wrong with an origin or a kind.
+    wanted = Wanted(q=query, feed=feed, origin=cast(Any, origin), kind=cast(Any, kind), clipped=clips)
     async with as_operator(project) as (app, grant):
-        policies = await app.sources.policies(grant.project_id)
-        count = await export_items(
-            app.catalog, grant, policies, folder, query, feed=feed, origin=origin, kind=kind, clipped=clips
-        )
+        count = await export_items(app.search.pages(grant, wanted), folder)
     typer.echo(f"Wrote {count} {'item' if count == 1 else 'items'} to {folder}.")

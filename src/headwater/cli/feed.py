@@ -29,7 +29,9 @@ async def save(
     context: typer.Context,
     slug: Slug,
     stream: Annotated[list[str] | None, typer.Option(metavar="SOURCE:SELECTOR", help="Repeat it.")] = None,
-    like: Annotated[Text, typer.Option(metavar="SLUG", help="Also take the streams of this feed.")] = None,
+    like: Annotated[
+        list[str] | None, typer.Option(metavar="SLUG", help="Also read this feed, as it changes. Repeat it.")
+    ] = None,
     title: Text = None,
     prompt: Annotated[Text, typer.Option(help="A sentence that says what to find.")] = None,
     mode: Annotated[Text, typer.Option(help="sift, agent or digest.")] = None,
@@ -56,10 +58,10 @@ async def save(
     create = context.info_name == "create"
     async with as_operator(project) as (app, grant):
         old = Definition() if create else (await app.feeds.get(grant, slug)).definition
-        streams = [*map(stream_of, stream or ())]
-        if like:
-            streams += (await app.feeds.get(grant, like)).definition.streams
-        fields = msgspec.to_builtins(msgspec.structs.replace(old, streams=tuple(streams) or old.streams))
+        if stream or like:
+            streams, includes = tuple(map(stream_of, stream or ())), tuple(filter(None, like or ()))
+            old = msgspec.structs.replace(old, streams=streams, includes=includes)
+        fields = msgspec.to_builtins(old)
         fields["filter"] |= given(
             text=text, include=include, exclude=exclude, languages=languages, since=since
         )
@@ -79,22 +81,24 @@ async def save(
 @asynchronous
 async def follow(
     address: Annotated[str, typer.Argument(help="A site, a feed, @user@host, #hashtag or a Bluesky handle.")],
-    feed: Annotated[str, typer.Option(metavar="SLUG", help="The feed to add it to.")] = "all",
+    feed: Annotated[str, typer.Option(metavar="SLUG", help="A feed to add it to, besides /all.")] = "all",
     project: Project = "default",
 ) -> None:
-    """Find the stream behind an address, and add it to a feed."""
-    from headwater.feeds import subscriptions
+    """Find the stream behind an address, and follow it."""
+    from headwater.config.feed import RSS
+    from headwater.subscriptions.discovery import guess_stream
+    from headwater.subscriptions.service import Changes
     from headwater.timeline.entry import Stream
 
     async with as_operator(project) as (app, grant):
-        stream = subscriptions.guess_stream(address)
+        stream = guess_stream(address)
         if stream is None:
             (found, _), *others = await app.sync.discover(grant, address)
-            stream = Stream(subscriptions.RSS, found)
+            stream = Stream(RSS, found)
             for other, title in others:
                 typer.echo(printable(f"Also there: {title} {other}"), err=True)
-        await subscriptions.follow(app.feeds, grant, feed, stream, fetch=False)
-    typer.echo(printable(f"Added {stream} to /{feed}."))
+        followed = await app.subscriptions.follow(grant, stream, Changes(feeds=(feed,)), fetch=False)
+    typer.echo(printable(f"Added {followed.stream} to /{feed}."))
 
 
 @commands.command("list")
@@ -107,9 +111,16 @@ async def list_(as_json: AsJson = False, project: Project = "default") -> None:
         print_json({"feeds": feeds})
     else:
         print_table(
-            ("Slug", "Title", "Streams", "Mode", "Schedule"),
+            ("Slug", "Title", "Streams", "Includes", "Mode", "Schedule"),
             (
-                (feed["slug"], feed["title"], len(feed["streams"]), feed["mode"], feed["schedule"])
+                (
+                    feed["slug"],
+                    feed["title"],
+                    len(feed["streams"]),
+                    " ".join(feed["includes"]),
+                    feed["mode"],
+                    feed["schedule"],
+                )
                 for feed in feeds
             ),
         )
@@ -125,8 +136,17 @@ async def show(slug: Slug, project: Project = "default") -> None:
 
 @commands.command()
 @asynchronous
-async def delete(slug: Slug, project: Project = "default") -> None:
+async def delete(
+    slug: Slug,
+    force: Annotated[bool, typer.Option("--force", help="Even if other feeds read it.")] = False,
+    project: Project = "default",
+) -> None:
     """Delete a feed. Its keys are revoked and its runs stop; its items stay."""
     async with as_operator(project) as (app, grant):
-        await app.feeds.delete(grant, slug)
+        dependents = await app.feeds.dependents(grant, await app.feeds.get(grant, slug))
+        await app.feeds.delete(grant, slug, force=force)
     typer.echo(f"Deleted /{slug}.")
+    for one in dependents.subscriptions:
+        typer.echo(
+            printable(f"No feed holds {one.title} now. To undo: headwater subscription restore {one.id}")
+        )

@@ -18,14 +18,13 @@ async def import_(
     project: Project = "default",
 ) -> None:
     """Import subscriptions: a feed for each folder, and one of everything."""
-    from headwater.feeds.subscriptions import import_opml
     from headwater.markup import counted
     from headwater.subscriptions.opml import MAX_OPML_BYTES
 
     data = file.read(MAX_OPML_BYTES + 1)
     async with as_operator(project) as (app, grant):
         # The server's poller, or the first read, fetches them.
-        imported = await import_opml(app.feeds, grant, data, fetch=False)
+        imported = await app.opml.take_in(grant, data, fetch=False)
     for skipped in imported.skipped:
         typer.echo(printable(f"Skipped {skipped.title}: {skipped.reason}"), err=True)
     typer.echo(f"{counted(imported.subscriptions, 'subscription')}, {imported.added} of them new.")

@@ -17,6 +17,7 @@ async def read(
         list[str] | None, typer.Option(metavar="SOURCE:SELECTOR", help="A stream to read instead. Repeat it.")
     ] = None,
     since: Annotated[str | None, typer.Option(help="-30m, -12h, -7d or an ISO 8601 time.")] = None,
+    unread: Annotated[bool, typer.Option("--unread", help="Only what you have not read.")] = False,
     limit: Annotated[int, typer.Option(min=1, help="How many entries.")] = 20,
     as_json: AsJson = False,
     project: Project = "default",
@@ -29,7 +30,9 @@ async def read(
 
     if (slug is None) == (not stream):
         raise typer.BadParameter("give either a feed's slug or --stream SOURCE:SELECTOR.")
-    request = PageRequest(feed=slug, streams=tuple(map(stream_of, stream or ())), filter=Filter(since=since))
+    request = PageRequest(
+        unread=unread, feed=slug, streams=tuple(map(stream_of, stream or ())), filter=Filter(since=since)
+    )
     async with as_operator(project) as (app, grant):
         # Nobody is waiting on a page here, so give first syncs and slow streams their full time.
         reading = await app.pager.read(grant, request, limit, seconds=math.inf, patient=True)

@@ -31,7 +31,9 @@ def policy_of(document: Document) -> Policy:
         return Policy(closed=True) if may_have_one or not document.text else NO_POLICY
     if any(name not in _NAMES and meant_field(name, _NAMES) for name in document.fields):
         return Policy(closed=True)
-    return Policy.of(fields.hide_sensitive, host_list(fields.blocked_hosts), split_terms(fields.blocked_authors))
+    return Policy.of(
+        fields.hide_sensitive, host_list(fields.blocked_hosts), split_terms(fields.blocked_authors)
+    )
 
 
 def meant_field(name: str, known: tuple[str, ...]) -> str | None:

@@ -86,8 +86,14 @@ class Project:
             )
         document, title = self.sources.get(stream.source), stream_title(self.sources, stream)
         if not document or str(document.fields.get("protocol")).strip().lower() != CATALOG:
-            return Subscription(id=0, source=stream.source, selector=stream.selector, kind="live", title=title)
-        if feed := self.feeds.get(stream.selector.removeprefix(PICKS_PREFIX)) if ":" in stream.selector else None:
+            return Subscription(
+                id=0, source=stream.source, selector=stream.selector, kind="live", title=title
+            )
+        if (
+            feed := self.feeds.get(stream.selector.removeprefix(PICKS_PREFIX))
+            if ":" in stream.selector
+            else None
+        ):
             title = feed.title
         return Subscription(id=0, source=stream.source, selector=stream.selector, kind="catalog", title=title)
 

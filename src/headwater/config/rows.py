@@ -35,14 +35,19 @@ def add_defaults(connection: Connection, project_id: int) -> None:
     """Gives a new project its `/all`, and the subscription for its clipped and minted items."""
     lock_feeds(connection, project_id)
     loose = {"source": CATALOG, "selector": "", "kind": "catalog", "alias": new_alias()}
-    addition = upsert(connection, subscriptions).values(project_id=project_id, created_at=clock.now(), **loose)
+    addition = upsert(connection, subscriptions).values(
+        project_id=project_id, created_at=clock.now(), **loose
+    )
     connection.execute(addition.on_conflict_do_nothing())
     if feed_id_of(connection, project_id, ALL) is None:
         save_feed(connection, project_id, ALL, Definition(title=ALL_TITLE), NOBODY)
 
 
 def feed_id_of(connection: Connection, project_id: int, slug: str) -> int | None:
-    return connection.scalar(select(feeds.c.id).where(feeds.c.project_id == project_id, feeds.c.slug == slug))
+    id: int | None = connection.scalar(
+        select(feeds.c.id).where(feeds.c.project_id == project_id, feeds.c.slug == slug)
+    )
+    return id
 
 
 def save_feed(connection: Connection, project_id: int, slug: str, definition: Definition, owner: str) -> int:
@@ -52,7 +57,10 @@ def save_feed(connection: Connection, project_id: int, slug: str, definition: De
     if feed_id := feed_id_of(connection, project_id, slug):
         connection.execute(update(feeds).where(feeds.c.id == feed_id).values(values))
         return feed_id
-    if connection.execute(select(func.count()).where(feeds.c.project_id == project_id)).scalar_one() >= MAX_FEEDS:
+    if (
+        connection.execute(select(func.count()).where(feeds.c.project_id == project_id)).scalar_one()
+        >= MAX_FEEDS
+    ):
         raise Invalid(f"A project holds at most {MAX_FEEDS:,} feeds.")
     addition = insert(feeds).values(project_id=project_id, slug=slug, **values).returning(feeds.c.id)
     new: int = connection.execute(addition).scalar_one()

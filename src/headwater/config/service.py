@@ -48,7 +48,12 @@ class Config:
         documents = await self._documents.list("source", project_id)
         revision = await self._db.revision("feeds")
         latest = self._latest.get(project_id)
-        if not latest or latest.revision < revision or latest.documents is not documents or _failed(latest.task):
+        if (
+            not latest
+            or latest.revision < revision
+            or latest.documents is not documents
+            or _failed(latest.task)
+        ):
             task = asyncio.create_task(self._load(project_id, documents))
             latest = self._latest[project_id] = _Loading(revision, documents, task)
         return latest.task.result() if latest.task.done() else await asyncio.shield(latest.task)

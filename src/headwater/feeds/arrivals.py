@@ -15,7 +15,6 @@ from sqlalchemy import Connection, delete, select
 
 from headwater import clock
 from headwater.access.grant import Grant
-from headwater.catalog import numbers
 from headwater.catalog.chunks import load_listed
 from headwater.catalog.listing import Listing
 from headwater.catalog.picks import slug_of
@@ -125,7 +124,9 @@ class Arrivals:
             slug_of(connection, feed.project_id, feed.id)
             text = {"cursor": msgspec.json.encode(cursor).decode()}
             adding = upsert(connection, arrival_cursors).values(feed_id=feed.id, consumer=consumer, **text)
-            connection.execute(adding.on_conflict_do_update(index_elements=arrival_cursors.primary_key, set_=text))
+            connection.execute(
+                adding.on_conflict_do_update(index_elements=arrival_cursors.primary_key, set_=text)
+            )
 
         await self._db.write(store, flush=False)
 
@@ -147,7 +148,12 @@ class Arrivals:
     ) -> tuple[list[Entry], LiveCursor, list[Note]]:
         now, since = clock.now(), Filter(since=clock.from_micros(old.floor).isoformat())
         reading = await self._pager.read(
-            grant, PageRequest(feed=slug, filter=since), MAX_LIVE_ENTRIES, patient=True, inputs=inputs, only=subscription_id
+            grant,
+            PageRequest(feed=slug, filter=since),
+            MAX_LIVE_ENTRIES,
+            patient=True,
+            inputs=inputs,
+            only=subscription_id,
         )
         times = {short_hash(entry.id): clock.to_micros(entry.published_at) for entry in reading.entries}
         new = [entry for entry in reversed(reading.entries) if short_hash(entry.id) not in old.seen]
@@ -170,7 +176,9 @@ def _look_back(contents: Contents) -> int:
 
 def _whenever_dated(selection: Selection) -> Selection:
     """A `since` such as -7d only says how far the first batch looks. One that is a date holds for good."""
-    criteria = (replace(one, since=None) if one.since and one.since.relative else one for one in selection.criteria)
+    criteria = (
+        replace(one, since=None) if one.since and one.since.relative else one for one in selection.criteria
+    )
     return replace(selection, criteria=tuple(criteria))
 
 
@@ -188,8 +196,13 @@ def _stored(
 ) -> _Stored:
     """It takes steps of `limit` arrivals in the whole catalog, until one has anything for this selection."""
     while floor < latest:
-        nth = (select(table.c.id).where(table.c.id > floor).order_by(table.c.id) for table in (items, picks, clips))
-        ceiling = min(latest, *(connection.scalar(query.offset(limit - 1).limit(1)) or latest for query in nth))
+        nth = (
+            select(table.c.id).where(table.c.id > floor).order_by(table.c.id)
+            for table in (items, picks, clips)
+        )
+        ceiling = min(
+            latest, *(connection.scalar(query.offset(limit - 1).limit(1)) or latest for query in nth)
+        )
         listing = Listing(connection, selection, reader.viewer, floor=floor, ceiling=ceiling)
         if ids := listing.ids():
             if any(map(listing.undecided, batches(ids))):

@@ -54,7 +54,9 @@ class Contents:
         filters = self.filters(asked)
         # Nothing on an item could stand in for a facet.
         parts = () if any(one.facets for one in filters) else tuple(self.parts)
-        is_one_list = list(self.catalog) in ([Stream(CATALOG, "clips")], [Stream(CATALOG, "all")]) and not self.stored
+        is_one_list = (
+            list(self.catalog) in ([Stream(CATALOG, "clips")], [Stream(CATALOG, "all")]) and not self.stored
+        )
         return Selection(
             parts=parts,
             criteria=tuple(one.criteria() for one in filters),
@@ -105,7 +107,9 @@ class _Walk:
         self._contents.parts = [part for part in self._parts.values() if part != Part(criteria=part.criteria)]
         return self._contents
 
-    def _visit(self, members: Sequence[Subscription], included: Sequence[Feed], through: tuple[int, ...]) -> None:
+    def _visit(
+        self, members: Sequence[Subscription], included: Sequence[Feed], through: tuple[int, ...]
+    ) -> None:
         """`through` has the ids of the feeds whose filters apply here."""
         picks = [self._project.describe(picks_of(feed.slug)) for feed in included if feed.mode]
         self._add([*members, *picks], through)
@@ -114,7 +118,10 @@ class _Walk:
             if (feed.id, further) not in self._seen:
                 self._seen.add((feed.id, further))
                 if len(self._parts) > MAX_PATHS:
-                    raise Invalid(f"includes: more than {MAX_PATHS} filtered feeds lie below this one.", field="includes")
+                    raise Invalid(
+                        f"includes: more than {MAX_PATHS} filtered feeds lie below this one.",
+                        field="includes",
+                    )
                 self._visit(
                     [self._project.subscriptions[id] for id in feed.subscription_ids],
                     [self._project.feeds_by_id[id] for id in feed.included_ids],

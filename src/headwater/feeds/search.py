@@ -1,13 +1,13 @@
 """Searching the catalog, or one feed, with the same selection as its page."""
 
 from collections.abc import AsyncIterator
+from typing import get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
 from headwater.access.grant import Grant
-from typing import get_args
 from headwater.catalog.listing import conditions_of
 from headwater.catalog.reader import Reader
 from headwater.catalog.search.hits import MAX_LIMIT, Found, find
@@ -20,7 +20,7 @@ from headwater.store.database import Database
 from headwater.store.tables.catalog import picks
 from headwater.timeline.entry import Entry, Kind, Origin
 from headwater.timeline.filter import Criteria, Moment
-from headwater.timeline.query import ANYTHING, parse_search
+from headwater.timeline.query import parse_search
 
 MAX_QUERY_LENGTH = 500
 
@@ -51,13 +51,17 @@ class Search:
         reader = await self._catalog.readers.of(grant)
         selection = selection_of(reader, wanted)
         if wanted.feed and wanted.feed not in reader.project.feeds:
-            left = select(picks.c.id).filter_by(project_id=grant.project_id, feed_id=None, feed=storable(wanted.feed))
+            left = select(picks.c.id).filter_by(
+                project_id=grant.project_id, feed_id=None, feed=storable(wanted.feed)
+            )
             if not await self._db.read(lambda connection: connection.scalar(left.limit(1))):
                 reader.project.feed(wanted.feed)
         reads_words = conditions_of(selection, reader.viewer, self._db.is_sqlite).reads_words
         indexing = reads_words and not await self._catalog.catch_up()
         binding = ascii((grant.project_id, [getattr(wanted, name) for name in Wanted.__struct_fields__]))
-        return replace(await self._db.read(find, reader, selection, limit, cursor, binding), indexing=indexing)
+        return replace(
+            await self._db.read(find, reader, selection, limit, cursor, binding), indexing=indexing
+        )
 
     async def pages(self, grant: Grant, wanted: Wanted) -> AsyncIterator[list[Entry]]:
         """Every hit, once all is indexed."""

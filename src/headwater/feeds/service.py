@@ -56,7 +56,9 @@ class Feeds:
     async def shown(self, grant: Grant, feed: Feed) -> dict[str, Any]:
         """The feed for JSON output. `put` takes it back as it is."""
         members = map((await self._config.of(feed.project_id)).describe, feed.definition.streams)
-        streams = [{"source": one.source, "selector": one.selector_for(grant), "title": one.title} for one in members]
+        streams = [
+            {"source": one.source, "selector": one.selector_for(grant), "title": one.title} for one in members
+        ]
         fields = msgspec.to_builtins(replace(feed.definition, title=feed.title, streams=()))
         return {"slug": feed.slug, **fields, "streams": streams}
 
@@ -79,7 +81,9 @@ class Feeds:
         check_slug(slug)
         definition = definition.checked()
         if slug == ALL and definition.mode:
-            raise Invalid("prompt: /all is everything you follow. Give the sentence another slug.", field="prompt")
+            raise Invalid(
+                "prompt: /all is everything you follow. Give the sentence another slug.", field="prompt"
+            )
         project = await self._config.of(grant.project_id)
         saved = project.feeds.get(slug)
         # Every project has `/all`, but until something is in it, it is still there to be made.
@@ -97,8 +101,12 @@ class Feeds:
             if create and updated_at:
                 raise Conflict(f"slug: there is already a feed at /{slug}. Choose another.", field="slug")
             if version is not None and version != updated_at:
-                raise Conflict(f"/{slug} was changed after you opened it, so nothing was saved.", field="version")
-            feed_id = rows.save_feed(connection, project.id, slug, definition, self._access.grants.owner_of(grant))
+                raise Conflict(
+                    f"/{slug} was changed after you opened it, so nothing was saved.", field="version"
+                )
+            feed_id = rows.save_feed(
+                connection, project.id, slug, definition, self._access.grants.owner_of(grant)
+            )
             rows.set_members(connection, feed_id, ids)
             _set_includes(connection, project.id, feed_id, definition.includes)
             _check_no_cycle(connection, project.id, feed_id)
@@ -111,7 +119,9 @@ class Feeds:
     async def dependents(self, grant: Grant, feed: Feed) -> Dependents:
         grant.require("feeds:read")
         project = await self._config.of(grant.project_id)
-        only_here = (project.subscriptions[id] for id in feed.subscription_ids if len(project.holders.get(id, ())) == 1)
+        only_here = (
+            project.subscriptions[id] for id in feed.subscription_ids if len(project.holders.get(id, ())) == 1
+        )
         return Dependents(project.including(feed), [one for one in only_here if one.kind != "catalog"])
 
     async def delete(self, grant: Grant, slug: str, *, force: bool = False) -> None:
@@ -126,7 +136,9 @@ class Feeds:
             raise Conflict("/all is everything you follow, and cannot be deleted.", field="slug")
         if not force and (readers := project.including(feed)):
             names = ", ".join(f"/{other.slug}" for other in readers)
-            raise Conflict(f"/{slug} is read by {names}. Take it out there first, or force it.", field="force")
+            raise Conflict(
+                f"/{slug} is read by {names}. Take it out there first, or force it.", field="force"
+            )
 
         def store(connection: Connection) -> None:
             rows.lock_feeds(connection, project.id)
@@ -157,16 +169,25 @@ def _set_includes(connection: Connection, project_id: int, feed_id: int, slugs: 
     for position, slug in enumerate(slugs):
         if (included := rows.feed_id_of(connection, project_id, slug)) is None:
             raise Invalid(f"includes: the feed {slug!r} was just deleted.", field="includes")
-        connection.execute(insert(feed_includes).values(feed_id=feed_id, included_id=included, position=position))
+        connection.execute(
+            insert(feed_includes).values(feed_id=feed_id, included_id=included, position=position)
+        )
 
 
 def _check_no_cycle(connection: Connection, project_id: int, feed_id: int) -> None:
     """It reads the tables, not the configuration, so that two saves cannot each close half of a cycle."""
-    slugs = dict(connection.execute(select(feeds.c.id, feeds.c.slug).where(feeds.c.project_id == project_id)).all())
-    picked = select(feed_subscriptions.c.feed_id, subscriptions.c.picks_of).join_from(feed_subscriptions, subscriptions)
+    slugs = dict(
+        connection.execute(select(feeds.c.id, feeds.c.slug).where(feeds.c.project_id == project_id)).all()
+    )
+    picked = select(feed_subscriptions.c.feed_id, subscriptions.c.picks_of).join_from(
+        feed_subscriptions, subscriptions
+    )
     reads: dict[int, list[int]] = {}
     for reader, read in connection.execute(
-        union_all(select(feed_includes.c.feed_id, feed_includes.c.included_id), picked.where(subscriptions.c.picks_of > 0))
+        union_all(
+            select(feed_includes.c.feed_id, feed_includes.c.included_id),
+            picked.where(subscriptions.c.picks_of > 0),
+        )
     ).all():
         reads.setdefault(reader, []).append(read)
     paths, seen = [[feed_id]], set()

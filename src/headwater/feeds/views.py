@@ -70,9 +70,14 @@ class Views:
             if len(view.includes or ()) > MAX_INCLUDES:
                 raise Invalid(f"includes: at most {MAX_INCLUDES} feeds.", field="includes")
             included = [project.feed(slug) for slug in view.includes or ()]
-            name = (sorted({project.describe(one).stream for one in streams}), sorted(feed.id for feed in included))
+            name = (
+                sorted({project.describe(one).stream for one in streams}),
+                sorted(feed.id for feed in included),
+            )
             contents = of_streams(project, streams, included)
-        binding = blake2b(msgspec.json.encode((project.id, name, contents.filters(asked))), digest_size=8).digest()
+        binding = blake2b(
+            msgspec.json.encode((project.id, name, contents.filters(asked))), digest_size=8
+        ).digest()
         return Resolved(reader, contents, asked, binding, size, saved=not view.streams)
 
     def cursor(self, resolved: Resolved, scroll: Scroll) -> str:

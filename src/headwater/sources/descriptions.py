@@ -8,10 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwater import clock
+from headwater.config.cascade import BUILT_IN
 from headwater.config.documents import Document
 from headwater.protocols.base import LiveProtocol
 from headwater.protocols.synced import SyncedProtocol
-from headwater.config.cascade import BUILT_IN
 from headwater.sources.source import Source
 from headwater.timeline.contract import Capabilities, Fetch, Selector, SourceError
 

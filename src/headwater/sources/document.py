@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -10,11 +9,11 @@ from msgspec import Struct
 from yarl import URL
 
 from headwater.config.documents import Document, convert
+from headwater.config.policy import Names, PolicyFields, host_list, meant_field
 from headwater.errors import Forbidden, HeadwaterError, Invalid
 from headwater.net.guard import host_and_port, is_public
 from headwater.protocols.base import Protocol
 from headwater.protocols.registry import load_protocol
-from headwater.config.policy import Names, PolicyFields, host_list, meant_field
 
 OPERATOR_FIELDS = ("path", "allowPrivateHosts")
 

@@ -8,11 +8,12 @@ from headwater.access.grant import Grant
 from headwater.access.grants import DEFAULT_PROJECT, require_level
 from headwater.access.names import checked_name
 from headwater.access.secrets import REFERENCE
+from headwater.config.cascade import is_personal
 from headwater.config.documents import Documents, parse_document
 from headwater.errors import Conflict, Invalid, NotFound
 from headwater.net.client import Http
 from headwater.sources import templates
-from headwater.sources.document import check_document, field_names, is_personal
+from headwater.sources.document import check_document, field_names
 from headwater.sources.source import Source
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from headwater.access.access import Access
 from headwater.access.grant import Grant
 from headwater.catalog.service import Catalog
+from headwater.config import cascade
 from headwater.config.documents import Document, Documents
 from headwater.config.feed import CATALOG, picks_of
 from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
@@ -20,17 +21,12 @@ from headwater.protocols.base import LiveProtocol
 from headwater.protocols.catalog import CatalogProtocol
 from headwater.protocols.synced import SyncedProtocol
 from headwater.settings import Settings
-from headwater.config import cascade
-from headwater.sources import descriptions
-from headwater.sources import metrics
-from headwater.sources import templates
+from headwater.sources import descriptions, metrics, templates
 from headwater.sources.descriptions import Check, Description, Health
 from headwater.sources.document import check_document
 from headwater.sources.source import Source
-from headwater.store.database import Database
 from headwater.timeline.contract import FacetValue, Selector, Signal, SignalOutcome, SourceError
 from headwater.timeline.entry import Entry
-from headwater.timeline.policy import Policies, Policy
 
 log = logging.getLogger(__name__)
 

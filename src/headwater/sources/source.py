@@ -20,10 +20,10 @@ from headwater.access.access import Access
 from headwater.access.grant import Grant
 from headwater.catalog.enrich.sanitise import safe_entry, without_claims
 from headwater.config.subscription import SubscriptionKind
-from headwater.protocols.synced import SyncedProtocol
 from headwater.errors import HeadwaterError, Invalid
 from headwater.net.client import Http
 from headwater.protocols.base import LiveProtocol, SourceConfig
+from headwater.protocols.synced import SyncedProtocol
 from headwater.sources import metrics
 from headwater.sources.document import Checked
 from headwater.sources.live.cooldown import Cooldown

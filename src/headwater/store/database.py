@@ -10,7 +10,6 @@ from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from typing import Any, Literal, TypeVar, TypeVarTuple
 
-from cachetools import LRUCache
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.dml import UpdateBase

@@ -23,5 +23,3 @@ def guess_stream(text: str) -> Stream | None:
         if match := pattern.fullmatch(text.strip()):
             return Stream(source, match.expand(selector))
     return None
-
-

@@ -73,7 +73,7 @@ class Opml:
     async def export(self, grant: Grant) -> bytes:
         """Each plain feed is a folder. Addresses that only other feeds use stand at the top."""
         grant.require("feeds:write")
-        project, outlines = await self._config.of(grant.project_id), []
+        project, outlines = await self._config.of(grant.project_id), list[Outline]()
         for id, holders in sorted(project.holders.items()):
             if not (subscription := project.subscriptions[id]).has_address:
                 continue

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from lxml import etree
 from msgspec import Struct
 
+from headwater.config.addresses import complete
 from headwater.errors import Invalid, TooLarge
 from headwater.protocols.decoding import decode
-from headwater.config.addresses import complete
 from headwater.protocols.rss.text import clean, unescape
 from headwater.protocols.rss.xml import Element, read_xml
 

@@ -48,7 +48,9 @@ class Registry:
         project = await self._config.of(grant.project_id)
         for number, stream in enumerate(streams):
             known = project.find(stream)
-            if not (known and known.id in unchecked) and (problem := await self.problem_with(project, stream)):
+            if not (known and known.id in unchecked) and (
+                problem := await self.problem_with(project, stream)
+            ):
                 raise Invalid(f"{field.format(number)}: {problem}", field=field.format(number))
         project = await self._add(project, streams, titles or {})
         return [project.describe(stream) for stream in streams]
@@ -73,7 +75,9 @@ class Registry:
         """A folder is synced whether or not a feed uses it."""
         for project in await self._config.every():
             sources = (await self._sources.of(project.id)).values()
-            await self._add(project, [Stream(one.id) for one in sources if getattr(one.protocol, "mirror", False)], {})
+            await self._add(
+                project, [Stream(one.id) for one in sources if getattr(one.protocol, "mirror", False)], {}
+            )
 
     async def for_reading(self, grant: Grant, streams: Sequence[Stream]) -> Project:
         """Gives each valid synced stream a subscription, which is not followed, so that it can be read."""
@@ -90,10 +94,14 @@ class Registry:
             raise Forbidden("Naming a new address needs the scope feeds:write.", field="streams")
         return await self._add(project, synced, {})
 
-    async def _add(self, project: Project, streams: Sequence[Stream], titles: Mapping[Stream, str]) -> Project:
+    async def _add(
+        self, project: Project, streams: Sequence[Stream], titles: Mapping[Stream, str]
+    ) -> Project:
         def needs_writing(stream: Stream) -> bool:
             known = project.find(stream)
-            return not known or bool(split_password(stream.selector)[1] or (stream in titles and known.id not in project.holders))
+            return not known or bool(
+                split_password(stream.selector)[1] or (stream in titles and known.id not in project.holders)
+            )
 
         if wanted := [stream for stream in dict.fromkeys(streams) if needs_writing(stream)]:
             await self._db.write(self._write, project, await self._sources.of(project.id), wanted, titles)
@@ -113,7 +121,11 @@ class Registry:
         ids = {Stream(source, selector): id for source, selector, id in connection.execute(stored).all()}
         for given in streams:
             known, source = project.find(given), sources.get(given.source)
-            bare, login = split_password(given.selector) if not source or source.kind == "synced" else (given.selector, None)
+            bare, login = (
+                split_password(given.selector)
+                if not source or source.kind == "synced"
+                else (given.selector, None)
+            )
             stream = known.stream if known else Stream(given.source, bare)
             title = safe_title(titles.get(given), given.selector, bare)
             if source and stream not in ids:
@@ -123,7 +135,9 @@ class Registry:
             if login:
                 self._set_password(connection, project.id, ids[stream], *login)
 
-    def _set_password(self, connection: Connection, project_id: int, id: int, username: str, password: str) -> None:
+    def _set_password(
+        self, connection: Connection, project_id: int, id: int, username: str, password: str
+    ) -> None:
         before = self._access.logins.read(connection, id)
         if (login := replace(before, username=username, password=password)) != before:
             self._access.logins.write(connection, project_id, id, login)
@@ -131,7 +145,9 @@ class Registry:
             leases.poll_soon(connection, id)
 
 
-def _insert(connection: Connection, project: Project, source: Source, stream: Stream, title: str | None) -> int:
+def _insert(
+    connection: Connection, project: Project, source: Source, stream: Stream, title: str | None
+) -> int:
     picked = source.kind == "catalog" and stream.selector.startswith(PICKS_PREFIX)
     values = {
         "project_id": project.id,

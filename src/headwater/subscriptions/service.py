@@ -52,7 +52,11 @@ class Subscriptions:
     async def in_use(self, grant: Grant) -> list[Subscription]:
         grant.require("feeds:read")
         project = await self._config.of(grant.project_id)
-        return [one for one in project.subscriptions.values() if one.id in project.holders and one.kind != "catalog"]
+        return [
+            one
+            for one in project.subscriptions.values()
+            if one.id in project.holders and one.kind != "catalog"
+        ]
 
     async def unfollowed(self, grant: Grant) -> list[Subscription]:
         """Those that `restore` can still bring back."""
@@ -86,7 +90,12 @@ class Subscriptions:
         return await self._current(grant, subscription.id)
 
     async def add_to_feeds(
-        self, grant: Grant, members: Mapping[str, Sequence[int]], titles: Mapping[str, str], *, fetch: bool = True
+        self,
+        grant: Grant,
+        members: Mapping[str, Sequence[int]],
+        titles: Mapping[str, str],
+        *,
+        fetch: bool = True,
     ) -> None:
         """Adds subscriptions to feeds by slug. A feed that is missing is made, with its title from `titles`."""
         grant.require("feeds:write")
@@ -94,7 +103,9 @@ class Subscriptions:
         if fetch:
             self._sync.start(grant.project_id, list({id: None for ids in members.values() for id in ids}))
 
-    async def update(self, grant: Grant, id: str | int, changes: Changes) -> Subscription:
+    async def update(
+        self, grant: Grant, id: str | int, changes: Changes, *, fetch: bool = True
+    ) -> Subscription:
         grant.require("feeds:write")
         subscription = (await self._config.of(grant.project_id)).subscription(id)
         settings = _checked_settings(subscription, changes)
@@ -108,7 +119,7 @@ class Subscriptions:
 
         await self._db.write(store)
         subscription = await self._current(grant, subscription.id)
-        if not (subscription.paused or subscription.unfollowed_at):
+        if fetch and not (subscription.paused or subscription.unfollowed_at):
             self._sync.start(grant.project_id, [subscription.id])
         return subscription
 
@@ -124,20 +135,25 @@ class Subscriptions:
 
         await self._db.write(store)
 
-    async def restore(self, grant: Grant, id: str | int) -> Subscription:
+    async def restore(self, grant: Grant, id: str | int, *, fetch: bool = True) -> Subscription:
         """Puts it back in the feeds that it was unfollowed from or, if they are all gone, in `/all`."""
         grant.require("feeds:write")
         project = await self._config.of(grant.project_id)
         number = project.subscription(id).id
         await self._db.write(_put_back, project, number)
-        self._sync.start(project.id, [number])
+        if fetch:
+            self._sync.start(project.id, [number])
         return await self._current(grant, number)
 
     async def _current(self, grant: Grant, id: int) -> Subscription:
         return (await self._config.of(grant.project_id)).subscription(id)
 
     def _add(
-        self, connection: Connection, grant: Grant, members: Mapping[str, Sequence[int]], titles: Mapping[str, str]
+        self,
+        connection: Connection,
+        grant: Grant,
+        members: Mapping[str, Sequence[int]],
+        titles: Mapping[str, str],
     ) -> None:
         rows.lock_feeds(connection, grant.project_id)
         owner = self._access.grants.owner_of(grant)
@@ -157,7 +173,9 @@ class Subscriptions:
     ) -> None:
         rows.lock_feeds(connection, grant.project_id)
         if settings:
-            connection.execute(update(subscriptions).where(subscriptions.c.id == subscription.id).values(settings))
+            connection.execute(
+                update(subscriptions).where(subscriptions.c.id == subscription.id).values(settings)
+            )
         if login is not UNSET:
             self._access.logins.write(connection, grant.project_id, subscription.id, login or Login())
         if login is not UNSET or (settings.get("keep") and not subscription.keep):
@@ -172,7 +190,11 @@ def _checked_slugs(slugs: Iterable[str]) -> list[str]:
 
 
 def _checked_settings(subscription: Subscription, changes: Changes) -> dict[str, Any]:
-    settings = {name: value for name in ("paused", "keep", "full_text") if (value := getattr(changes, name)) is not UNSET}
+    settings = {
+        name: value
+        for name in ("paused", "keep", "full_text")
+        if (value := getattr(changes, name)) is not UNSET
+    }
     if subscription.kind != "live":
         settings.pop("keep", None)
     if changes.title is not UNSET:
@@ -204,7 +226,9 @@ def _take_out(connection: Connection, ids: Sequence[int], but_not_of: Sequence[s
 
 def _put_back(connection: Connection, project: Project, id: int) -> None:
     rows.lock_feeds(connection, project.id)
-    row = connection.execute(select(subscriptions).where(subscriptions.c.id == id, ~subscriptions.c.erased)).first()
+    row = connection.execute(
+        select(subscriptions).where(subscriptions.c.id == id, ~subscriptions.c.erased)
+    ).first()
     if row is None or (row.unfollowed_at and row.unfollowed_at < clock.now() - rows.UNDO_LASTS):
         raise NotFound("This subscription was unfollowed more than 30 days ago. Follow its address again.")
     if row.unfollowed_at:

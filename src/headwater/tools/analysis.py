@@ -43,7 +43,7 @@ async def analyze_item(call: Call, given: AnalyzeItem) -> Fields:
             what = "a reply that was cut off" if reply.content else "an empty reply"
             raise ModelError(f"{model.name} gave {what}, so no summary was stored.")
         summary = short(reply.content, MAX_SUMMARY)
-        await call.services.catalog.set_summary(call.grant.project_id, item.id, summary, model.name)
+        await call.services.catalog.set_summary(call.grant, item.id, summary, model.name)
     call.saw([item])
     return {"id": item.id, "origin": item.origin, "title": short(item.title), "modelSummary": summary}
 
@@ -51,7 +51,7 @@ async def analyze_item(call: Call, given: AnalyzeItem) -> Fields:
 async def _messages(call: Call, model: Model, item: Entry) -> list[Message]:
     content: str | list[Fields]
     if item.kind == "image":
-        data, media_type = await call.services.sync.file(call.viewer, item.id)
+        data, media_type = await call.services.articles.file(call.viewer, item.id)
         if len(data) > MAX_IMAGE_BYTES:
             raise TooLarge(f"id: this image is over the limit of {MAX_IMAGE_BYTES // 2**20} MB.", field="id")
         url = f"data:{media_type};base64,{base64.b64encode(data).decode()}"

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import re
 
 from cachetools import LRUCache
 from sqlalchemy.exc import OperationalError
@@ -22,7 +21,6 @@ from headwater.tools.tool import Call, Fields, InRun, Tool, ToolResult
 _CALLERS = 32
 _CALLER_MEMORY = 1_000_000
 # Within JSON text, and without a fragment or the punctuation after it.
-_URL = re.compile(r"""https?://[^\s"\\<>#]*[^\s"\\<>#.,;:!?)']""")
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +29,6 @@ class Dispatcher:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._memories: LRUCache[object, Memory] = LRUCache(_CALLERS)
-        self._aliases: tuple[object, dict[str, str]] = (None, {})
 
     def tools_for(self, grant: Grant) -> list[Tool]:
         return [tool for tool in TOOLS.values() if grant.allows(tool.scope)]
@@ -44,7 +41,7 @@ class Dispatcher:
         outcome, detail = "cancelled", None
         try:
             text = encode(await self._perform(call, name, arguments))
-            result = ToolResult(await self._without_addresses(grant, text), False, call.effects)
+            result = ToolResult(text, False, call.effects)
             memory.note(call.effects.read)
             outcome = "ok"
         except HeadwaterError as error:
@@ -68,16 +65,6 @@ class Dispatcher:
             raise NotFound(f"There is no tool {name[:40]!r}. The tools are: {offered}.", field="name")
         call.grant.require(tool.scope)
         return await tool.handler(call, read_arguments(tool.arguments, arguments))
-
-    async def _without_addresses(self, grant: Grant, text: str) -> str:
-        """A private feed may repeat its own address in an entry."""
-        if "://" not in text:
-            return text
-        known = await self._services.sync.known(grant.project_id)
-        if self._aliases[0] is not known:
-            self._aliases = (known, {one.selector: one.alias for one in known.values()})
-        aliases = self._aliases[1]
-        return _URL.sub(lambda url: aliases.get(url[0], url[0]), text)
 
     def _memory(self, grant: Grant) -> Memory:
         caller = (grant.project_id, grant.token_id, grant.user_id)

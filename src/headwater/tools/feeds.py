@@ -24,6 +24,7 @@ class FeedCreate(Struct, frozen=True):
     slug: Annotated[str, Meta(description="The feed's address: lower-case letters, digits and hyphens.")]
     title: Annotated[str | None, Meta(description="Shown above the feed.")] = None
     streams: Streams = ()
+    includes: Annotated[tuple[str, ...], Meta(description='Slugs of feeds to read too, such as "all".')] = ()
     prompt: Annotated[str | None, Meta(description="A sentence that says what to find.")] = None
     mode: Annotated[
         Mode | None, Meta(description="With a prompt: sift if there are streams, else agent.")
@@ -42,7 +43,8 @@ async def feed_list(call: Call, given: FeedList) -> Fields:
         rows = [_summary(feed, 120) for feed in await feeds.list(call.viewer)]
         return listing({}, "feeds", rows, call.room(), given.offset)
     feed = await feeds.get(call.viewer, given.feed.lstrip("/"))
-    rows = [stream_fields(named) for named in await feeds.streams(call.viewer, feed)]
+    project = await call.services.config.of(feed.project_id)
+    rows = [stream_fields(call.viewer, project.describe(stream)) for stream in feed.definition.streams]
     definition = feed.definition
     filter = (
         short(msgspec.json.encode(definition.filter).decode(), 400) if definition.filter != Filter() else ""
@@ -55,13 +57,14 @@ async def feed_create(call: Call, given: FeedCreate) -> Fields:
     definition = Definition(
         title=given.title,
         streams=parse_streams(given.streams),
+        includes=given.includes,
         filter=Filter(since=given.since, include=given.include, exclude=given.exclude),
         prompt=given.prompt,
         mode=given.mode,
         schedule=given.schedule,
         timezone=given.timezone,
     )
-    if not (definition.streams or definition.prompt):
+    if not (definition.has_inputs or definition.prompt):
         raise Invalid("streams: a feed needs streams, a prompt or both.", field="streams")
     try:
         feed = await call.services.feeds.put(
@@ -79,6 +82,7 @@ def _summary(feed: Feed, prompt_length: int) -> Fields:
             "slug": feed.slug,
             "title": short(definition.title, 80),
             "streamCount": len(definition.streams),
+            "includes": list(definition.includes) or None,
             "mode": feed.mode,
             "prompt": short(definition.prompt, prompt_length),
             "schedule": definition.schedule,

@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from headwater.errors import Forbidden, Invalid
+from headwater.feeds.search import Wanted
 from headwater.timeline.entry import Entry, Kind, Origin
 from headwater.tools import lookup
 from headwater.tools.results import (
@@ -63,11 +64,9 @@ class InboxPost(Struct, frozen=True):
 
 
 async def search_items(call: Call, given: SearchItems) -> Fields:
-    policies = await call.services.sources.policies(call.grant.project_id)
     limit = min(given.limit, MAX_ENTRIES)
-    found = await call.services.catalog.search(
-        call.viewer, policies, given.query, kind=given.kind, origin=given.origin, limit=limit
-    )
+    wanted = Wanted(q=given.query, kind=given.kind, origin=given.origin)
+    found = await call.services.search.find(call.viewer, wanted, limit)
     result = entry_listing(call, {}, "items", found.items, limit)
     # A search is narrowed, not paged.
     result.pop("nextOffset", None)
@@ -89,9 +88,9 @@ async def add_item(call: Call, given: AddItem) -> Fields:
         raise Invalid(f"feed: {feed.slug} has no prompt, so it shows only its streams.", field="feed")
     entry = await lookup.read_entry(call, given.source, given.id)
     if feed is None:
-        item = await services.catalog.clip(grant, entry, await services.sources.policies(grant.project_id))
+        item = await services.catalog.clips.add(grant, entry)
         return {"added": item.id, "origin": item.origin, "to": "catalog:clips"}
-    item_id = await services.catalog.pick(grant.project_id, feed.id, grant.run_id, entry)
+    item_id = await services.catalog.pick(grant, feed.id, entry)
     call.effects.picked.append(item_id)
     return {"added": item_id, "origin": entry.origin or "clipped", "to": feed.slug}
 
@@ -110,7 +109,7 @@ async def inbox_post(call: Call, given: InboxPost) -> Fields:
     else:
         missing = "body" if given.title else "title"
         raise Invalid(f"{missing}: is required, unless id names an item.", field=missing)
-    await call.services.catalog.inbox.post(call.grant.project_id, item.id)
+    await call.services.catalog.inbox.post(call.grant, item.id)
     return {"posted": item.id, "origin": item.origin}
 
 
@@ -119,7 +118,7 @@ async def _mint(call: Call, title: str, body: str) -> Entry:
     if not call.run:
         # Another process may have served this caller's reading, so any stored entry counts as read.
         written = {form for url in _URL.findall(body)[:MAX_URLS] for form in (url, url.rstrip(".,;:!?"))}
-        allowed |= await call.services.catalog.known_urls(call.grant.project_id, written - allowed)
+        allowed |= await call.services.catalog.known_urls(call.viewer, written - allowed)
     item = await call.services.catalog.mint(
         call.grant,
         title=title,

@@ -24,9 +24,8 @@ _CLICKED_WITHIN = 400
 
 
 async def item(call: Call, id: str) -> Entry:
-    policies = await call.services.sources.policies(call.grant.project_id)
     try:
-        return await call.services.catalog.get(call.viewer, policies, id)
+        return await call.services.catalog.get(call.viewer, id)
     except NotFound:
         raise _unknown(id) from None
 
@@ -87,11 +86,9 @@ async def _on_page(call: Call, slug: str, source: str | None, id: str) -> Entry:
 
 async def _shown_live(call: Call, source: str | None, id: str) -> Entry | None:
     shown = call.memory.live(source, id)
-    if shown:
-        # The policy may have changed since.
-        policy = (await call.services.sources.policies(call.grant.project_id)).get(shown.source)
-        if policy and not policy.allows(shown):
-            raise _unknown(id)
+    # The policy may have changed since.
+    if shown and not (await call.services.catalog.readers.of(call.viewer)).allows(shown):
+        raise _unknown(id)
     return shown
 
 

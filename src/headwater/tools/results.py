@@ -7,11 +7,11 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from headwater.timeline.entry import MODEL_SUMMARY
+from headwater.access.grant import Grant
 from headwater.config.feed import CATALOG
-from headwater.feeds.streams import Named
+from headwater.config.subscription import Subscription
 from headwater.markup import plain_text, teaser
-from headwater.timeline.entry import Entry
+from headwater.timeline.entry import MODEL_SUMMARY, Entry
 from headwater.tools.tool import Call, Fields
 
 MAX_ENTRIES = 50
@@ -79,9 +79,9 @@ def passage(head: Fields, text: str, room: int, offset: int = 0) -> Fields:
     return {**head, "text": part, **remark}
 
 
-def stream_fields(named: Named) -> Fields:
+def stream_fields(viewer: Grant, one: Subscription) -> Fields:
     """Titles may be alike, as those of two addresses on one host that never answered."""
-    return {"stream": short(f"{named.stream.source}:{named.shown}", 300), "title": short(named.title, 80)}
+    return {"stream": short(f"{one.source}:{one.selector_for(viewer)}", 300), "title": short(one.title, 80)}
 
 
 def entry_fields(entry: Entry) -> Fields:

@@ -6,11 +6,16 @@ from typing import Protocol
 from headwater.access.access import Access
 from headwater.access.grant import Grant
 from headwater.catalog.service import Catalog
+from headwater.config.service import Config
 from headwater.feeds.paging.pager import Pager
+from headwater.feeds.read_state.service import ReadState
+from headwater.feeds.search import Search
 from headwater.feeds.service import Feeds
 from headwater.inference.models import Models
 from headwater.sources.service import Sources
+from headwater.sources.sync.articles import Articles
 from headwater.sources.sync.service import Sync
+from headwater.subscriptions.registry import Registry
 
 
 class RunState(Protocol):
@@ -40,7 +45,12 @@ class RunControl(Protocol):
 @dataclass(frozen=True, kw_only=True)
 class Services:
     access: Access
+    config: Config
+    registry: Registry
     sources: Sources
+    articles: Articles
+    search: Search
+    read_state: ReadState
     sync: Sync
     catalog: Catalog
     models: Models

@@ -6,9 +6,9 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from headwater.errors import Invalid, NotFound
+from headwater.feeds.contents import inputs_of
 from headwater.sources import descriptions
 from headwater.sources.descriptions import Description
-from headwater.timeline.entry import Stream
 from headwater.tools.results import Offset, listing, present, short, stream_fields
 from headwater.tools.tool import Call, Fields, Tool
 
@@ -52,24 +52,25 @@ async def source_sync(call: Call, given: SourceSync) -> Fields:
     reader = replace(call.grant, scopes=frozenset({"feeds:read"}))
     if given.source and given.source not in await services.sources.of(project_id):
         raise NotFound(f"source: there is no {given.source[:40]!r}. See feed_sources.", field="source")
-    feeds = services.feeds
-    chosen = [await feeds.get(reader, given.feed.lstrip("/"))] if given.feed else await feeds.list(reader)
-    known = await services.sync.known(project_id)
-    followed = {known[stream] for feed in chosen for stream in feed.definition.streams if stream in known}
-    # A folder is synced whether or not a feed uses it.
-    folders = () if given.feed else (stream for stream in known.values() if not stream.selector)
+    project = await services.config.of(project_id)
+    if given.feed:
+        feed = project.feed(given.feed.lstrip("/"))
+        used = list(inputs_of(project, feed).stored.values())
+    else:
+        # A folder is synced whether or not a feed uses it.
+        used = [
+            one for one in project.subscriptions.values() if one.id in project.holders or not one.selector
+        ]
     streams = {
-        stream.id: Stream(stream.source, stream.selector)
-        for stream in (*followed, *folders)
-        if given.source in (None, stream.source)
+        one.id: one for one in used if one.stored and not one.paused and given.source in (None, one.source)
     }
     if not streams:
         field = "feed" if given.feed else "source"
         raise Invalid(f"{field}: no synced stream is in use there. Live ones need no sync.", field=field)
-    troubled = await services.sync.refresh(project_id, streams)
-    setting = await feeds.setting(project_id)
+    troubled = await services.sync.refresh(call.grant, streams)
+    known = (await services.config.of(project_id)).subscriptions
     rows = [
-        {**stream_fields(setting.name(reader, streams[id])), "reason": short(why)}
+        {**stream_fields(reader, known.get(id, streams[id])), "reason": short(why)}
         for id, (_, why) in troubled.items()
     ]
     result = listing({"synced": len(streams) - len(rows)}, "unavailable", rows, call.room())
@@ -78,11 +79,9 @@ async def source_sync(call: Call, given: SourceSync) -> Fields:
 
 
 async def _followed(call: Call, source: str) -> dict[str, str]:
-    feeds = call.services.feeds
-    setting = await feeds.setting(call.grant.project_id)
-    used = {stream for feed in setting.feeds.values() for stream in feed.definition.streams}
-    named = (setting.name(call.viewer, stream) for stream in sorted(used) if stream.source == source)
-    return {one.shown: one.title for one in named}
+    project = await call.services.config.of(call.grant.project_id)
+    used = sorted((project.subscriptions[id] for id in project.holders), key=lambda one: one.stream)
+    return {one.selector_for(call.viewer): one.title for one in used if one.source == source}
 
 
 def _summary(source: Description) -> Fields:

@@ -7,11 +7,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from headwater import clock
-from headwater.config.feed import CATALOG
+from headwater.config.feed import checked_streams
 from headwater.errors import Invalid
 from headwater.feeds.paging.request import PageRequest, Reading
-from headwater.timeline.contract import Pushdown
-from headwater.timeline.entry import Entry, Stream
+from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter, resolve_since
 from headwater.tools import lookup
 from headwater.tools.results import (
@@ -68,17 +67,17 @@ async def feed_read(call: Call, given: FeedRead) -> Fields:
     window = _rounded(since, now) if since and call.run else given.since
     asked = Filter(since=window, include=given.include, exclude=given.exclude)
     limit = min(given.limit, MAX_ENTRIES)
-    reading = await _read(call, *await _request(call, given, asked), given.offset + limit + 1)
+    reading = await _read(call, given, asked, given.offset + limit + 1)
     mistaken = [note for note in reading.notes if note.kind in ("UNKNOWN_SOURCE", "INVALID_SELECTOR")]
     if given.streams and len(mistaken) == len(given.streams):
         raise Invalid(f"streams: {mistaken[0].message}", field="streams")
     inside = [entry for entry in reading.entries if not since or entry.published_at >= since]
     entries = inside[given.offset : given.offset + limit]
 
-    setting = await call.services.feeds.setting(call.grant.project_id)
+    project = await call.services.config.of(call.grant.project_id)
     rows = [
         {
-            **stream_fields(setting.name(call.viewer, Stream(note.source, note.selector))),
+            **stream_fields(call.viewer, project.describe(Stream(note.source, note.selector))),
             "reason": short(note.message),
         }
         for note in reading.notes
@@ -96,44 +95,32 @@ async def feed_read(call: Call, given: FeedRead) -> Fields:
 
 async def feed_item(call: Call, given: FeedItem) -> Fields:
     entry = await lookup.entry(call, given.source, given.id)
-    return whole_entry(call, await call.services.sync.in_full(call.grant, entry), given.offset)
+    return whole_entry(call, await call.services.articles.in_full(call.viewer, entry), given.offset)
 
 
-async def _read(call: Call, request: PageRequest, rest: Filter, count: int) -> Reading:
-    """Up to about `count` entries that also pass `rest`."""
-    passes, entries = rest.post_filter(Pushdown(), None), list[Entry]()
-    until = clock.now() + READ_SECONDS * clock.SECOND
-    while True:
-        # The full grant, with which a new address can be named. No selector of this reading is shown.
-        seconds = (until - clock.now()) / clock.SECOND
-        reading = await call.services.pager.read(call.grant, request, count, seconds=seconds)
-        entries += filter(passes, reading.entries)
-        if len(entries) >= count or len(reading.entries) < count or reading.complete or clock.now() > until:
-            return replace(reading, entries=entries)
-        request = replace(request, cursor=reading.next_cursor)
-
-
-async def _request(call: Call, given: FeedRead, asked: Filter) -> tuple[PageRequest, Filter]:
-    """With the part of a run's own filter that does not fit in the request."""
-    slug = given.feed.lstrip("/") if given.feed else None
+async def _read(call: Call, given: FeedRead, asked: Filter, count: int) -> Reading:
+    slug, run, inputs = given.feed.lstrip("/") if given.feed else None, call.run, False
     if given.streams:
         if slug:
             raise Invalid("streams: give either feed or streams, not both.", field="streams")
-        return PageRequest(streams=parse_streams(given.streams), filter=asked), Filter()
-    if call.run and slug in (None, call.run.feed.slug):
-        own = call.run.feed.definition
-        if call.run.asking:
-            return PageRequest(feed=call.run.feed.slug, filter=asked), Filter()
-        if own.streams:
-            both, *rest = own.filter.narrowed_by(asked.checked())
-            return PageRequest(streams=own.streams, filter=both), rest[0] if rest else Filter()
-    if slug:
-        return PageRequest(feed=slug, filter=asked), Filter()
-    feeds = await call.services.feeds.list(call.viewer)
-    followed = {stream for feed in feeds for stream in feed.definition.streams if stream.source != CATALOG}
-    if not followed:
-        raise Invalid("feed: no feed of this project follows a stream yet. Try search_items.", field="feed")
-    return PageRequest(streams=tuple(sorted(followed)), filter=asked), Filter()
+        request = PageRequest(streams=checked_streams(parse_streams(given.streams)))
+    elif run and slug in (None, run.feed.slug) and (run.asking or run.feed.definition.has_inputs):
+        request, inputs = PageRequest(feed=run.feed.slug), not run.asking
+    elif slug:
+        request = PageRequest(feed=slug)
+    else:
+        project = await call.services.config.of(call.grant.project_id)
+        used = [one.stream for id in project.holders if (one := project.subscriptions[id]).kind != "catalog"]
+        if not used:
+            raise Invalid(
+                "feed: no feed of this project follows a stream yet. Try search_items.", field="feed"
+            )
+        request = PageRequest(streams=tuple(used))
+    pager, request = call.services.pager, replace(request, filter=asked)
+    if request.streams and not run:
+        # Only the full grant can name a new address. Its entries are then read without seeing it.
+        await call.services.registry.for_reading(call.grant, request.streams)
+    return await pager.read(call.viewer, request, count, seconds=READ_SECONDS, inputs=inputs)
 
 
 def _rounded(since: datetime, now: datetime) -> str:

@@ -27,6 +27,7 @@ from starlette.routing import Route
 from headwater.access.grant import Grant, Scope
 from headwater.access.grants import require_operator
 from headwater.app import App
+from headwater.catalog.clips import require_clipper
 from headwater.errors import Forbidden, HeadwaterError, Invalid, TooLarge
 from headwater.web import auditing
 from headwater.web.auth import authenticate, in_project_of_form, refuse_cross_site
@@ -34,7 +35,8 @@ from headwater.web.problems import error_headers, render_problem
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 
-Need = Scope | Literal["signed-in", "operator", "own", "public"]
+# For `clips`, either scope of the catalog will do.
+Need = Scope | Literal["clips", "signed-in", "operator", "own", "public"]
 Handler = Callable[[Request, App, Any], Awaitable[Response]]
 ErrorRenderer = Callable[[Request, HeadwaterError], Response | Awaitable[Response]]
 
@@ -100,6 +102,8 @@ class Guarded:
             grant = await in_project_of_form(request, request.app, grant)
         if needs == "operator":
             require_operator(grant, "open this, and only when signed in")
+        elif needs == "clips":
+            require_clipper(grant)
         elif needs == "signed-in":
             if grant.token_id:
                 raise Forbidden("This is for a person who has signed in, not for a token.")

@@ -1,6 +1,6 @@
 import pytest
-
 from headwater.catalog.synced import Known
+
 from headwater.protocols.rss.parsing import parse_feed
 from headwater.sources.sync.matching import arrivals, match
 from tests.support.publisher import item, post, rss

@@ -129,7 +129,9 @@ def _prepare_newest(connection: Connection, below: int) -> list[_Prepared]:
     both = pending_items.outerjoin(item_entries, item_entries.c.item_id == pending_items.c.item_id)
     query = select(pending_items.c.item_id, size).select_from(both).where(pending_items.c.item_id < below)
     ids, total = [], 0
-    for id, length in connection.execute(query.order_by(pending_items.c.item_id.desc()).limit(_BATCH_ROWS)).all():
+    for id, length in connection.execute(
+        query.order_by(pending_items.c.item_id.desc()).limit(_BATCH_ROWS)
+    ).all():
         ids.append(id)
         if (total := total + length) > _BATCH_BYTES:
             break
@@ -139,7 +141,11 @@ def _prepare_newest(connection: Connection, below: int) -> list[_Prepared]:
 def _prepare(connection: Connection, ids: list[int]) -> list[_Prepared]:
     """In rising order, which FTS5 takes best."""
     texts = sorted(rows.texts_of(connection, ids).items())
-    return [_Prepared(id, one.stamp, rows.packed(one.entry), one.terms()) for id, one in texts if one.stamp is not None]
+    return [
+        _Prepared(id, one.stamp, rows.packed(one.entry), one.terms())
+        for id, one in texts
+        if one.stamp is not None
+    ]
 
 
 def _store(connection: Connection, batch: list[_Prepared]) -> None:
@@ -149,9 +155,13 @@ def _store(connection: Connection, batch: list[_Prepared]) -> None:
     # The others were edited, deleted or indexed by another process meanwhile.
     is_raw = {(id, stamp): raw for id, stamp, raw in connection.execute(waiting).all()}
     batch = [item for item in batch if (item.id, item.stamp) in is_raw]
-    if entries := [{"item_id": item.id, "entry": item.entry} for item in batch if is_raw[item.id, item.stamp]]:
+    if entries := [
+        {"item_id": item.id, "entry": item.entry} for item in batch if is_raw[item.id, item.stamp]
+    ]:
         adding = upsert(connection, item_entries)
-        replacing = adding.on_conflict_do_update(index_elements=["item_id"], set_={"entry": adding.excluded.entry})
+        replacing = adding.on_conflict_do_update(
+            index_elements=["item_id"], set_={"entry": adding.excluded.entry}
+        )
         connection.execute(replacing, entries)
     index.add(connection, [(item.id, item.terms) for item in batch])
     connection.execute(delete(pending_items).where(pending_items.c.item_id.in_([item.id for item in batch])))

@@ -11,9 +11,7 @@ from headwater.store.tables.catalog import items
 
 _OTHER = items.alias("other")
 _SHARED = (
-    select(_OTHER.c.link)
-    .where(_OTHER.c.link.in_(bindparam("links", expanding=True)))
-    .group_by(_OTHER.c.link)
+    select(_OTHER.c.link).where(_OTHER.c.link.in_(bindparam("links", expanding=True))).group_by(_OTHER.c.link)
 )
 
 
@@ -25,7 +23,9 @@ def link_twins(connection: Connection, links: Iterable[int | None], *, only_undo
     for batch in batches([link for link in set(links) if link is not None]):
         shared = _SHARED if only_undo else _SHARED.having(func.count() > 1)
         query = select(items.c.link, items.c.subscription_id, items.c.id, items.c.has_twin, items.c.story)
-        carriers: defaultdict[int, defaultdict[int, list[Row[Any]]]] = defaultdict(lambda: defaultdict(list))
+        carriers: defaultdict[int, defaultdict[int, list[Row[*tuple[Any, ...]]]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         stored = query.where(items.c.link.in_(shared), items.c.origin == "synced")
         for row in connection.execute(stored, {"links": batch}).all():
             carriers[row.link][row.subscription_id].append(row)
@@ -33,7 +33,7 @@ def link_twins(connection: Connection, links: Iterable[int | None], *, only_undo
             _settle(connection, list(by_subscription.values()), only_undo)
 
 
-def _settle(connection: Connection, carriers: list[list[Row[Any]]], only_undo: bool) -> None:
+def _settle(connection: Connection, carriers: list[list[Row[*tuple[Any, ...]]]], only_undo: bool) -> None:
     twins = sorted((rows[0] for rows in carriers if len(rows) == 1), key=lambda row: row.id)
     ids = {row.id for row in twins} if len(twins) > 1 else set()
     if parted := [row.id for rows in carriers for row in rows if row.has_twin and row.id not in ids]:

@@ -24,7 +24,9 @@ class Highlight(Struct, frozen=True):
 
 
 def highlight(entry: Entry, query: Query) -> Highlight:
-    phrases = [phrase for phrase in wanted_phrases(query) if not phrase.terms[0].startswith((BESIDE, WRITTEN))]
+    phrases = [
+        phrase for phrase in wanted_phrases(query) if not phrase.terms[0].startswith((BESIDE, WRITTEN))
+    ]
     terms = {term for phrase in phrases for term in phrase.terms}
     prefixes = tuple(phrase.terms[-1] for phrase in phrases if phrase.prefix)
 

@@ -71,7 +71,9 @@ def _tiers(words: AllOf) -> list[AllOf]:
         return [words]
 
     def every_word(*marks: str) -> AllOf:
-        return AllOf(tuple(AnyOf(tuple(_marked(one, mark) for one in each for mark in marks)) for each in ranked))
+        return AllOf(
+            tuple(AnyOf(tuple(_marked(one, mark) for one in each for mark in marks)) for each in ranked)
+        )
 
     repeated = every_word(IN_TITLE, OFTEN, TWICE)
     any_in_title = (_marked(one, IN_TITLE) for each in ranked for one in each)

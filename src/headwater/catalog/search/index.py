@@ -67,7 +67,9 @@ def hits(query: Query, sqlite: bool) -> Select[int]:
     return select(_VECTORS.c.item_id).where(_tsmatch(query))
 
 
-def matches(id: ColumnElement[int], query: Query, sqlite: bool, *, seldom: bool = False) -> ColumnElement[bool]:
+def matches(
+    id: ColumnElement[int], query: Query, sqlite: bool, *, seldom: bool = False
+) -> ColumnElement[bool]:
     """Whether an indexed item matches. Unless it is `seldom` asked, the id lies within the bound span."""
     if isinstance(query, AllOf) and not query.parts:
         return ~matches(id, AnyOf(query.unless), sqlite, seldom=seldom) if query.unless else true()
@@ -111,4 +113,6 @@ def _insert(connection: Connection, columns: str, row: str, rows: Sequence[tuple
     # FTS5 writes a segment for each statement, so one statement takes many rows.
     for batch in batches(rows):
         values = tuple(value for pair in batch for value in pair)
-        connection.exec_driver_sql(f"INSERT INTO item_search {columns} VALUES {','.join([row] * len(batch))}", values)
+        connection.exec_driver_sql(
+            f"INSERT INTO item_search {columns} VALUES {','.join([row] * len(batch))}", values
+        )

@@ -35,7 +35,13 @@ PATIENT_SECONDS = 60.0
 
 class Pager:
     def __init__(
-        self, settings: Settings, views: Views, sources: Sources, sync: Sync, catalog: Catalog, read_state: ReadState
+        self,
+        settings: Settings,
+        views: Views,
+        sources: Sources,
+        sync: Sync,
+        catalog: Catalog,
+        read_state: ReadState,
     ) -> None:
         self._views, self._sources, self._sync, self._catalog = views, sources, sync, catalog
         self._read_state = read_state
@@ -65,10 +71,14 @@ class Pager:
             view = view._replace(contents=Contents(view.contents.filter, live=live))
         size = view.page_size if request.page_size is None else checked_page_size(request.page_size)
         selection = replace(view.selection, unread=True) if request.unread else view.selection
-        plan = await make_plan(self._sources, view.reader, view.contents, selection, view.asked, saved=view.saved)
+        plan = await make_plan(
+            self._sources, view.reader, view.contents, selection, view.asked, saved=view.saved
+        )
         now = clock.now()
         positions = await self._read_state.live_positions(grant) if plan.live else {}
-        read_up_to = {key: positions[id] for key, lane in plan.live.items() if (id := lane.subscription.id) in positions}
+        read_up_to = {
+            key: positions[id] for key, lane in plan.live.items() if (id := lane.subscription.id) in positions
+        }
         floors = {key: time + 1 for key, time in read_up_to.items()} if request.unread else {}
         scroll = self._scroll(view, request, now)
         if scroll.oldest:
@@ -78,7 +88,9 @@ class Pager:
         def keep_cursor() -> None:
             cursors.append(self._views.cursor(view, scroll))
 
-        builder = PageBuilder(plan, scroll, floors, size, now, self._chunks, keep_cursor if entry_cursors else None)
+        builder = PageBuilder(
+            plan, scroll, floors, size, now, self._chunks, keep_cursor if entry_cursors else None
+        )
         await builder.ask_new()
         await self._await_polls(plan, request, deadline if builder.is_new(STORED_LANE) else 0)
         if scroll.oldest and not request.cursor:
@@ -95,7 +107,10 @@ class Pager:
             if plan.live and not merge.only_silent:
                 self._read_ahead(builder)
         return Page(
-            items=[_shown(plan, one, read_up_to, cursors[n] if cursors else None) for n, one in enumerate(merge.page)],
+            items=[
+                _shown(plan, one, read_up_to, cursors[n] if cursors else None)
+                for n, one in enumerate(merge.page)
+            ],
             next_cursor=following,
             newer_cursor=newer,
             has_more=merge.has_more,
@@ -152,7 +167,9 @@ class Pager:
         if request.cursor is not None:
             scroll = self._views.scroll(view, request.cursor, "NEWER" if oldest else request.direction)
             if scroll.oldest != oldest:
-                raise Invalid("cursor: it is for another order or direction than the request's.", field="cursor")
+                raise Invalid(
+                    "cursor: it is for another order or direction than the request's.", field="cursor"
+                )
             return scroll
         if request.direction == "NEWER":
             raise Invalid("cursor: direction NEWER needs the newerCursor of an earlier page.", field="cursor")
@@ -199,10 +216,14 @@ def _newer(scroll: Scroll) -> Scroll:
 def _shown(plan: Plan, delivered: Delivered, read_up_to: dict[int, int], cursor: str | None) -> Entry:
     entry = _named(plan, delivered.stream, delivered.entry)
     if delivered.stream != STORED_LANE:
-        force_setattr(entry, "read", clock.to_micros(entry.published_at) <= read_up_to.get(delivered.stream, 0))
+        force_setattr(
+            entry, "read", clock.to_micros(entry.published_at) <= read_up_to.get(delivered.stream, 0)
+        )
     if delivered.hidden:
         others = (_named(plan, *hidden) for hidden in delivered.hidden)
-        also_in = tuple(Sighting(other.source, other.selector, other.stream_title, other.url) for other in others)
+        also_in = tuple(
+            Sighting(other.source, other.selector, other.stream_title, other.url) for other in others
+        )
         force_setattr(entry, "also_in", entry.also_in + also_in)
     force_setattr(entry, "cursor", cursor)
     # Clips are in the order of their clipping, which is no fault of any stream.
@@ -215,12 +236,16 @@ def _named(plan: Plan, key: int, entry: Entry) -> Entry:
     if key != STORED_LANE:
         one = plan.live[key].subscription
         title = entry.stream_title or one.title
-        return replace(entry, selector=one.selector, stream_title=title, subscription=str(one.id) if one.id else None)
+        return replace(
+            entry, selector=one.selector, stream_title=title, subscription=str(one.id) if one.id else None
+        )
     catalog = plan.contents.catalog
     if not catalog or int(entry.subscription or 0) in plan.contents.stored:
         return entry
     picked = entry.pick and catalog.get(picks_of(entry.pick.feed))
-    stream = picked or next((one for one in catalog.values() if ":" not in one.selector), next(iter(catalog.values())))
+    stream = picked or next(
+        (one for one in catalog.values() if ":" not in one.selector), next(iter(catalog.values()))
+    )
     # A pick is best known by the stream that it was picked from.
     title = entry.stream_title or stream.title
     return replace(entry, source=stream.source, selector=stream.selector, stream_title=title)

@@ -55,7 +55,9 @@ async def make_plan(
 
     for subscription, kind, message in contents.left_out:
         if source := await source_of(subscription):
-            problem = message or source.protocol.check_selector(subscription.selector) or "No stream has this id."
+            problem = (
+                message or source.protocol.check_selector(subscription.selector) or "No stream has this id."
+            )
             plan.notes.append(plan.note(subscription, kind, problem))
     if facets := [key for one in filters for key in one.facets or ()]:
         stored = (*contents.stored.values(), *contents.catalog.values())

@@ -1,14 +1,10 @@
 """How many items a person has left to read, in each subscription and each feed."""
 
-from collections import Counter
-from functools import lru_cache
-
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func
 
-from headwater.catalog.conditions import are_twins, opaque
-from headwater.catalog.listing import Listing, conditions_of
+from headwater.catalog.listing import Listing
 from headwater.catalog.reader import Reader
 from headwater.catalog.selection import Part, Selection
 from headwater.feeds.contents import contents_of
@@ -27,7 +23,9 @@ class Unread(Struct, frozen=True):
 def count_unread(connection: Connection, reader: Reader) -> Unread:
     """A feed that is only a list of subscriptions is summed from theirs. Any other runs its own selection."""
     project, everything = reader.project, Listing(connection, _UNREAD, reader.viewer)
-    grouped = everything.rows(items.c.subscription_id, func.count(), _TWINS, group_by=[items.c.subscription_id])
+    grouped = everything.rows(
+        items.c.subscription_id, func.count(), _TWINS, group_by=[items.c.subscription_id]
+    )
     counts = {id: count for id, count, _ in grouped}
     twins = everything.earlier_twins() if any(has_twins for _, _, has_twins in grouped) else []
     feeds = {}

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct, field
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import BigInteger, Connection, bindparam, delete, select
 
 from headwater.store.database import batches, lock, upsert
 from headwater.store.tables.catalog import items
 from headwater.store.tables.reading import live_positions, read_exceptions, read_marks
 
-_USER, _IDS = bindparam("user"), bindparam("ids", expanding=True)
+_USER, _IDS = bindparam("user", type_=BigInteger), bindparam("ids", type_=BigInteger, expanding=True)
 _MARKS = select(read_marks.c.subscription_id, read_marks.c.number).where(
     read_marks.c.user_id == _USER, read_marks.c.subscription_id.in_(_IDS)
 )
@@ -23,10 +23,14 @@ _EXCEPTIONS = select(read_exceptions.c.subscription_id, read_exceptions.c.item_i
     read_exceptions.c.read.in_([False, True]),
     read_exceptions.c.subscription_id.in_(_IDS),
 )
-_OWN = select(items.c.id).where(items.c.subscription_id == bindparam("subscription")).limit(bindparam("limit"))
+_OWN = (
+    select(items.c.id).where(items.c.subscription_id == bindparam("subscription")).limit(bindparam("limit"))
+)
 _ABOVE = _OWN.where(items.c.id > bindparam("mark")).order_by(items.c.id)
 _BELOW = _OWN.where(items.c.id <= bindparam("mark")).order_by(items.c.id.desc())
-_FORGET = delete(read_exceptions).where(read_exceptions.c.user_id == _USER, read_exceptions.c.item_id.in_(_IDS))
+_FORGET = delete(read_exceptions).where(
+    read_exceptions.c.user_id == _USER, read_exceptions.c.item_id.in_(_IDS)
+)
 
 
 class State(Struct, frozen=True, array_like=True):
@@ -54,13 +58,17 @@ def load(connection: Connection, user_id: int, subscription_ids: Iterable[int]) 
     return {id: State(marks.get(id, 0), frozenset(exceptions[id])) for id in ids}
 
 
-def save(connection: Connection, user_id: int, before: Mapping[int, State], after: Mapping[int, State]) -> None:
+def save(
+    connection: Connection, user_id: int, before: Mapping[int, State], after: Mapping[int, State]
+) -> None:
     marks, gone, new = [], list[int](), []
     for id, wanted in after.items():
         old, state = before[id], _folded(connection, id, wanted)
         if state.mark != old.mark:
             marks.append({"user_id": user_id, "subscription_id": id, "number": state.mark})
-        same = {item for item in old.exceptions & state.exceptions if (item > old.mark) == (item > state.mark)}
+        same = {
+            item for item in old.exceptions & state.exceptions if (item > old.mark) == (item > state.mark)
+        }
         gone += old.exceptions - same
         new += [
             {"user_id": user_id, "subscription_id": id, "item_id": item, "read": item > state.mark}
@@ -73,7 +81,9 @@ def save(connection: Connection, user_id: int, before: Mapping[int, State], afte
     if marks:
         adding = upsert(connection, read_marks)
         moving = {"number": adding.excluded.number}
-        connection.execute(adding.on_conflict_do_update(index_elements=read_marks.primary_key, set_=moving), marks)
+        connection.execute(
+            adding.on_conflict_do_update(index_elements=read_marks.primary_key, set_=moving), marks
+        )
 
 
 def positions(connection: Connection, user_id: int) -> dict[int, int]:
@@ -83,8 +93,14 @@ def positions(connection: Connection, user_id: int) -> dict[int, int]:
 
 def set_positions(connection: Connection, user_id: int, times: Mapping[int, int]) -> None:
     for id, time in times.items():
-        adding = upsert(connection, live_positions).values(user_id=user_id, subscription_id=id, published_at=time)
-        connection.execute(adding.on_conflict_do_update(index_elements=live_positions.primary_key, set_={"published_at": time}))
+        adding = upsert(connection, live_positions).values(
+            user_id=user_id, subscription_id=id, published_at=time
+        )
+        connection.execute(
+            adding.on_conflict_do_update(
+                index_elements=live_positions.primary_key, set_={"published_at": time}
+            )
+        )
 
 
 def _folded(connection: Connection, subscription_id: int, state: State) -> State:
@@ -103,5 +119,7 @@ def _folded(connection: Connection, subscription_id: int, state: State) -> State
                 best, passed = gain, number
         if passed:
             last = ahead[passed - 1]
-            return State(last if query is _ABOVE else last - 1, state.exceptions.symmetric_difference(ahead[:passed]))
+            return State(
+                last if query is _ABOVE else last - 1, state.exceptions.symmetric_difference(ahead[:passed])
+            )
     return state

@@ -3,15 +3,14 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, union
+from sqlalchemy import Connection, bindparam, delete, insert, select, union
 
-from itertools import chain
 from headwater import clock
-from headwater.markup import storable
 from headwater.access.grant import Grant
 from headwater.catalog.conditions import are_twins
 from headwater.catalog.listing import Listing
@@ -25,6 +24,7 @@ from headwater.feeds.read_state import marks
 from headwater.feeds.read_state.counts import Unread, count_unread
 from headwater.feeds.read_state.marks import State
 from headwater.feeds.views import Resolved, Views
+from headwater.markup import storable
 from headwater.store.database import Database, batches
 from headwater.store.tables.catalog import items
 from headwater.store.tables.reading import read_undos
@@ -68,7 +68,9 @@ class ReadState:
         """For each live subscription, the time up to which the person has read it."""
         return await self._db.read(marks.positions, grant.user_id or 0)
 
-    async def mark(self, grant: Grant, ids: Sequence[str | int], read: bool = True, *, strict: bool = True) -> None:
+    async def mark(
+        self, grant: Grant, ids: Sequence[str | int], read: bool = True, *, strict: bool = True
+    ) -> None:
         """Each item's twins go with it. Unless `strict`, an id that names no item is passed over."""
         if len(ids) > MAX_ITEMS:
             raise Invalid(f"items: at most {MAX_ITEMS:,} at once.", field="items")
@@ -110,10 +112,16 @@ class ReadState:
         return await self._catalog.readers.of(grant)
 
 
-def _mark_items(connection: Connection, reader: Reader, ids: Sequence[str | int], read: bool, strict: bool) -> None:
+def _mark_items(
+    connection: Connection, reader: Reader, ids: Sequence[str | int], read: bool, strict: bool
+) -> None:
     numbers = list(map(number_of, ids))
-    rows = [row for batch in batches(numbers) for row in connection.execute(_WITH_TWINS, {"ids": batch}).all()]
-    own = {id: subscription_id for id, subscription_id in rows if subscription_id in reader.project.subscriptions}
+    rows = [
+        row for batch in batches(numbers) for row in connection.execute(_WITH_TWINS, {"ids": batch}).all()
+    ]
+    own = {
+        id: subscription_id for id, subscription_id in rows if subscription_id in reader.project.subscriptions
+    }
     for id, number in zip(ids, numbers, strict=True):
         if strict and number not in own:
             raise no_such_item(id)
@@ -142,7 +150,9 @@ def _mark_selection(
         before = marks.load(connection, user_id, whole & reader.project.subscriptions.keys())
         after = {id: state.read_through(ceiling) for id, state in before.items()}
     else:
-        hidden_too = replace(unread, once=False, muted="show" if selection.muted == "hide" else selection.muted)
+        hidden_too = replace(
+            unread, once=False, muted="show" if selection.muted == "hide" else selection.muted
+        )
         chosen = _by_subscription(listing(hidden_too).rows(items.c.id, items.c.subscription_id))
         before = marks.load(connection, user_id, chosen)
         after = {id: before[id].with_items(chosen[id], True) for id in chosen}
@@ -162,7 +172,9 @@ def _mark_selection(
 
 def _undo(connection: Connection, reader: Reader, token: str) -> None:
     user_id, known = reader.viewer.user_id, reader.project.subscriptions
-    taking = delete(read_undos).filter_by(user_id=user_id, project_id=reader.project.id, token=storable(token))
+    taking = delete(read_undos).filter_by(
+        user_id=user_id, project_id=reader.project.id, token=storable(token)
+    )
     if (text := connection.scalar(taking.returning(read_undos.c.before))) is None:
         raise NotFound("This was undone already, or something else was marked since.", field="undo")
     undone = msgspec.json.decode(text, type=_Before)
@@ -172,20 +184,27 @@ def _undo(connection: Connection, reader: Reader, token: str) -> None:
         old = undone.states[id]
         own = select(items.c.id).where(items.c.subscription_id == id)
         # An item may have been deleted since, and its exception with it.
-        odd = (connection.scalars(own.where(items.c.id.in_(batch))).all() for batch in batches(list(old.exceptions)))
+        odd = (
+            connection.scalars(own.where(items.c.id.in_(batch))).all()
+            for batch in batches(list(old.exceptions))
+        )
         later = connection.scalars(own.where(items.c.id > undone.ceiling)).all()
         read = {item for item in later if (item <= state.mark) != (item in state.exceptions)}
         restored = State(old.mark, frozenset(chain.from_iterable(odd)))
         after[id] = restored.with_items(read, True).with_items(set(later) - read, False)
     marks.save(connection, user_id, now, after)
-    marks.set_positions(connection, user_id, {id: time for id, time in undone.positions.items() if id in known})
+    marks.set_positions(
+        connection, user_id, {id: time for id, time in undone.positions.items() if id in known}
+    )
 
 
 def _whole_subscriptions(selection: Selection) -> set[int]:
     """If it is just some subscriptions, their ids: then moving their marks is all that there is to do."""
     ids = {id for part in selection.parts for id in part.subscriptions}
     plain = Selection(parts=selection.parts, once=selection.once, unread=selection.unread)
-    is_plain = selection == plain and all(part == Part(subscriptions=part.subscriptions) for part in selection.parts)
+    is_plain = selection == plain and all(
+        part == Part(subscriptions=part.subscriptions) for part in selection.parts
+    )
     return ids if is_plain else set()
 
 

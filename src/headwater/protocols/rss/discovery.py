@@ -6,10 +6,10 @@ from urllib.parse import urljoin
 
 from lxml import etree
 
+from headwater.config import addresses
 from headwater.markup import web_url
 from headwater.net.client import Reply
 from headwater.protocols.decoding import decode
-from headwater.config import addresses
 
 _MAX_LINKS = 6
 _TYPES = re.compile(r"application/(?:rss\+xml|atom\+xml|rdf\+xml|feed\+json|json|xml)|text/xml")

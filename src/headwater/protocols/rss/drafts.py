@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headwater.config.addresses import reveals, without_secrets
 from headwater.errors import TooLarge
 from headwater.markup import TEASER_LENGTH, plain_text, teaser, web_url
-from headwater.config.addresses import reveals, without_secrets
 from headwater.markup.players import player_address, poster
 from headwater.protocols.rss.dates import is_day_first, parse_date
 from headwater.protocols.rss.text import clean, with_line_breaks

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
+from headwater.config.addresses import reveals, without_secrets
 from headwater.errors import Invalid
 from headwater.markup import web_url
 from headwater.protocols.decoding import decode
-from headwater.config.addresses import reveals, without_secrets
 from headwater.protocols.rss.drafts import MAX_TITLE, MAX_URL, to_entries
 from headwater.protocols.rss.json_feed import read_json_feed
 from headwater.protocols.rss.xml import read_xml

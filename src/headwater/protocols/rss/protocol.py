@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from headwater import clock
+from headwater.config import addresses
 from headwater.errors import Invalid, NotFound, TooLarge, Unavailable
 from headwater.net.budget import Share
 from headwater.net.client import TIMEOUT, NetError, Reply
 from headwater.net.urls import is_same_origin
-from headwater.config import addresses
 from headwater.protocols.rss.dates import parse_date
 from headwater.protocols.rss.refusals import answered, refusal
 from headwater.protocols.synced import NO_HEADERS, Headers, NotAsked, Snapshot, SyncedProtocol

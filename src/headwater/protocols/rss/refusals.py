@@ -2,8 +2,8 @@
 
 from http import HTTPStatus
 
-from headwater.net.client import CHALLENGED, Reply
 from headwater.config.addresses import host_of
+from headwater.net.client import CHALLENGED, Reply
 from headwater.timeline.contract import SourceError
 
 _WAIT_AFTER_429 = 60.0

@@ -6,9 +6,9 @@ from itertools import islice
 
 from lxml import etree
 
+from headwater.config import addresses
 from headwater.errors import Invalid
 from headwater.markup import plain_text, web_url
-from headwater.config import addresses
 from headwater.protocols.rss.drafts import MAX_TITLE, MAX_URL, Channel, Draft, check_count, enclosure
 from headwater.protocols.rss.text import clean, loose_text, paragraphs, unescape
 from headwater.protocols.rss.xml import Element, NotRecognised

@@ -12,7 +12,9 @@ _RESTATED = 400
 
 def for_feed(feed: Feed, now: datetime, last_run: datetime | None) -> tuple[str, str]:
     """The system message and the first user message."""
-    reading = "feed_read for its streams" if feed.definition.streams else "feed_read for the newest entries"
+    reading = (
+        "feed_read for its streams" if feed.definition.has_inputs else "feed_read for the newest entries"
+    )
     earlier = f" The last run was at {_time(last_run)}." if last_run else ""
     return for_task(
         feed.definition.prompt or "",

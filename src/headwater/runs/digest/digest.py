@@ -35,7 +35,7 @@ class Digest:
             kind="digest",
             key="digest",
         )
-        await self._catalog.inbox.post(run.feed.project_id, item.id)
+        await self._catalog.inbox.post(await run.grant(), item.id)
         outcome = "Put a digest in the inbox." if parts else "Nothing to report, as the inbox now says."
         if run.feed.definition.webhook:
             payload = {

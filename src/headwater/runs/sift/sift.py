@@ -8,6 +8,7 @@ from typing import Any
 
 from headwater import clock
 from headwater.errors import Invalid
+from headwater.feeds.arrivals import Arrivals
 from headwater.feeds.paging.pager import Pager
 from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.service import Feeds
@@ -56,8 +57,15 @@ class _Progress:
 
 class Sift:
     def __init__(
-        self, settings: Settings, feeds: Feeds, pager: Pager, verdicts: Verdicts, models: Models
+        self,
+        settings: Settings,
+        feeds: Feeds,
+        pager: Pager,
+        arrivals: Arrivals,
+        verdicts: Verdicts,
+        models: Models,
     ) -> None:
+        self._arrivals = arrivals
         self._limit = settings.sift_limit
         self._feeds, self._pager, self._verdicts, self._models = feeds, pager, verdicts, models
 
@@ -68,7 +76,7 @@ class Sift:
         judged, picked = await ledger.tally(clock.to_micros(run.started_at))
         await run.report("reading the streams")
         await self._verdicts.settle(await self._feeds.by_id(run.feed.id) or run.feed)
-        intake = Intake(self._feeds, self._pager, ledger, await run.grant(), run.feed, basis)
+        intake = Intake(self._arrivals, ledger, await run.grant(), run.feed, basis)
         await intake.gather(self._limit)
         progress = _Progress(intake, judged + len(intake.waiting), judged, picked)
         try:
@@ -132,8 +140,10 @@ class Sift:
         pool: list[tuple[Entry, Any]] = [*picks, *others]
         notes: list[Note] = []
         if not pool:
-            request = PageRequest(streams=feed.definition.streams, filter=feed.definition.filter)
-            reading = await self._pager.read(await run.grant(), request, PREVIEW_POOL, patient=True)
+            request = PageRequest(feed=feed.slug)
+            reading = await self._pager.read(
+                await run.grant(), request, PREVIEW_POOL, patient=True, inputs=True
+            )
             pool, notes = [(entry, None) for entry in reading.entries], reading.notes
         stories = await judge.read(await asyncio.to_thread(lambda: [text_of(entry) for entry, _ in pool]))
         rest = sorted(range(len(picks), len(pool)), key=lambda n: -judge.likelihood(stories[n]))

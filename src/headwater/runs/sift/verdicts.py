@@ -14,17 +14,16 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, Row, Select, delete, func, select, tuple_, update
 
 from headwater import clock
-from headwater.access.grant import Grant
+from headwater.access.access import Access
+from headwater.access.grant import Grant, Scope
 from headwater.catalog.service import Catalog
 from headwater.config.feed import Feed
 from headwater.errors import Invalid, NotFound
 from headwater.markup import plain_text, teaser
-from headwater.sources.service import Sources
 from headwater.store.database import Database, upsert
 from headwater.store.tables.catalog import items
 from headwater.store.tables.verdicts import sift_answers, verdicts
 from headwater.timeline.entry import Entry, Origin
-from headwater.timeline.policy import Policy
 
 DEFAULT_THRESHOLD = 0.5
 MAX_LISTED = 200
@@ -82,9 +81,9 @@ def threshold_of(feed: Feed) -> float:
 
 
 class Verdicts:
-    def __init__(self, db: Database, sources: Sources, catalog: Catalog) -> None:
+    def __init__(self, db: Database, access: Access, catalog: Catalog) -> None:
         self.db = db
-        self._sources = sources
+        self._access = access
         self._catalog = catalog
 
     async def list(
@@ -208,14 +207,26 @@ class Verdicts:
         """Picks or unpicks, and gives the columns that say so."""
         if not picked:
             if item_id is not None:
-                await self._catalog.unpick(feed.project_id, feed.id, str(item_id))
+                await self._catalog.unpick(await self._acting(feed, run_id), feed.id, str(item_id))
             return {"picked": False}
         try:
-            number = int(await self._catalog.pick(feed.project_id, feed.id, run_id, entry))
+            number = int(await self._catalog.pick(await self._acting(feed, run_id), feed.id, entry))
         except NotFound:
             # The item was deleted since it was read.
             return {"picked": False}
         return {"picked": True, "item_id": select(items.c.id).where(items.c.id == number).scalar_subquery()}
+
+    async def _acting(self, feed: Feed, run_id: str | None) -> Grant:
+        project = await self._access.projects.name_of(feed.project_id)
+        scopes: frozenset[Scope] = frozenset({"catalog:read", "catalog:write"})
+        return Grant(
+            project_id=feed.project_id,
+            project=project,
+            scopes=scopes,
+            actor=f"feed:{feed.slug}",
+            feed_id=feed.id,
+            run_id=run_id,
+        )
 
     async def _select(self, feed: Feed, query: Select[Any]) -> JudgedList:
         return await self._visible(feed, await self._rows(query))
@@ -227,18 +238,18 @@ class Verdicts:
 
     async def _allowed(self, feed: Feed, entries: Sequence[Entry]) -> Sequence[Entry | None]:
         """Each entry with its body, or None if it is an item that is gone, or if policy hides it."""
-        policies = await self._sources.policies(feed.project_id)
+        reader = await self._catalog.readers.of(await self._acting(feed, None))
         # An item read through a `catalog` stream falls under the policy of the source that it came from.
         ids = [entry.id for entry in entries if entry.origin]
         bodies: dict[str, str | None] = {}
         for start in range(0, len(ids), MAX_LISTED):
-            found = await self._catalog.get_many(feed.project_id, policies, ids[start : start + MAX_LISTED])
+            found = await self._catalog.get_many(reader, ids[start : start + MAX_LISTED])
             bodies |= {item.id: item.body for item in found}
 
         def allowed(entry: Entry) -> Entry | None:
             if entry.origin:
                 return replace(entry, body=bodies[entry.id]) if entry.id in bodies else None
-            return entry if policies.get(entry.source, Policy()).allows(entry) else None
+            return entry if reader.allows(entry) else None
 
         return list(map(allowed, entries))
 

@@ -7,9 +7,9 @@ from msgspec import Struct
 from sqlalchemy import Connection, func, literal_column, select
 
 from headwater import clock
-from headwater.sources.sync.leases import STATUS, PollStatus
 from headwater.access.grant import Grant
 from headwater.config.subscription import Subscription
+from headwater.sources.sync.leases import STATUS, PollStatus
 from headwater.store.tables.catalog import items
 from headwater.store.tables.subscriptions import subscriptions
 from headwater.timeline.contract import NoteKind

@@ -8,13 +8,22 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, and_, bindparam, exists, func, or_, select, update
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    and_,
+    bindparam,
+    func,
+    or_,
+    select,
+    update,
+)
 
 from headwater import clock
-from headwater.store.database import batches
-from headwater.sources.sync.pacing import PER_HOST
-from headwater.store.database import lock, upsert
 from headwater.config.rows import IN_A_FEED
+from headwater.sources.sync.pacing import PER_HOST
+from headwater.store.database import batches, lock, upsert
 from headwater.store.tables.subscriptions import host_holds, polls, subscriptions
 from headwater.timeline.contract import NoteKind
 
@@ -85,7 +94,9 @@ _UNSETTLED = STATUS.where(
     or_(polls.c.due_at <= _NOW, polls.c.note.is_not(None), polls.c.recheck_at.is_not(None)),
 )
 _CLAIMABLE = (
-    select(*(subscriptions.c[name] for name in Claim._fields[:9]), *(polls.c[name] for name in Claim._fields[9:]))
+    select(
+        *(subscriptions.c[name] for name in Claim._fields[:9]), *(polls.c[name] for name in Claim._fields[9:])
+    )
     .select_from(WITH_HOLDS)
     .where(HELD_UNTIL <= _NOW, or_(polls.c.claimed_until <= _NOW, polls.c.claimed_by == bindparam("me")))
 )
@@ -114,7 +125,11 @@ def claim(
         queries = [_CLAIMABLE.where(POLLED, polls.c.due_at <= now)]
     else:
         due = (
-            _CLAIMABLE if forced else _CLAIMABLE.where(~subscriptions.c.paused, or_(polls.c.due_at <= now, polls.c.recheck_at <= now))
+            _CLAIMABLE
+            if forced
+            else _CLAIMABLE.where(
+                ~subscriptions.c.paused, or_(polls.c.due_at <= now, polls.c.recheck_at <= now)
+            )
         )
         queries = [due.where(polls.c.subscription_id.in_(batch)) for batch in batches(list(ids))]
     free = [
@@ -162,7 +177,9 @@ def hold(connection: Connection, host: str, until: int) -> None:
 def held(connection: Connection) -> set[int]:
     """The streams whose host is held."""
     return set(
-        connection.scalars(select(polls.c.subscription_id).select_from(WITH_HOLDS).where(clock.now() < HELD_UNTIL))
+        connection.scalars(
+            select(polls.c.subscription_id).select_from(WITH_HOLDS).where(clock.now() < HELD_UNTIL)
+        )
     )
 
 

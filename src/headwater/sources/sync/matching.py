@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 
 from headwater import clock
-from headwater.catalog.synced import Known
+from headwater.catalog.changes import Known
 from headwater.timeline.entry import Entry
 
 
@@ -40,7 +40,9 @@ def listed_once(entries: Sequence[Entry]) -> list[Listed]:
     found: dict[Hashable, Listed] = {}
     for entry in entries:
         content = msgspec.msgpack.encode(entry)
-        one = Listed(entry, entry.id, clock.to_micros(entry.published_at), f"{len(content):x}.{zlib.crc32(content):x}")
+        one = Listed(
+            entry, entry.id, clock.to_micros(entry.published_at), f"{len(content):x}.{zlib.crc32(content):x}"
+        )
         found.setdefault((one[1:], entry.url), one)
     return list(found.values())
 
@@ -53,7 +55,9 @@ def match(listed: Sequence[Listed], links: Sequence[int | None], known: Sequence
     pairs = {n: old for n, new in enumerate(listed) if (old := exact.pop(new[1:], None))}
     if len(pairs) == len(listed):
         return pairs
-    news = [_Marks(one.stated_at, one.key, link, one.entry.title) for one, link in zip(listed, links, strict=True)]
+    news = [
+        _Marks(one.stated_at, one.key, link, one.entry.title) for one, link in zip(listed, links, strict=True)
+    ]
     olds = {one: _Marks(one.stated_at, one.key, one.link, one.title) for one in known}
     rules = _rules(news, list(olds.values()))
     for old in pairs.values():

@@ -9,14 +9,13 @@ from msgspec import Struct
 from sqlalchemy import Connection, bindparam, update
 
 from headwater import clock
-from headwater.protocols.synced import NotAsked, Snapshot
-from headwater.sources.sync import leases
-from headwater.sources.sync import pacing
-from headwater.sources.sync.matching import Listed
-from headwater.sources.sync.storing import store_feed, store_mirror
 from headwater.config.addresses import split_password
 from headwater.config.subscription import safe_title
 from headwater.markup import web_url
+from headwater.protocols.synced import NotAsked, Snapshot
+from headwater.sources.sync import leases, pacing
+from headwater.sources.sync.matching import Listed
+from headwater.sources.sync.storing import store_feed, store_mirror
 from headwater.store.database import lock
 from headwater.store.tables import subscriptions as tables
 from headwater.timeline.contract import SourceError

@@ -11,8 +11,8 @@ from weakref import WeakValueDictionary
 
 from headwater import clock
 from headwater.access.logins import Login, Logins
-from headwater.config.addresses import with_password
 from headwater.catalog.service import Catalog
+from headwater.config.addresses import with_password
 from headwater.errors import HeadwaterError, Unavailable
 from headwater.protocols.synced import Headers, NotAsked, Snapshot, SyncedProtocol
 from headwater.sources import metrics

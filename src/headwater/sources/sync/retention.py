@@ -61,11 +61,18 @@ def erase(connection: Connection, project_id: int, subscription: Subscription) -
         connection.execute(delete(subscriptions).where(this))
     elif not subscription.erased:
         for batch in batches(kept):
-            rows.erase_secrets(connection, batch, secrets_of(subscription.selector) | secrets_of(subscription.address))
+            rows.erase_secrets(
+                connection, batch, secrets_of(subscription.selector) | secrets_of(subscription.address)
+            )
         for table in (polls, expired_entries, secrets):
             connection.execute(delete(table).where(table.c.subscription_id == subscription.id))
         nameless = dict.fromkeys(("own_title", "moved_to", "site_url", "icon_url", "former_feeds"))
-        blank = {"selector": subscription.alias, "title": subscription.title, "has_login": False, "keep": False}
+        blank = {
+            "selector": subscription.alias,
+            "title": subscription.title,
+            "has_login": False,
+            "keep": False,
+        }
         connection.execute(update(subscriptions).where(this).values(erased=True, **nameless, **blank))
     return False
 
@@ -86,5 +93,7 @@ def _is_abandoned() -> ColumnElement[bool]:
 
 
 def _unkept(connection: Connection, subscription_id: int, *conditions: ColumnElement[bool]) -> list[int]:
-    query = select(items.c.id).where(items.c.subscription_id == subscription_id, rows.NOBODY_KEEPS, *conditions)
+    query = select(items.c.id).where(
+        items.c.subscription_id == subscription_id, rows.NOBODY_KEEPS, *conditions
+    )
     return list(connection.scalars(query.limit(_DELETED_AT_ONCE)))

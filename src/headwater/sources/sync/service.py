@@ -36,7 +36,9 @@ log = logging.getLogger(__name__)
 
 
 class Sync:
-    def __init__(self, db: Database, config: Config, sources: Sources, catalog: Catalog, logins: Logins) -> None:
+    def __init__(
+        self, db: Database, config: Config, sources: Sources, catalog: Catalog, logins: Logins
+    ) -> None:
         self._db, self._config, self._sources = db, config, sources
         self._statuses = PollStatuses(db)
         self._poller = Poller(db, sources, catalog, logins, self._statuses.forget)
@@ -68,7 +70,9 @@ class Sync:
             for one in mine:
                 if self._is_wanted(one, now):
                     may_hang = one.note_kind == "TIMEOUT" and timeout < TIMEOUT
-                    waits[min(timeout, _RETRY_WAIT_SECONDS) if may_hang else timeout].append(one.subscription_id)
+                    waits[min(timeout, _RETRY_WAIT_SECONDS) if may_hang else timeout].append(
+                        one.subscription_id
+                    )
             if waits:
                 groups = await asyncio.gather(
                     *(self._catch_up(project_id, group, s) for s, group in waits.items())
@@ -167,9 +171,7 @@ class Sync:
             self._statuses.forget()
             statuses, now = await self._statuses.read(project_id), clock.now()
             ids = [id for id in ids if id in self._poller.running] + [
-                id
-                for id in elsewhere
-                if (one := statuses.get(id)) and max(one.due_at, one.held_until) <= now
+                id for id in elsewhere if (one := statuses.get(id)) and max(one.due_at, one.held_until) <= now
             ]
             if not ids or loop.time() >= deadline:
                 return ids

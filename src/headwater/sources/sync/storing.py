@@ -20,7 +20,9 @@ _EXPIRED = select(*(expired_entries.c[name] for name in Known._fields)).where(
 )
 
 
-def store_feed(connection: Connection, claim: Claim, listed: Sequence[Listed], keep_days: float | None) -> list[int]:
+def store_feed(
+    connection: Connection, claim: Claim, listed: Sequence[Listed], keep_days: float | None
+) -> list[int]:
     """Entries that left the feed stay. Returns the times of the entries that it lists."""
     links = [link_number(claim.project_id, one.entry.shared_url or one.entry.url) for one in listed]
     known: set[Known] = set()
@@ -40,9 +42,13 @@ def store_feed(connection: Connection, claim: Claim, listed: Sequence[Listed], k
     return _apply(connection, claim, listed, pairs, clock.now() - keep_days * clock.DAY if keep_days else 0)
 
 
-def store_mirror(connection: Connection, claim: Claim, listed: Sequence[Listed], present: frozenset[str]) -> None:
+def store_mirror(
+    connection: Connection, claim: Claim, listed: Sequence[Listed], present: frozenset[str]
+) -> None:
     known = {one.key: one for one in changes.known(connection, claim.id)}
-    _apply(connection, claim, listed, {n: known[new.key] for n, new in enumerate(listed) if new.key in known}, 0)
+    _apply(
+        connection, claim, listed, {n: known[new.key] for n, new in enumerate(listed) if new.key in known}, 0
+    )
     rows.delete_items(connection, (one.id for key, one in known.items() if key not in present))
 
 
@@ -63,5 +69,7 @@ def _apply(
                 new.append(NewItem(*one))
         times.append(at)
     # Among equal times the highest number comes first, so this keeps the document's order.
-    changes.insert(connection, claim.project_id, claim.id, claim.source, new[::-1], backlog=not claim.synced_at)
+    changes.insert(
+        connection, claim.project_id, claim.id, claim.source, new[::-1], backlog=not claim.synced_at
+    )
     return times

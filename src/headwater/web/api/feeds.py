@@ -9,7 +9,7 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import Definition, Feed
 from headwater.errors import Invalid, NotFound
-from headwater.feeds import subscriptions
+from headwater.subscriptions.moving import Imported
 from headwater.subscriptions.opml import MAX_OPML_BYTES
 from headwater.web.api.calls import Calls, row_id
 from headwater.web.auth import base_url
@@ -32,6 +32,10 @@ class SavedFeed(Definition, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 class FeedList(Struct):
     feeds: list[SavedFeed]
+
+
+class Deletion(Struct):
+    force: bool = False
 
 
 class KeyRequest(Struct, forbid_unknown_fields=True):
@@ -70,9 +74,10 @@ async def put_feed(app: App, grant: Grant, slug: str, body: SavedFeed) -> SavedF
 
 
 @call("DELETE", "feeds/{slug}", "feeds:write")
-async def delete_feed(app: App, grant: Grant, slug: str) -> None:
-    """Deletes a feed, revokes its keys and cancels its runs. Its items stay."""
-    await app.feeds.delete(grant, slug)
+async def delete_feed(app: App, grant: Grant, slug: str, query: Deletion) -> None:
+    """Deletes a feed, revokes its keys and cancels its runs. Its items stay. Without `force`, it is a 409
+    that names the feeds which read this one."""
+    await app.feeds.delete(grant, slug, force=query.force)
 
 
 @call("GET", "feeds/{slug}/keys", "feeds:read")
@@ -98,17 +103,17 @@ async def revoke_key(app: App, grant: Grant, slug: str, id: str) -> None:
 
 
 @call("POST", "opml", "feeds:write", max_body=MAX_OPML_BYTES)
-async def import_opml(app: App, grant: Grant, body: bytes, request: Request) -> subscriptions.Imported:
+async def import_opml(app: App, grant: Grant, body: bytes, request: Request) -> Imported:
     """Imports subscriptions: a feed for each folder and one of everything. It only adds."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise Invalid("Send the OPML file itself as the body, as `curl --data-binary @FILE` does.")
-    return await subscriptions.import_opml(app.feeds, grant, body)
+    return await app.opml.take_in(grant, body)
 
 
 @call("GET", "opml", "feeds:write")
 async def export_opml(app: App, grant: Grant) -> bytes:
     """Exports the subscriptions. An address can hold a secret, hence the scope."""
-    return await subscriptions.export_opml(app.feeds, grant)
+    return await app.opml.export(grant)
 
 
 async def _shown(app: App, grant: Grant, feed: Feed) -> SavedFeed:

@@ -11,17 +11,14 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.catalog.search.hits import MAX_LIMIT, Found
 from headwater.errors import Invalid
-from headwater.timeline.entry import Entry, Kind, Origin
+from headwater.feeds.search import Wanted
+from headwater.timeline.entry import Entry
 from headwater.web.api.calls import Calls
 
 call = Calls("Catalog")
 
 
-class ItemQuery(Struct):
-    q: str | None = None
-    feed: str | None = None
-    origin: Origin | None = None
-    kind: Kind | None = None
+class ItemQuery(Wanted, frozen=True, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=MAX_LIMIT)] = 20
     cursor: str | None = None
 
@@ -42,25 +39,16 @@ class ItemList(Struct):
 @call("GET", "items", "catalog:read")
 async def search_items(app: App, grant: Grant, query: ItemQuery) -> Found:
     """The best hits for `q` or, without it, the newest items."""
-    return await app.catalog.search(
-        grant,
-        await app.sources.policies(grant.project_id),
-        query.q,
-        feed=query.feed,
-        origin=query.origin,
-        kind=query.kind,
-        limit=query.limit,
-        cursor=query.cursor,
-    )
+    return await app.search.find(grant, query, query.limit, query.cursor)
 
 
 @call("GET", "items/{id}", "catalog:read")
 async def get_item(app: App, grant: Grant, id: str) -> Entry:
     """One item in full."""
-    return await app.catalog.get(grant, await app.sources.policies(grant.project_id), id)
+    return await app.catalog.get(grant, id)
 
 
-@call("POST", "clip", "catalog:write")
+@call("POST", "clip", "clips")
 async def clip(app: App, grant: Grant, body: Clip) -> Entry:
     """Keeps an entry, sent as a page gave it. Given only `sourceId` and `itemId`, it is fetched first."""
     id = body.id or body.item_id
@@ -75,19 +63,19 @@ async def clip(app: App, grant: Grant, body: Clip) -> Entry:
         entry = await app.sources.item(grant, body.source_id, id)
     else:
         raise Invalid("url: send the entry as a page gave it, or its sourceId and itemId.", field="url")
-    return await app.catalog.clip(grant, entry, await app.sources.policies(grant.project_id))
+    return await app.catalog.clips.add(grant, entry)
 
 
-@call("DELETE", "clip/{id}", "catalog:write")
+@call("DELETE", "clip/{id}", "clips")
 async def unclip(app: App, grant: Grant, id: str) -> None:
     """Takes back the caller's clip of an item."""
-    await app.catalog.unclip(grant, id)
+    await app.catalog.clips.remove(grant, id)
 
 
 @call("GET", "inbox", "catalog:read")
 async def read_inbox(app: App, grant: Grant) -> ItemList:
     """The latest 200 items that runs posted and nobody dismissed."""
-    return ItemList(await app.catalog.inbox.list(grant, await app.sources.policies(grant.project_id)))
+    return ItemList(await app.catalog.inbox.list(grant))
 
 
 @call("DELETE", "inbox/{id}", "catalog:write")

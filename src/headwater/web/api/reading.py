@@ -61,7 +61,7 @@ async def read_page(app: App, grant: Grant, body: PageRequest) -> Page:
 @call("GET", "item", "feeds:read")
 async def get_entry(app: App, grant: Grant, query: EntryQuery) -> Entry:
     """One entry in full; for an `rss` teaser, with its page's article. 404 if its source no longer has it."""
-    return await app.sync.in_full(grant, await app.sources.item(grant, query.source_id, query.item_id))
+    return await app.articles.in_full(grant, await app.sources.item(grant, query.source_id, query.item_id))
 
 
 @call("GET", "sources", "feeds:read")

@@ -6,12 +6,14 @@ from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.config.feed import Definition
+from headwater.config.feed import ALL, RSS, Definition
 from headwater.config.slugs import free_slug
 from headwater.errors import Invalid, NotFound
-from headwater.feeds import subscriptions
 from headwater.feeds.paging.request import PageRequest
-from headwater.feeds.subscriptions import EVERYTHING_SLUG, RSS, Skipped
+from headwater.feeds.search import Wanted
+from headwater.subscriptions.discovery import guess_stream
+from headwater.subscriptions.moving import Skipped
+from headwater.subscriptions.service import Changes
 from headwater.timeline.contract import SETTLED
 from headwater.timeline.entry import Stream
 from headwater.web.pages.forms import Typed
@@ -42,17 +44,19 @@ async def add_page(request: Request, app: App, grant: Grant) -> Response:
         app,
         grant,
         "add.html",
-        feeds=await app.feeds.list(grant),
+        feeds=[
+            feed for feed in await app.feeds.list(grant) if feed.slug != ALL or feed.definition.has_inputs
+        ],
         starters=[s for s in STARTERS if s.stream.source in sources and sources[s.stream.source].enabled],
         has_model=bool(await app.models.list()),
     )
 
 
 async def follow(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    address, slug = form.text("address").strip(), form.text("feed") or EVERYTHING_SLUG
+    address, slug = form.text("address").strip(), form.text("feed") or ALL
     if not address:
         raise Invalid("Paste an address first.", field="address")
-    stream = Stream(RSS, address) if form.has("chosen") else subscriptions.guess_stream(address)
+    stream = Stream(RSS, address) if form.has("chosen") else guess_stream(address)
     if stream is None:
         found = await app.sync.discover(grant, address)
         if len(found) > 1:
@@ -60,9 +64,7 @@ async def follow(request: Request, app: App, grant: Grant, form: Typed) -> Respo
         stream = Stream(RSS, found[0][0])
     elif stream.source != RSS:
         await _check_exists(app, grant, stream)
-    await subscriptions.follow(app.feeds, grant, slug, stream)
-    if any(feed.slug == EVERYTHING_SLUG != slug and not feed.mode for feed in await app.feeds.list(grant)):
-        await subscriptions.follow(app.feeds, grant, EVERYTHING_SLUG, stream)
+    await app.subscriptions.follow(grant, stream, Changes(feeds=(slug,)))
     return redirect(f"/{slug}", done="followed")
 
 
@@ -75,11 +77,12 @@ async def take_starter(request: Request, app: App, grant: Grant, form: Typed) ->
     feed = next((feed for feed in feeds if feed.definition == definition), None) or await app.feeds.put(
         grant, free_slug(starter.title, {feed.slug for feed in feeds}), definition, create=True
     )
+    await app.subscriptions.follow(grant, starter.stream)
     return redirect(f"/{feed.slug}")
 
 
 async def import_opml(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    imported = await subscriptions.import_opml(app.feeds, grant, await form.file("opml"))
+    imported = await app.opml.take_in(grant, await form.file("opml"))
     if not imported.feeds:
         why = "".join(f" {skipped.title}: {skipped.reason}" for skipped in imported.skipped[:3])
         raise Invalid(f"This file names no address that can be followed.{why}", field="opml")
@@ -95,7 +98,7 @@ async def import_progress(request: Request, app: App, grant: Grant) -> Response:
 
 async def export_opml(request: Request, app: App, grant: Grant) -> Response:
     return Response(
-        await subscriptions.export_opml(app.feeds, grant),
+        await app.opml.export(grant),
         media_type="text/x-opml",
         headers={"Content-Disposition": 'attachment; filename="headwater.opml"'},
     )
@@ -110,11 +113,9 @@ async def _check_exists(app: App, grant: Grant, stream: Stream) -> None:
 
 async def _progress(request: Request, app: App, grant: Grant, slug: str, skipped: list[Skipped]) -> Response:
     feed = await app.feeds.get(grant, slug)
-    ids = tuple(named.synced.id for named in await app.feeds.streams(grant, feed) if named.synced)
-    streams = await app.sync.health(grant, ids, activity=False)
-    # Not the feed's page, which would wait for the slowest address.
-    policies = await app.sources.policies(grant.project_id)
-    newest = await app.catalog.search(grant, policies, stream_ids=ids, limit=_FIRST_ENTRIES)
+    streams = await app.sync.health(grant, feed.subscription_ids, activity=False)
+    # The feed's page would wait for the slowest address.
+    newest = await app.search.find(grant, Wanted(feed=slug), _FIRST_ENTRIES)
     return await page(
         request,
         app,

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.timeline.entry import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL
 from headwater.catalog.search.highlights import Highlight
 from headwater.config.feed import CATALOG
 from headwater.markup import teaser, web_url
@@ -20,7 +19,7 @@ from headwater.protocols.posts import made_title
 from headwater.runs.sift.verdicts import Verdict
 from headwater.sources.source import Source
 from headwater.timeline.contract import Capabilities, SourceError
-from headwater.timeline.entry import Entry, Stream
+from headwater.timeline.entry import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL, Entry
 from headwater.web.pages.reading.images import Images
 from headwater.web.pages.render import link, templates
 from headwater.web.pages.words import relative
@@ -69,7 +68,6 @@ class Card:
         # Its body is on the page, and perhaps showing.
         self.whole = self.short and declared.carries_full_body
         self.opened = False
-        self.stream_id: int | None = None
         # The item's id, if the reader has clipped it.
         self.clip: str | None = None
         self.verdict: Verdict | None = None
@@ -82,7 +80,7 @@ class Card:
 
     @property
     def label(self) -> Markup:
-        return _label(self.stream, self.stream_id)
+        return _label(self.stream, self.entry.subscription)
 
     @property
     def naming(self) -> str:
@@ -119,19 +117,23 @@ class Card:
 async def cards_of(app: App, grant: Grant, entries: Sequence[Entry]) -> list[Card]:
     if not entries:
         return []
-    indirect = [entry.id for entry in entries if entry.source == CATALOG]
-    stored = await app.catalog.get_many(grant.project_id, {}, indirect) if indirect else ()
-    firsts = {(CATALOG, item.id): item.source for item in stored}
-    names = [firsts.get((entry.source, entry.id), entry.source) for entry in entries]
+    reader = await app.catalog.readers.of(grant)
+    loose = [entry.id for entry in entries if entry.source == CATALOG and not entry.subscription]
+    firsts = {item.id: item.source for item in await app.catalog.get_many(reader, loose)}
+
+    def first_source(entry: Entry) -> str:
+        if entry.source != CATALOG:
+            return entry.source
+        subscription = reader.project.subscriptions.get(int(entry.subscription or 0))
+        return subscription.source if subscription else firsts.get(entry.id, CATALOG)
+
+    names = list(map(first_source, entries))
     declared = await _declared(await app.sources.of(grant.project_id), set(names))
-    clips = await app.catalog.clipped(grant, entries) if grant.allows("catalog:write") else {}
-    synced, images = await app.sync.known(grant.project_id), Images(app, grant)
-    cards = []
+    clips = await app.catalog.clips.of_live(grant, [entry for entry in entries if not entry.origin])
+    images, cards = Images(app, grant), []
     for entry, name in zip(entries, names, strict=True):
         card = Card(entry, name, declared.get(name, _PLAIN), images)
-        card.clip = clips.get((entry.source, entry.id))
-        if known := synced.get(Stream(entry.source, entry.selector)):
-            card.stream_id = known.id
+        card.clip = entry.id if entry.clipped else clips.get((entry.source, entry.id))
         cards.append(card)
     return cards
 
@@ -156,7 +158,7 @@ _quoted = lru_cache(maxsize=256)(quote)
 
 
 @lru_cache(maxsize=4096)
-def _label(stream: str, id: int | None) -> Markup:
+def _label(stream: str, id: str | None) -> Markup:
     """A stream's name with its colour. It is the same for many entries, so it is rendered once."""
     hue = crc32(stream.encode()) % 8
     return Markup(templates.get_template("label.html").render(stream=stream, id=id, hue=hue))

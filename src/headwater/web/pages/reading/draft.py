@@ -17,6 +17,8 @@ class Draft(Struct, frozen=True):
     source: str = ""
     # The facet values whose children show, each as `source:key:value`.
     opened: frozenset[str] = frozenset()
+    # The saved feed's `updated_at` when the form was opened.
+    version: int | None = None
 
 
 def read_draft(form: Typed) -> Draft:
@@ -30,12 +32,14 @@ def read_draft(form: Typed) -> Draft:
     definition = Definition(
         title=form.text("title"),
         streams=tuple(dict.fromkeys(Stream(*text.split(":", 1)) for text in form.all("stream"))),
+        includes=tuple(dict.fromkeys(filter(None, form.all("includes")))),
         filter=Filter(
             text=form.text("text"),
             languages=form.text("languages"),
             include=form.text("include"),
             exclude=form.text("exclude"),
             since=form.text("since"),
+            until=form.text("until"),
             facets={key: tuple(values) for key, values in facets.items()},
         ),
         # What is no number becomes 0, which saving refuses by name.
@@ -51,4 +55,5 @@ def read_draft(form: Typed) -> Draft:
         definition,
         form.text("pick") or form.text("source"),
         frozenset(form.all("opened")) ^ frozenset(form.all("toggle")),
+        form.number("version", int),
     )

@@ -1,18 +1,15 @@
 """The feed editor. Each of its buttons posts the whole draft, and gets the form back one step further."""
 
-from itertools import chain
-
 from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.config.feed import Definition, Feed
+from headwater.config.feed import ALL, RSS, Definition, Feed
 from headwater.config.slugs import free_slug
 from headwater.errors import Invalid
 from headwater.feeds.paging.request import Page, PageRequest
-from headwater.feeds.subscriptions import EVERYTHING_SLUG, RSS
 from headwater.timeline.entry import Stream
 from headwater.web.auth import base_url
 from headwater.web.pages.forms import Typed
@@ -30,13 +27,13 @@ async def editor(request: Request, app: App, grant: Grant) -> Response:
     feed = await _edited(request, app, grant)
     if failure := request.scope.get("failure"):
         draft = read_draft(failure.typed)
+        if feed and draft.version != feed.updated_at and failure.field == "version":
+            draft = await _caught_up(app, feed, draft)
     elif feed:
-        draft = Draft(feed.slug, feed.definition)
+        draft = Draft(feed.slug, feed.definition, version=feed.updated_at)
     elif mode := MODES.get(request.query_params.get("mode", "")):
-        plain = {each.slug: each.definition.streams for each in await app.feeds.list(grant) if not each.mode}
-        streams = plain.get(EVERYTHING_SLUG) or tuple(dict.fromkeys(chain(*plain.values())))
         schedule = _MORNINGS if mode == "digest" else _HOURLY
-        draft = Draft("", Definition(mode=mode, streams=streams, schedule=schedule))
+        draft = Draft("", Definition(mode=mode, includes=(ALL,), schedule=schedule))
     else:
         draft = Draft("", Definition(), request.query_params.get("source", ""))
     return await _form(request, app, grant, feed, draft)
@@ -54,17 +51,28 @@ async def step(request: Request, app: App, grant: Grant, form: Typed) -> Respons
         case "refresh":
             await app.sources.of(grant.project_id, refresh=True)
         case "preview":
-            if not streams:
+            if not draft.definition.has_inputs:
                 raise Invalid("Add a stream first.", field="streams")
-            wanted = PageRequest(streams=streams, filter=draft.definition.filter, page_size=PREVIEW_SIZE)
+            wanted = PageRequest(
+                streams=streams,
+                includes=draft.definition.includes,
+                filter=draft.definition.filter,
+                page_size=PREVIEW_SIZE,
+            )
             preview = await app.pager.page(grant, wanted)
     did = "pick" if form.has("pick") else form.text("do")
     return await _form(request, app, grant, feed, draft, preview, did, added)
 
 
+async def ask_to_delete(request: Request, app: App, grant: Grant) -> Response:
+    feed = await app.feeds.get(grant, request.path_params["slug"])
+    dependents = await app.feeds.dependents(grant, feed)
+    return await page(request, app, grant, "delete_feed.html", feed=feed, dependents=dependents)
+
+
 async def delete(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     feed = await app.feeds.get(grant, request.path_params["slug"])
-    await app.feeds.delete(grant, feed.slug)
+    await app.feeds.delete(grant, feed.slug, force=form.has("force"))
     return redirect("/")
 
 
@@ -73,9 +81,7 @@ async def _edited(request: Request, app: App, grant: Grant) -> Feed | None:
 
 
 async def _added(app: App, grant: Grant, form: Typed) -> tuple[Stream, ...]:
-    """The stream that was typed, or those of the feed that was chosen, whichever button was pressed."""
-    if form.text("copy"):
-        return (await app.feeds.get(grant, form.text("copy"))).definition.streams
+    """The stream that was typed, whichever button was pressed."""
     if selector := form.text("selector").strip():
         return (await offers.typed_stream(app, grant, form.text("source"), selector),)
     return ()
@@ -84,16 +90,47 @@ async def _added(app: App, grant: Grant, form: Typed) -> tuple[Stream, ...]:
 async def _save(app: App, grant: Grant, feed: Feed | None, draft: Draft) -> Response:
     definition = draft.definition
     if feed:
-        await app.feeds.put(grant, feed.slug, replace(definition, threshold=feed.definition.threshold))
+        await app.feeds.put(
+            grant, feed.slug, replace(definition, threshold=feed.definition.threshold), version=draft.version
+        )
+        await _follow_added(app, grant, feed.slug, feed.subscription_ids)
         return redirect(f"/{feed.slug}", done="saved")
     name = (definition.title or "").strip() or " ".join((definition.prompt or "").split()[:5])[:60]
     if not (name or draft.slug):
         name = "Digest" if definition.mode == "digest" else "New feed"
     slug = draft.slug or free_slug(name, {each.slug for each in await app.feeds.list(grant)})
     await app.feeds.put(grant, slug, replace(definition, title=name), create=True)
+    await _follow_added(app, grant, slug, ())
     if definition.mode and grant.allows("runs:write") and await app.models.list():
         await app.runs.start(grant, slug)
     return redirect(f"/{slug}")
+
+
+async def _follow_added(app: App, grant: Grant, slug: str, before: tuple[int, ...]) -> None:
+    """A stream that is added to a plain feed on this page is followed."""
+    project = await app.config.of(grant.project_id)
+    feed = project.feed(slug)
+    added = [
+        id for id in feed.subscription_ids if id not in before and project.subscriptions[id].kind != "catalog"
+    ]
+    if added and not feed.mode:
+        await app.subscriptions.add_to_feeds(grant, {ALL: added}, {})
+
+
+async def _caught_up(app: App, feed: Feed, draft: Draft) -> Draft:
+    """The draft with what was followed since it was opened, and without what was unfollowed."""
+    project = await app.config.of(feed.project_id)
+    still = [
+        one
+        for one in draft.definition.streams
+        if (project.describe(one).unfollowed_at or 0) <= (draft.version or 0)
+    ]
+    definition = replace(
+        draft.definition,
+        streams=tuple(dict.fromkeys((*still, *feed.definition.streams))),
+        includes=tuple(dict.fromkeys((*draft.definition.includes, *feed.definition.includes))),
+    )
+    return replace(draft, definition=definition, version=feed.updated_at)
 
 
 async def _form(
@@ -106,7 +143,7 @@ async def _form(
     did: str = "",
     added: tuple[Stream, ...] = (),
 ) -> Response:
-    setting = await app.feeds.setting(grant.project_id)
+    project, sources = await app.config.of(grant.project_id), await app.sources.of(grant.project_id)
     # Only a new feed's form has a field for its slug.
     draft = replace(draft, slug=feed.slug) if feed else draft
     facets, unlisted = await offers.facets_of(app, grant, draft)
@@ -117,13 +154,12 @@ async def _form(
         "editor.html",
         feed=feed,
         draft=draft,
-        streams=[setting.name(grant, stream) for stream in draft.definition.streams],
-        added=[setting.name(grant, stream) for stream in added],
-        sources=sorted(
-            (s for s in setting.sources.values() if s.enabled), key=lambda s: (s.id != RSS, s.title)
-        ),
-        others=[(f.slug, f.title) for f in setting.feeds.values() if f.definition.streams and f != feed],
-        offer=await offers.offer_of(setting, draft),
+        streams=[project.describe(stream) for stream in draft.definition.streams],
+        added=[project.describe(stream) for stream in added],
+        sources=sorted((s for s in sources.values() if s.enabled), key=lambda s: (s.id != RSS, s.title)),
+        others=[(f.slug, f.title) for f in project.feeds.values() if f.slug != draft.slug],
+        included=[project.feeds[slug] for slug in draft.definition.includes if slug in project.feeds],
+        offer=await offers.offer_of(app, grant, draft),
         facets=facets,
         unlisted=unlisted,
         webhooks=[(id, id) for id in await app.channels.names(grant)],

@@ -3,15 +3,15 @@
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.timeline.entry import FULL_TEXT
 from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
 from headwater.timeline.contract import Signal
-from headwater.timeline.entry import Entry
+from headwater.timeline.entry import FULL_TEXT, Entry
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of
 from headwater.web.pages.reading.images import IMAGE_TYPES
@@ -19,7 +19,7 @@ from headwater.web.pages.render import is_part, page, redirect
 
 
 async def item(request: Request, app: App, grant: Grant) -> Response:
-    return await _alone(request, app, grant, await _item(app, grant, request.path_params["id"]))
+    return await _alone(request, app, grant, await app.catalog.get(grant, request.path_params["id"]))
 
 
 async def live_entry(request: Request, app: App, grant: Grant) -> Response:
@@ -30,30 +30,29 @@ async def live_entry(request: Request, app: App, grant: Grant) -> Response:
 
 
 async def full_text(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    entry = await app.sync.full_text(grant, request.path_params["id"])
+    entry = await app.articles.full_text(grant, request.path_params["id"])
     return redirect(f"/-/items/{entry.id}")
 
 
 async def file(request: Request, app: App, grant: Grant) -> Response:
-    content, media_type = await app.sync.file(grant, request.path_params["id"])
+    content, media_type = await app.articles.file(grant, request.path_params["id"])
     headers = {} if media_type in IMAGE_TYPES else {"Content-Disposition": "attachment"}
     return Response(content, media_type=media_type, headers=headers)
 
 
 async def clip(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    entry = _sent(form) if form.has("entry") else await _item(app, grant, form.text("id"))
-    policies = await app.sources.policies(grant.project_id)
+    entry = _sent(form) if form.has("entry") else await app.catalog.get(grant, form.text("id"))
     if form.has("undo"):
-        await app.catalog.unclip(grant, form.text("undo"))
+        await app.catalog.clips.remove(grant, form.text("undo"))
     elif form.has("entry"):
-        await app.catalog.clip(
-            grant, await _with_body(app, grant, entry) if form.has("long") else entry, policies
-        )
+        await app.catalog.clips.add(grant, await _with_body(app, grant, entry) if form.has("long") else entry)
     else:
-        await app.catalog.clip_item(grant, entry.id, policies)
+        await app.catalog.clips.add_item(grant, entry.id)
     if not is_part(request):
         return redirect("/-/clips", done="removed" if form.has("undo") else "clipped")
-    (card,) = await cards_of(app, grant, [entry])
+    (card,) = await cards_of(
+        app, grant, [replace(entry, clipped=bool(entry.origin) and not form.has("undo"))]
+    )
     card.short = card.short and not form.has("long")
     return await page(request, app, grant, "clip.html", card=card)
 
@@ -90,10 +89,6 @@ async def signal(request: Request, app: App, grant: Grant, form: Typed) -> Respo
     return await signal_page(request, app, grant, sent=True)
 
 
-async def _item(app: App, grant: Grant, id: str) -> Entry:
-    return await app.catalog.get(grant, await app.sources.policies(grant.project_id), id)
-
-
 async def _alone(request: Request, app: App, grant: Grant, entry: Entry) -> Response:
     (card,) = await cards_of(app, grant, [entry])
     stored = entry.origin in ("synced", "clipped")
@@ -113,13 +108,11 @@ def _sent(form: Typed) -> Entry:
         entry = msgspec.json.decode(form.text("entry"), type=Entry)
     except (msgspec.DecodeError, RecursionError):
         raise Invalid("This is not an entry. Reload the page and clip it again.", field="entry") from None
-    return msgspec.structs.replace(entry, origin=None)
+    return replace(entry, origin=None)
 
 
 async def _with_body(app: App, grant: Grant, entry: Entry) -> Entry:
     """A long body does not travel with the page. If its source cannot send it again, the teaser is kept."""
     with suppress(HeadwaterError):
-        return msgspec.structs.replace(
-            entry, body=(await app.sources.item(grant, entry.source, entry.id)).body
-        )
+        return replace(entry, body=(await app.sources.item(grant, entry.source, entry.id)).body)
     return entry

@@ -1,6 +1,6 @@
 """What is stored: search, clips and the inbox."""
 
-from typing import get_args
+from typing import Any, cast, get_args
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -9,6 +9,7 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import CATALOG
 from headwater.feeds.paging.request import PageRequest
+from headwater.feeds.search import Wanted
 from headwater.timeline.entry import Kind, Stream
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of
@@ -18,15 +19,8 @@ from headwater.web.pages.render import link, page, redirect
 async def search(request: Request, app: App, grant: Grant) -> Response:
     query = Typed(request.query_params)
     asked = {name: query.text(name) for name in ("q", "feed", "origin", "kind")}
-    found = await app.catalog.search(
-        grant,
-        await app.sources.policies(grant.project_id),
-        asked["q"],
-        feed=asked["feed"],
-        origin=asked["origin"],
-        kind=asked["kind"],
-        cursor=query.text("cursor"),
-    )
+    # A search names what is wrong with an origin or a kind.
+    found = await app.search.find(grant, Wanted(**cast(Any, asked)), cursor=query.text("cursor"))
     cards = await cards_of(app, grant, found.items)
     for card in cards:
         if marked := found.highlights.get(card.entry.id):
@@ -55,7 +49,7 @@ async def clips(request: Request, app: App, grant: Grant) -> Response:
 
 
 async def inbox(request: Request, app: App, grant: Grant) -> Response:
-    entries = await app.catalog.inbox.list(grant, await app.sources.policies(grant.project_id))
+    entries = await app.catalog.inbox.list(grant)
     cards = await cards_of(app, grant, entries)
     if cards:
         cards[0].open()

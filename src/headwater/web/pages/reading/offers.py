@@ -6,10 +6,9 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import picks_of
 from headwater.errors import HeadwaterError, Invalid
-from headwater.feeds.streams import Setting
-from headwater.feeds.subscriptions import guess_stream
 from headwater.protocols.catalog import CatalogProtocol
 from headwater.protocols.synced import SyncedProtocol
+from headwater.subscriptions.discovery import guess_stream
 from headwater.timeline.contract import Facet, FacetValue, SelectorMode, SourceError
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import split_terms
@@ -49,8 +48,8 @@ class Tree:
     problem: str | None = None
 
 
-async def offer_of(setting: Setting, draft: Draft) -> Offer | None:
-    if not (source := setting.sources.get(draft.source)):
+async def offer_of(app: App, grant: Grant, draft: Draft) -> Offer | None:
+    if not (source := (await app.sources.of(grant.project_id)).get(draft.source)):
         return None
     try:
         capabilities = await source.capabilities()
@@ -62,7 +61,7 @@ async def offer_of(setting: Setting, draft: Draft) -> Offer | None:
         listed = [(Stream(source.id), source.title)]
     if isinstance(source.protocol, CatalogProtocol):
         mode = "ENUMERABLE"
-        prompted = [feed for feed in setting.feeds.values() if feed.mode and feed.slug != draft.slug]
+        prompted = [feed for feed in await app.feeds.list(grant) if feed.mode and feed.slug != draft.slug]
         listed += [(picks_of(feed.slug), f"Picks of {feed.title}") for feed in prompted]
     kinds = " or ".join(_KINDS[kind] for kind in capabilities.selector_kinds)
     label = (

@@ -27,7 +27,7 @@ def routes() -> list[BaseRoute]:
         page_route("/-/items/{id}", "catalog:read", entries.item),
         page_route("/-/items/{id}/file", "catalog:read", entries.file),
         form_route("/-/items/{id}/full-text", "catalog:read", entries.full_text, entries.item, audited=True),
-        form_route("/-/clip", "catalog:write", entries.clip, library.clips),
+        form_route("/-/clip", "clips", entries.clip, library.clips),
         page_route("/-/signal", "signals:write", entries.signal_page),
         form_route("/-/signal", "signals:write", entries.signal, entries.signal_page),
         page_route("/-/search", "catalog:read", library.search),
@@ -38,6 +38,7 @@ def routes() -> list[BaseRoute]:
         # Following
         form_route("/-/streams/{id}/title", "feeds:write", streams.rename, streams.stream_page),
         form_route("/-/streams/{id}/unfollow", "feeds:write", streams.unfollow, streams.stream_page),
+        form_route("/-/streams/{id}/restore", "feeds:write", streams.restore, streams.stream_page),
         page_route("/-/add", "feeds:write", adding.add_page),
         form_route("/-/add", "feeds:write", adding.follow, adding.add_page),
         form_route("/-/starter", "feeds:write", adding.take_starter, adding.add_page),
@@ -48,7 +49,8 @@ def routes() -> list[BaseRoute]:
         form_route("/-/new", "feeds:write", editor.step, editor.editor),
         page_route(f"{FEED}/edit", "feeds:write", editor.editor),
         form_route(f"{FEED}/edit", "feeds:write", editor.step, editor.editor),
-        form_route(f"{FEED}/delete", "feeds:write", editor.delete, editor.editor),
+        page_route(f"{FEED}/delete", "feeds:write", editor.ask_to_delete),
+        form_route(f"{FEED}/delete", "feeds:write", editor.delete, editor.ask_to_delete),
         # Prompt feeds
         page_route(f"{FEED}/verdicts", "feeds:read", tuning.verdicts),
         form_route(f"{FEED}/correct", "feeds:write", tuning.correct, tuning.verdicts),

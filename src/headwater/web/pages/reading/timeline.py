@@ -3,11 +3,10 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from headwater import clock
 from headwater.access.grant import Grant
 from headwater.app import App
+from headwater.config.feed import ALL
 from headwater.feeds.paging.request import PageRequest
-from headwater.feeds.subscriptions import EVERYTHING_SLUG
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of
 from headwater.web.pages.render import link, page, redirect
@@ -16,14 +15,14 @@ MOST_COUNTED = 100
 
 
 async def home(request: Request, app: App, grant: Grant) -> Response:
-    feeds = await app.feeds.list(grant)
+    feeds = [feed for feed in await app.feeds.list(grant) if feed.slug != ALL or feed.definition.has_inputs]
     if not feeds:
         return (
             redirect("/-/add")
             if grant.allows("feeds:write")
             else await page(request, app, grant, "none.html")
         )
-    return redirect("/" + min(feeds, key=lambda feed: (feed.slug != EVERYTHING_SLUG, feed.id)).slug)
+    return redirect("/" + min(feeds, key=lambda feed: (feed.slug != ALL, feed.id)).slug)
 
 
 async def timeline(request: Request, app: App, grant: Grant) -> Response:
@@ -33,12 +32,6 @@ async def timeline(request: Request, app: App, grant: Grant) -> Response:
     # Before the picks, so that a run shown as ended has all of its picks on the page.
     runs = await app.runs.list(grant, feed.slug, 1, kinds=[feed.mode]) if feed.mode and not cursor else []
     found = await app.pager.page(grant, PageRequest(feed=feed.slug, cursor=cursor))
-    times = [clock.to_micros(entry.published_at) for entry in found.items]
-    # The last visit's position is handed down the scroll until its line is drawn.
-    seen = (
-        query.number("seen", int) if cursor else await app.feeds.visit(grant, feed, max(times, default=None))
-    )
-    line = next((n for n, time in enumerate(times) if time <= seen), None) if seen else None
     cards = await cards_of(app, grant, found.items)
     if feed.mode == "sift" and cards:
         verdicts = await app.verdicts.of_items(grant, feed, [entry.id for entry in found.items])
@@ -54,10 +47,10 @@ async def timeline(request: Request, app: App, grant: Grant) -> Response:
         feed=feed,
         found=found,
         cards=cards,
-        line=line,
+        unread=None if cursor else (await app.read_state.unread(grant)).feeds.get(feed.slug),
         first=not cursor,
         run=next(iter(runs), None),
-        more=link(f"/{feed.slug}", cursor=found.next_cursor, seen=seen if line is None else None),
+        more=link(f"/{feed.slug}", cursor=found.next_cursor),
     )
 
 

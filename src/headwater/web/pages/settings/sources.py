@@ -27,7 +27,7 @@ async def health(request: Request, app: App, grant: Grant) -> Response:
 
 
 async def refresh(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    for _, message in (await app.sync.refresh(grant.project_id, [form.number("id", int) or 0])).values():
+    for _, message in (await app.sync.refresh(grant, [form.number("id", int) or 0])).values():
         raise Unavailable(message)
     return redirect("/-/health", done="refreshed")
 
