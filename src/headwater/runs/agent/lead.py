@@ -32,6 +32,8 @@ NEWEST = 20
 
 _PLAN_TOKENS = 120
 _NOTE_TOKENS = 600
+# A small model may deny that even such a task asks for something written.
+_WRITE = re.compile(r"\W*(?:write|summari[sz]e|draft|compose)\b", re.I)
 _YES_OR_NO = re.compile(r"\W*(yes|no)\b", re.I)
 
 
@@ -66,7 +68,7 @@ class Lead:
         if read_newest or not entries:
             entries += await self._listed("feed_read", {"limit": NEWEST})
         distinct = {(entry.get("source"), entry["id"]): entry for entry in entries}
-        writes = await self._says_yes(prompts.for_kind_of_task(self._task))
+        writes = bool(_WRITE.match(self._task)) or await self._says_yes(prompts.for_kind_of_task(self._task))
         wanted = []
         for entry in distinct.values():
             if not await self._fits(entry):
