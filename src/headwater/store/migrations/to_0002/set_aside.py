@@ -31,7 +31,7 @@ def _free_names(table: str) -> None:
     inspector = sa.inspect(op.get_bind())
     for index in inspector.get_indexes(table):
         if "duplicates_constraint" in index:
-            op.drop_constraint(index["duplicates_constraint"], table)
+            op.drop_constraint(str(index["name"]), table)
         else:
             op.drop_index(str(index["name"]))
     if not is_sqlite():

@@ -11,7 +11,7 @@ def is_sqlite() -> bool:
     return op.get_bind().dialect.name == "sqlite"
 
 
-def run(statement: str, **values: Any) -> sa.CursorResult[Any]:
+def run(statement: str, **values: Any) -> sa.CursorResult[*tuple[Any, ...]]:
     return op.get_bind().execute(sa.text(statement), values)
 
 
