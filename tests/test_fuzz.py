@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from headwater.catalog.search.hits import Search, find
 from headwater.errors import Invalid
+from headwater.feeds.search import Wanted
 from headwater.protocols.rss.parsing import parse_feed
 from headwater.runs.sift.conditions import find_conditions, named_in
 from headwater.runs.sift.quantities import find_quantities
@@ -80,7 +81,7 @@ def test_numbers_are_found_where_they_stand(text):
 async def searching(app, grant):
     (stream,) = await add_streams(app, grant)
     await store(app, grant, stream, entry("tea 1"), entry("tea 2"))
-    assert len((await app.catalog.search(grant, {}, "tea")).items) == 2
+    assert len((await app.search.find(grant, Wanted(q="tea"))).items) == 2
     with app.db.reading() as connection:
         yield lambda query, cursor=None: find(
             connection, Search(project_id=grant.project_id, query=query), {}, 1, cursor

@@ -229,7 +229,7 @@ class App:
             "preview": self.sift.preview,
             "agent": agent.run,
             "ask": agent.ask,
-            "digest": Digest(self.outbox, self.pager, self.catalog, self.models).run,
+            "digest": Digest(self.outbox, self.arrivals, self.catalog, self.models).run,
         }
         chores = [self.catalog.tidy, self.sync.tidy, self.verdicts.tidy, self.access.tidy]
         worker, schedules = RunWorker(self.runs, modes), Schedules(self.runs)

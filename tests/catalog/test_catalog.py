@@ -1,7 +1,6 @@
 import asyncio
 
 import pytest
-from headwater.store.tables.streams import streams
 from msgspec.structs import replace
 from sqlalchemy import delete
 
@@ -9,6 +8,7 @@ from headwater import clock
 from headwater.catalog import synced
 from headwater.catalog.selection import Clips, Picks
 from headwater.errors import Forbidden, Invalid, NotFound, TooLarge
+from headwater.store.tables.subscriptions import streams
 from headwater.timeline.contract import Fetch
 from headwater.timeline.entry import Enclosure
 from headwater.timeline.policy import Policy
@@ -37,7 +37,7 @@ async def test_a_clip_is_foreign_input(app, grant):
         feed="buy",
         run="r",
     )
-    item = await app.catalog.clip(grant, sent, {})
+    item = await app.catalog.clips.add(grant, sent)
     assert (item.origin, item.kind, item.feed, item.run, item.selector) == (
         "clipped",
         "entry",
@@ -47,7 +47,7 @@ async def test_a_clip_is_foreign_input(app, grant):
     )
     assert (item.body, item.image_url, item.enclosures) == ("<p>Text</p>", None, ())
     assert item.extras == {"entryId": "a"}
-    assert await app.catalog.clip(grant, replace(sent, title="Rewritten"), {}) == item
+    assert await app.catalog.clips.add(grant, replace(sent, title="Rewritten")) == item
     assert await everything(app, grant) == [item]
 
     nested = {}
@@ -61,27 +61,27 @@ async def test_a_clip_is_foreign_input(app, grant):
         (TooLarge, {"title": "x" * 100_001}),
     ]:
         with pytest.raises(error):
-            await app.catalog.clip(grant, entry("b", **fields), {})
+            await app.catalog.clips.add(grant, entry("b", **fields))
     for caller in (replace(grant, scopes=frozenset({"catalog:read"})), replace(grant, run_id="r")):
         with pytest.raises(Forbidden):
-            await app.catalog.clip(caller, entry("b"), {})
+            await app.catalog.clips.add(caller, entry("b"))
     assert await everything(app, grant) == [item]
 
 
 async def test_clipping_an_item_points_to_it_and_never_changes_it(app, grant):
     [stream] = await add_streams(app, grant)
     [id] = await store(app, grant, stream, entry("stored", author="ada"))
-    item = await app.catalog.get(grant, {}, id)
-    assert await app.catalog.clip(grant, replace(item, title="Forged", origin=None), {}) == item
-    live = await app.catalog.clip(grant, entry("same number", id=id, source="news"), {})
+    item = await app.catalog.get(grant, id)
+    assert await app.catalog.clips.add(grant, replace(item, title="Forged", origin=None)) == item
+    live = await app.catalog.clips.add(grant, entry("same number", id=id, source="news"))
     assert (live.origin, live.title) == ("clipped", "same number")
     with pytest.raises(NotFound):
         await app.catalog.clip(grant, item, {"rss": Policy.of(False, (), ["ada"])})
     other = await other_project(app, grant)
     for attempt in (
-        app.catalog.clip_item(other, id, {}),
-        app.catalog.get(other, {}, id),
-        app.catalog.unclip(other, id),
+        app.catalog.clips.add_item(other, id),
+        app.catalog.get(other, id),
+        app.catalog.clips.remove(other, id),
     ):
         with pytest.raises(NotFound):
             await attempt
@@ -90,15 +90,15 @@ async def test_clipping_an_item_points_to_it_and_never_changes_it(app, grant):
 async def test_each_person_has_their_own_clips(app, grant):
     ada = replace(grant, user_id=(await app.access.users.add(grant, "ada")).id)
     sent = entry("a", source="news")
-    mine, hers = await asyncio.gather(app.catalog.clip(grant, sent, {}), app.catalog.clip(ada, sent, {}))
+    mine, hers = await asyncio.gather(app.catalog.clips.add(grant, sent, {}), app.catalog.clip(ada, sent))
     assert mine.id == hers.id
     assert len(await listed(app, grant, Clips())) == 1
-    await app.catalog.unclip(grant, mine.id)
+    await app.catalog.clips.remove(grant, mine.id)
     assert await app.catalog.clipped(grant, [sent, mine]) == {}
     assert await app.catalog.clipped(ada, [sent, entry("b")]) == {("news", "a"): mine.id}
     await app.catalog.tidy()
     assert len(await everything(app, grant)) == 1
-    await app.catalog.unclip(ada, mine.id)
+    await app.catalog.clips.remove(ada, mine.id)
     await app.catalog.tidy()
     assert await everything(app, grant) == []
 
@@ -106,10 +106,10 @@ async def test_each_person_has_their_own_clips(app, grant):
 async def test_a_live_entry_is_stored_once_with_its_first_feed_and_run(app, grant):
     (buy, run), (sell, _) = await prompt_feed(app, grant), await prompt_feed(app, grant, "sell")
     live = entry("a", source="news")
-    id = await app.catalog.pick(grant.project_id, buy.id, run.run_id, live)
-    assert await app.catalog.pick(grant.project_id, buy.id, "later", live) == id
-    assert await app.catalog.pick(grant.project_id, sell.id, None, live) == id
-    await app.catalog.unpick(grant.project_id, buy.id, id)
+    id = await app.catalog.pick(grant, buy.id, live)
+    assert await app.catalog.pick(grant, buy.id, live) == id
+    assert await app.catalog.pick(grant, sell.id, live) == id
+    await app.catalog.unpick(grant, buy.id, id)
     assert await listed(app, grant, Picks(buy.id)) == []
     [item] = await listed(app, grant, Picks(sell.id))
     assert (item.id, item.origin, item.feed, item.run) == (id, "clipped", "buy", run.run_id)
@@ -126,13 +126,13 @@ async def test_a_run_mints_once_for_a_key(app, grant):
     alone = await app.catalog.mint(grant, title="By a client", markdown="x", allowed_urls=())
     assert (alone.origin, alone.feed, alone.run) == ("minted", None, None)
     await app.db.write(synced.update, int(item.id), "k", "f", entry("rewritten"))
-    assert await app.catalog.get(grant, {}, item.id) == item
+    assert await app.catalog.get(grant, item.id) == item
 
 
 async def test_a_deleted_feed_keeps_its_items_and_a_reused_slug_inherits_nothing(app, grant):
     feed, run = await prompt_feed(app, grant)
     await app.catalog.mint(run, title="minted", markdown="x", allowed_urls=())
-    await app.catalog.pick(grant.project_id, feed.id, run.run_id, entry("live", source="news"))
+    await app.catalog.pick(grant, feed.id, entry("live", source="news"))
     await app.feeds.delete(grant, "buy")
     await app.catalog.tidy()
     assert [(item.title, item.feed) for item in await everything(app, grant, feed="buy")] == [
@@ -151,8 +151,8 @@ async def test_picked_and_clipped_items_are_always_kept(app, grant, how):
     [stream] = await add_streams(app, grant)
     ids = await store(app, grant, stream, entry("picked", 2), entry("clipped", 1), entry("plain"))
     feed, _ = await prompt_feed(app, grant)
-    await app.catalog.pick(grant.project_id, feed.id, None, await app.catalog.get(grant, {}, ids[0]))
-    await app.catalog.clip_item(grant, ids[1], {})
+    await app.catalog.pick(grant, feed.id, await app.catalog.get(grant, ids[0]))
+    await app.catalog.clips.add_item(grant, ids[1])
     await app.feeds.delete(grant, "buy")
     if how == "removed":
         await app.db.write(synced.remove, map(int, ids))
@@ -170,16 +170,16 @@ async def test_picked_and_clipped_items_are_always_kept(app, grant, how):
 async def test_the_inbox_shows_an_item_once_until_it_is_dismissed(app, grant):
     inbox = app.catalog.inbox
     first = await app.catalog.mint(grant, title="first", markdown="x", allowed_urls=(), kind="digest")
-    second = await app.catalog.clip(grant, entry("second", source="news"), {})
+    second = await app.catalog.clips.add(grant, entry("second", source="news"))
     for item in (first, second, first):
         await inbox.post(grant.project_id, item.id)
-    assert titles(await inbox.list(grant, {})) == ["second", "first"]
+    assert titles(await inbox.list(grant)) == ["second", "first"]
     assert titles(await inbox.list(grant, {"news": Policy.of(False, ["news.example"], ())})) == ["first"]
     await inbox.dismiss(grant, first.id)
     await inbox.post(grant.project_id, first.id)
     assert await inbox.count(grant) == 1
     other = await other_project(app, grant)
-    assert await inbox.list(other, {}) == []
+    assert await inbox.list(other) == []
     for attempt in (inbox.dismiss(other, second.id), inbox.post(other.project_id, second.id)):
         with pytest.raises(NotFound):
             await attempt
@@ -189,4 +189,4 @@ async def test_the_inbox_shows_an_item_once_until_it_is_dismissed(app, grant):
 async def test_an_id_that_is_no_number_is_not_found(app, grant, id):
     await app.catalog.mint(grant, title="one", markdown="x", allowed_urls=())
     with pytest.raises(NotFound):
-        await app.catalog.get(grant, {}, id)
+        await app.catalog.get(grant, id)

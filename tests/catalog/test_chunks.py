@@ -7,6 +7,7 @@ from sqlalchemy import text
 from headwater.catalog import chunks, synced
 from headwater.catalog.selection import Clips, Everything, OfStreams, Picks
 from headwater.errors import Invalid
+from headwater.feeds.search import Wanted
 from headwater.timeline.contract import Fetch, Pushdown
 from headwater.timeline.filter import Filter
 from tests.support.items import add_streams, entry, other_project, prompt_feed, store, titles
@@ -129,13 +130,13 @@ async def test_a_later_number_never_commits_before_an_earlier_one(app, grant):
 async def test_picks_and_clips_are_pinned_by_when_they_were_made(app, grant):
     [stream] = await add_streams(app, grant)
     await store(app, grant, stream, entry("old", 1), entry("new", 2))
-    new, old = (await app.catalog.search(grant, {})).items
+    new, old = (await app.search.find(grant, Wanted())).items
     feed, run = await prompt_feed(app, grant)
-    await app.catalog.pick(grant.project_id, feed.id, run.run_id, new)
-    await app.catalog.clip(grant, new, {})
+    await app.catalog.pick(grant, feed.id, new)
+    await app.catalog.clips.add(grant, new)
     pins = {selection: await pin_of(app, grant, selection) for selection in (Picks(feed.id), Clips())}
-    await app.catalog.pick(grant.project_id, feed.id, run.run_id, old)
-    await app.catalog.clip(grant, old, {})
+    await app.catalog.pick(grant, feed.id, old)
+    await app.catalog.clips.add(grant, old)
     for selection, pin in pins.items():
         assert titles((await scroll(app, grant, selection, pin))[0]) == ["new"]
         assert titles((await scroll(app, grant, selection, pin, direction="NEWER"))[0]) == ["old"]
@@ -169,7 +170,7 @@ async def test_a_body_is_sanitised_before_and_after_it_is_indexed(app, grant):
     await store(app, grant, stream, hostile)
     for _ in ("stale", "indexed"):
         [read], _ = await scroll(app, grant, Everything())
-        for shown in (read, await app.catalog.get(grant, {}, read.id)):
+        for shown in (read, await app.catalog.get(grant, read.id)):
             assert shown.body == '<img src="https://cdn.example/p/i.png">'
             assert (shown.title, shown.image_url, shown.extras, shown.origin) == ("ab", None, {}, "synced")
         await app.catalog.tidy()

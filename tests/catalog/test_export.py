@@ -41,7 +41,7 @@ async def test_files_have_safe_names_and_provenance(app, grant, tmp_path):
 
 async def test_a_clip_is_markdown_with_front_matter(app, grant):
     sent = entry("a", source="news", author="Ada", body='<p>See <a href="/b">this</a></p>')
-    front, body = parts(to_markdown(await app.catalog.clip(grant, sent, {})))
+    front, body = parts(to_markdown(await app.catalog.clips.add(grant, sent)))
     assert {name: front[name] for name in ("title", "source", "author", "date", "url", "origin")} == {
         "title": "a",
         "source": "news",

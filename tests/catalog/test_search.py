@@ -11,6 +11,7 @@ from headwater.catalog.enrich.indexer import Indexer
 from headwater.catalog.rows import lock_catalog
 from headwater.config.feed import Definition
 from headwater.errors import Forbidden, Invalid, NotFound
+from headwater.feeds.search import Wanted
 from headwater.timeline.entry import Stream
 from headwater.timeline.policy import Policy
 from tests.support.items import add_streams, address, entry, other_project, prompt_feed, store, titles
@@ -148,8 +149,8 @@ async def test_filters_by_origin_kind_and_feed(app, grant):
     await store(app, grant, first, entry("tea one", 1))
     [picked] = await store(app, grant, second, entry("tea two", 2, kind="pdf"))
     feed, run = await prompt_feed(app, grant)
-    await app.catalog.pick(grant.project_id, feed.id, run.run_id, await app.catalog.get(grant, {}, picked))
-    await app.catalog.clip(grant, entry("tea three", 3, source="news"), {})
+    await app.catalog.pick(grant, feed.id, await app.catalog.get(grant, picked))
+    await app.catalog.clips.add(grant, entry("tea three", 3, source="news"))
     await app.feeds.put(grant, "plain", Definition(streams=(address(0),)))
     built = (Stream("catalog", "clips"), Stream("catalog", "feed:buy"))
     await app.feeds.put(grant, "built", Definition(streams=built))
@@ -166,7 +167,7 @@ async def test_filters_by_origin_kind_and_feed(app, grant):
 async def test_highlights_are_escaped_and_start_near_the_hit(app, grant, stream):
     body = f"<p>{'filler ' * 80}the &lt;b&gt; runner's Café 東京都</p>"
     [id] = await store(app, grant, stream, entry("<i>Cafés</i> & co", summary="filler", body=body))
-    highlight = (await app.catalog.search(grant, {}, "cafe 東京")).highlights[id]
+    highlight = (await app.search.find(grant, Wanted(q="cafe 東京"))).highlights[id]
     assert highlight.title == "&lt;i&gt;<mark>Cafés</mark>&lt;/i&gt; &amp; co"
     assert highlight.snippet.startswith("…filler")
     assert highlight.snippet.endswith("&lt;b&gt; runner&#x27;s <mark>Café</mark> <mark>東京</mark>都")
@@ -175,12 +176,12 @@ async def test_highlights_are_escaped_and_start_near_the_hit(app, grant, stream)
 async def test_the_index_follows_edits_summaries_and_removal(app, grant, stream):
     [id] = await store(app, grant, stream, entry("apples"))
     assert await search(app, grant, "apple") == ["apples"]
-    await app.catalog.set_summary(grant.project_id, id, "About orchards.", "small")
+    await app.catalog.set_summary(grant, id, "About orchards.", "small")
     await app.db.write(synced.update, int(id), "key", "2", entry("pears"))
     assert await search(app, grant, "apple") == []
     assert await search(app, grant, "pear orchard") == ["pears"]
-    await app.catalog.set_full_text(grant.project_id, id, "<p onclick='x()'>Quinces</p>")
-    [item] = (await app.catalog.search(grant, {}, "quince")).items
+    await app.catalog.set_full_text(grant, id, "<p onclick='x()'>Quinces</p>")
+    [item] = (await app.search.find(grant, Wanted(q="quince"))).items
     assert (item.body, item.summary, item.extras["summaryModel"]) == ("<p>Quinces</p>", None, "small")
     await app.db.write(synced.remove, [int(id)])
     assert await search(app, grant, "pear") == []
@@ -213,8 +214,8 @@ async def test_a_search_says_so_when_it_does_not_wait_for_a_large_backlog(app, g
     # While this holds the catalog, nothing can be indexed.
     with app.db.writing() as connection:
         lock_catalog(connection)
-        assert (await app.catalog.search(grant, {}, "tea")).indexing
-        assert not (await app.catalog.search(other, {}, "tea")).indexing
+        assert (await app.search.find(grant, Wanted(q="tea"))).indexing
+        assert not (await app.search.find(other, Wanted(q="tea"))).indexing
     await app.catalog.index()
     found = await app.catalog.search(grant, {}, "tea", limit=50)
     assert (len(found.items), found.indexing) == (30, False)

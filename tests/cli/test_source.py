@@ -54,7 +54,7 @@ async def test_a_folder_from_a_file(headwater, tmp_path):
 
 
 async def test_export(headwater, app, grant, tmp_path):
-    await app.catalog.clip(grant, entry("Kept", source="news"), {})
+    await app.catalog.clips.add(grant, entry("Kept", source="news"))
     await app.catalog.mint(grant, title="Note", markdown="x", allowed_urls=())
     assert (await headwater("export", "items", str(tmp_path / "out"), "--clips"))[1].startswith(
         "Wrote 1 item "

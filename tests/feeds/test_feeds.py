@@ -54,7 +54,7 @@ async def test_feeds_build_on_feeds_but_not_in_a_cycle(ode, app, grant):
     with pytest.raises(Invalid, match="first → second → first"):
         await app.feeds.put(grant, "first", Definition(prompt="x", streams=(picks_of("second"),)))
     entry = (await app.pager.page(grant, PageRequest(streams=NEWS))).items[1]
-    await app.catalog.pick(grant.project_id, first.id, None, entry)
+    await app.catalog.pick(grant, first.id, entry)
     for slug in ("first", "plain"):
         (picked,) = (await app.pager.page(grant, PageRequest(feed=slug))).items
         assert (picked.title, picked.origin) == (entry.title, "clipped")

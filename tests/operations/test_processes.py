@@ -8,8 +8,6 @@ import sqlite3
 from contextlib import AsyncExitStack, closing, suppress
 
 import pytest
-from headwater.feeds.subscriptions import import_opml
-from headwater.store.tables.streams import polls
 from msgspec.structs import replace
 from sqlalchemy import Connection, select, update
 
@@ -17,8 +15,10 @@ from headwater import clock
 from headwater.app import open_app
 from headwater.config.feed import Definition
 from headwater.feeds.paging.request import PageRequest
+from headwater.feeds.search import Wanted
 from headwater.jobs.presence import SILENCE_SECONDS
 from headwater.store.tables.runs import runs, workers
+from headwater.store.tables.subscriptions import polls
 from headwater.subscriptions.opml import Subscription, write_opml
 from tests.support.homes import Blogs
 from tests.support.model import calls, hangs, judges, question, scripted_model
@@ -46,7 +46,7 @@ async def scroll(servers, feed, size):
 
 
 async def minted(app, grant):
-    return [item.title for item in (await app.catalog.search(grant, {}, origin="minted")).items]
+    return [item.title for item in (await app.search.find(grant, Wanted(origin="minted"))).items]
 
 
 @postgres_only
@@ -113,7 +113,7 @@ async def test_kill_during_an_import_leaves_no_half_and_it_can_be_repeated(
         importer.kill()
     await importer.wait()
     assert await sizes() in ([], [1500, 1500])
-    await import_opml(app.feeds, grant, opml.read_bytes(), fetch=False)
+    await app.opml.take_in(grant, opml.read_bytes(), fetch=False)
     assert await sizes() == [1500, 1500]
 
 

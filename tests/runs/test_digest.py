@@ -40,7 +40,7 @@ async def model(serve, settings):
 
 @pytest.fixture
 def mode(app):
-    return Digest(app.outbox, app.pager, app.catalog, app.models).run
+    return Digest(app.outbox, app.arrivals, app.catalog, app.models).run
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ async def test_a_long_window_is_summarised_whole_in_parts_that_fit(
 
 
 async def inbox(app, grant):
-    return [item.id for item in await app.catalog.inbox.list(grant, {})]
+    return [item.id for item in await app.catalog.inbox.list(grant)]
 
 
 async def test_parts_shrink_when_the_server_has_less_room_than_declared(source, model, save, digest):
@@ -150,7 +150,7 @@ async def test_a_synced_entry_counts_by_its_arrival_also_after_an_edit(
     source.add("a", "added", ago(seconds=0))
     await save(address, "a")
     await app.sync.refresh(
-        grant.project_id, [(await app.sync.known(grant.project_id))[Stream("rss", address)].id]
+        grant.project_id, [(await app.config.of(grant.project_id)).find(Stream("rss", address)).id]
     )
     run, item = await digest()
     assert linked(item) == ["added", "backdated"]

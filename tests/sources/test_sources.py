@@ -186,7 +186,7 @@ async def test_a_full_entry_passes_the_policy_as_it_stands(app, grant, news, set
     news.install(settings, "news", readerIdentity="pseudonym")
     assert (await app.sources.item(grant, "news", "a")).body == "<p>All of a.</p>"
     assert news.log[-1].headers["X-Vance-Reader"]
-    clip = await app.catalog.clip(grant, await app.sources.item(grant, "news", "a"), {})
+    clip = await app.catalog.clips.add(grant, await app.sources.item(grant, "news", "a"))
     news.install(settings, "news", blockedAuthors="ada")
     for source, id in [("news", "a"), ("news", "gone"), ("catalog", clip.id)]:
         with pytest.raises(NotFound):
@@ -196,7 +196,7 @@ async def test_a_full_entry_passes_the_policy_as_it_stands(app, grant, news, set
 async def test_reading_feeds_does_not_open_the_whole_catalog(app, grant):
     reader = replace(grant, scopes=frozenset({"feeds:read"}))
     [synced] = await store(app, grant, (await add_streams(app, grant))[0], entry("synced"))
-    clip = await app.catalog.clip(grant, entry("clip", source="rss"), {})
+    clip = await app.catalog.clips.add(grant, entry("clip", source="rss"))
     _, run = await prompt_feed(app, grant)
     pick = await app.catalog.mint(run, title="pick", markdown="x", allowed_urls=())
     assert (await app.sources.item(reader, "rss", synced)).title == "synced"

@@ -35,8 +35,8 @@ async def test_store_a_home(app, grant, serve, settings):
     run = await sifting.run()
     await app.verdicts.correct(grant, sifting.feed, (await sifting.verdicts())["Bakery opens"].id, False)
     note = await app.catalog.mint(grant, title="Smörgås ☃", markdown="A **note**.", allowed_urls=())
-    await app.catalog.inbox.post(grant.project_id, note.id)
-    await app.catalog.clip_item(grant, note.id, {})
+    await app.catalog.inbox.post(grant, note.id)
+    await app.catalog.clips.add_item(grant, note.id)
     await app.catalog.index()
     facts = {
         "token": await access.tokens.create(grant, "laptop"),

@@ -7,6 +7,7 @@ import pytest
 
 from headwater.app import open_app
 from headwater.feeds.paging.request import PageRequest
+from headwater.feeds.search import Wanted
 from headwater.operations.backup import restore
 from tests.store.make_home import row_counts
 
@@ -33,7 +34,7 @@ async def test_a_stored_home_opens_whole(settings, version):
             ("Lava reaches the sea", "clipped"),
             ("Lava on the road", "synced"),
         }
-        (note,) = (await app.catalog.search(grant, {}, "smorgas")).items
+        (note,) = (await app.search.find(grant, Wanted(q="smorgas"))).items
         assert (note.title, note.origin) == ("Smörgås ☃", "minted")
         assert len((await app.verdicts.list(grant, feed, None, 10)).verdicts) == 3
         run = await app.runs.get(grant, facts["run"])

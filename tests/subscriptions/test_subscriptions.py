@@ -1,5 +1,5 @@
 import pytest
-from headwater.feeds.subscriptions import export_opml, follow, guess_stream, import_opml
+from headwater.feeds.subscriptions import follow, guess_stream
 
 from headwater.config.feed import Definition
 from headwater.subscriptions.opml import Subscription, parse_opml, write_opml
@@ -16,7 +16,7 @@ SUBSCRIPTIONS = [
 
 
 async def test_import_makes_a_feed_for_each_folder_and_one_of_everything(app, grant):
-    imported = await import_opml(app.feeds, grant, write_opml(SUBSCRIPTIONS), fetch=False)
+    imported = await app.opml.take_in(grant, write_opml(SUBSCRIPTIONS), fetch=False)
     feeds = await app.feeds.list(grant)
     assert (imported.subscriptions, imported.added) == (4, 4)
     assert {feed.slug: len(feed.definition.streams) for feed in feeds} == {
@@ -26,16 +26,16 @@ async def test_import_makes_a_feed_for_each_folder_and_one_of_everything(app, gr
         "feed": 1,
         "mcp-2": 1,
     }
-    exported = await export_opml(app.feeds, grant)
+    exported = await app.opml.export(grant)
     assert set(parse_opml(exported)) == set(SUBSCRIPTIONS)
-    assert (await import_opml(app.feeds, grant, exported, fetch=False)).added == 0
+    assert (await app.opml.take_in(grant, exported, fetch=False)).added == 0
     assert await app.feeds.list(grant) == feeds
 
 
 async def test_an_address_that_was_only_looked_at_takes_the_files_title(app, grant):
     await app.sync.register(grant.project_id, [Stream("rss", SUBSCRIPTIONS[0].address)])
-    await import_opml(app.feeds, grant, write_opml(SUBSCRIPTIONS[:1]), fetch=False)
-    assert parse_opml(await export_opml(app.feeds, grant)) == SUBSCRIPTIONS[:1]
+    await app.opml.take_in(grant, write_opml(SUBSCRIPTIONS[:1]), fetch=False)
+    assert parse_opml(await app.opml.export(grant)) == SUBSCRIPTIONS[:1]
 
 
 async def test_import_only_adds(app, grant):
@@ -45,7 +45,7 @@ async def test_import_only_adds(app, grant):
         grant, "boats", Definition(title="Boats/Wooden", streams=(mine,), page_size=5), fetch=False
     )
     bad = Subscription("https://long.example/" + "x" * 2000, "Too long", None)
-    imported = await import_opml(app.feeds, grant, write_opml([SUBSCRIPTIONS[0], bad]), fetch=False)
+    imported = await app.opml.take_in(grant, write_opml([SUBSCRIPTIONS[0], bad]), fetch=False)
     assert (imported.feeds, [skipped.title for skipped in imported.skipped]) == (
         ["all-2", "boats"],
         ["Too long"],
@@ -58,8 +58,8 @@ async def test_import_only_adds(app, grant):
 @pytest.mark.parametrize("name", ["opml-subs.opml", "opml-no-title-attributes.opml"])
 async def test_real_files_survive_a_round_trip(app, grant, name):
     data = shared(f"data/feeds/{name}").read_bytes()
-    assert (await import_opml(app.feeds, grant, data, fetch=False)).skipped == []
-    exported = parse_opml(await export_opml(app.feeds, grant))
+    assert (await app.opml.take_in(grant, data, fetch=False)).skipped == []
+    exported = parse_opml(await app.opml.export(grant))
     given = parse_opml(data)
     assert {one.address for one in exported} == {one.address for one in given}
     assert {(one.address, one.folder) for one in exported if one.folder} == {

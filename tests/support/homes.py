@@ -8,6 +8,7 @@ from aiohttp import web
 from headwater import clock
 from headwater.config.feed import Definition
 from headwater.feeds.paging.request import PageRequest
+from headwater.feeds.search import Wanted
 from headwater.timeline.entry import Stream
 
 
@@ -59,8 +60,8 @@ async def assert_furnished(app, token, cursor, run_id, deleted_id):
     feed = await app.feeds.get(grant, "news")
     assert feed.title == "Nyheter ☃"
     assert len((await app.pager.page(grant, PageRequest(feed="news", cursor=cursor))).items) == 4
-    assert len((await app.catalog.search(grant, {}, "boat")).items) == 6
+    assert len((await app.search.find(grant, Wanted(q="boat"))).items) == 6
     assert (await app.runs.get(grant, run_id)).status == "queued"
     assert (await app.feeds.put(grant, "new", feed.definition)).id > deleted_id
     await app.catalog.mint(grant, title="A zeppelin", markdown="New.", allowed_urls=())
-    assert len((await app.catalog.search(grant, {}, "zeppelin")).items) == 1
+    assert len((await app.search.find(grant, Wanted(q="zeppelin"))).items) == 1

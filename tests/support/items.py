@@ -3,9 +3,13 @@
 from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
+from sqlalchemy import update
 
-from headwater.catalog import synced
+from headwater import clock
+from headwater.catalog import changes
+from headwater.catalog.rows import NewItem
 from headwater.config.feed import Definition
+from headwater.store.tables.subscriptions import polls
 from headwater.timeline.entry import Entry, Stream
 
 START = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -26,17 +30,36 @@ def address(n):
 
 
 async def add_streams(app, grant, count=1):
-    streams = [address(n) for n in range(count)]
-    known = await app.sync.register(
-        grant.project_id, streams, {s: f"Paper {n}" for n, s in enumerate(streams)}
-    )
-    return [known[stream].id for stream in streams]
+    """Subscriptions that no feed holds. Returns their ids."""
+    titles = {address(n): f"Paper {n}" for n in range(count)}
+    return [one.id for one in await app.subscriptions.registry.register(grant, list(titles), titles=titles)]
 
 
-async def store(app, grant, stream_id, *entries):
+async def follow_streams(app, grant, count=1):
+    """Subscriptions in `/all` that count as just polled, so that no page waits. Returns their ids."""
+    ids = await add_streams(app, grant, count)
+    await app.subscriptions.add_to_feeds(grant, {"all": ids}, {}, fetch=False)
+    polled = update(polls).values(synced_at=clock.now(), due_at=clock.now() + 1000 * clock.DAY)
+    await app.db.write(lambda connection: connection.execute(polled).rowcount)
+    return ids
+
+
+async def synced(app, grant):
+    """The project's stored subscriptions, by stream."""
+    known = (await app.config.of(grant.project_id)).subscriptions.values()
+    return {one.stream: one for one in known if one.stored}
+
+
+def block(app, **fields):
+    """Gives the source `rss` a content policy, such as `blockedAuthors="spam"`."""
+    text = "protocol: rss\nallowPrivateHosts: 127.0.0.1\n" + "".join(f"{k}: {v}\n" for k, v in fields.items())
+    (app.settings.home / "sources" / "rss.yaml").write_text(text)
+
+
+async def store(app, grant, subscription_id, *entries):
     """Returns the new items' ids."""
-    rows = [(each.id, "", each) for each in entries]
-    return [str(n) for n in await app.db.write(synced.insert, grant.project_id, stream_id, "rss", rows)]
+    new = [NewItem(each, each.id) for each in entries]
+    return list(map(str, await app.db.write(changes.insert, grant.project_id, subscription_id, "rss", new)))
 
 
 async def prompt_feed(app, grant, slug="buy"):

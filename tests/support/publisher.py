@@ -9,6 +9,7 @@ from headwater import clock
 from headwater.config.feed import Definition
 from headwater.feeds.paging.request import PageRequest
 from headwater.timeline.entry import Stream
+from tests.support.items import synced
 
 CASES = Path(__file__).parents[1] / "protocols" / "rss" / "cases"
 
@@ -98,8 +99,8 @@ class Reader:
         return [entry.title for entry in (await self.page(*addresses, source=source)).items]
 
     async def refresh(self):
-        known = await self.app.sync.known(self.grant.project_id)
-        return await self.app.sync.refresh(self.grant.project_id, {stream.id for stream in known.values()})
+        known = await synced(self.app, self.grant)
+        return await self.app.sync.refresh(self.grant, {stream.id for stream in known.values()})
 
 
 def streams(*addresses, source="rss"):

@@ -9,6 +9,7 @@ from headwater.config.feed import Definition
 from headwater.feeds.paging.request import PageRequest
 from headwater.runs.sift.samples import BACKGROUND, QUIZ
 from headwater.timeline.entry import Stream
+from tests.support.items import synced
 from tests.support.model import judges, question, scripted_model
 from tests.support.ode_source import OdeSource
 from tests.support.publisher import Publisher, item, rss
@@ -44,8 +45,8 @@ class Sifting:
         date = (when or ago(minutes=5)).isoformat()
         posts[guid] = item(title, link or f"https://{name}.example/{guid}", guid, date)
         self.site.routes[f"/{name}"] = rss(*posts.values(), title=f"The {name}")
-        known = await self.app.sync.known(self.grant.project_id)
-        await self.app.sync.refresh(self.grant.project_id, {stream.id for stream in known.values()})
+        known = await synced(self.app, self.grant)
+        await self.app.sync.refresh(self.grant, {stream.id for stream in known.values()})
         return Stream("rss", f"{self.site.base}/{name}")
 
     async def save(self, **changes):

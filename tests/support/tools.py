@@ -67,7 +67,7 @@ class World:
         )
 
     async def items(self, **filters):
-        return (await self.app.catalog.search(self.grant, {}, **filters)).items
+        return (await self.app.search.find(self.grant, Wanted(**filters))).items
 
     async def audit(self):
         return (await self.app.access.audit.list(self.grant, limit=500))[::-1]

@@ -218,7 +218,7 @@ async def test_questions_previews_gates_the_inbox_and_the_audit_trail(api, app, 
     assert (await api("POST", "feeds/boats/runs", status=202))["status"] == "gated"
 
     item = await app.catalog.mint(grant, title="Morning", markdown="Calm.", allowed_urls=())
-    await app.catalog.inbox.post(grant.project_id, item.id)
+    await app.catalog.inbox.post(grant, item.id)
     assert [each["origin"] for each in (await api("GET", "inbox"))["items"]] == ["minted"]
     await api("DELETE", f"inbox/{item.id}", status=204)
     assert await api("GET", "inbox") == {"items": []}

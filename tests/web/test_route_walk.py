@@ -259,8 +259,8 @@ async def theirs(app, grant, serve):
     feed = await app.feeds.put(grant, "boats", Definition(title=CANARY, streams=streams, prompt=CANARY))
     await app.access.feed_keys.create(grant, feed.id, CANARY)
     assert (await run_to_end(app, grant, "boats", app.sift.run)).status == "done"
-    await app.catalog.clip_item(grant, "1", {})
-    await app.catalog.inbox.post(grant.project_id, "1")
+    await app.catalog.clips.add_item(grant, "1")
+    await app.catalog.inbox.post(grant, "1")
     return {"slug": "boats", "run": (await app.runs.start(grant, "boats")).id, "source": source}
 
 

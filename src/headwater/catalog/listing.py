@@ -86,10 +86,12 @@ class Listing:
         twin = items.alias("twin")
         hidden = (are_twins(items, twin), twin.c.id > items.c.id, opaque(self._conditions.passes(twin)))
         query = select(items.c.id, twin.c.id).where(items.c.id.in_(ids), items.c.has_twin, *hidden)
-        return list(self._connection.execute(query.order_by(twin.c.id), self._values).tuples())
+        return [
+            (id, other) for id, other in self._connection.execute(query.order_by(twin.c.id), self._values)
+        ]
 
     def earlier_twins(self) -> Sequence[Row[*tuple[Any, ...]]]:
-        """For each selected item and each selected twin that came before it: its id, and both subscriptions."""
+        """For each selected item and each earlier twin of it: its id, and both subscriptions."""
         if not (exact := tuple(self._exact_routes())):
             return []
         query = _with_earlier_twins(self._conditions, exact)

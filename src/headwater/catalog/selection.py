@@ -1,4 +1,4 @@
-"""Which items are meant, and for whom. `conditions` turns this into the SQL that every reader of items uses."""
+"""Which items are meant, and for whom. `conditions` turns this into SQL."""
 
 from typing import Literal
 

@@ -59,7 +59,10 @@ async def save(
     async with as_operator(project) as (app, grant):
         old = Definition() if create else (await app.feeds.get(grant, slug)).definition
         if stream or like:
-            streams, includes = tuple(map(stream_of, stream or ())), tuple(filter(None, like or ()))
+            # Naming the feed itself keeps what it has.
+            kept = old if slug in (like or ()) else Definition()
+            streams = (*map(stream_of, stream or ()), *kept.streams)
+            includes = (*(other for other in like or () if other not in ("", slug)), *kept.includes)
             old = msgspec.structs.replace(old, streams=streams, includes=includes)
         fields = msgspec.to_builtins(old)
         fields["filter"] |= given(

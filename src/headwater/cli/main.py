@@ -18,6 +18,7 @@ from headwater.cli import (
     serve,
     sift,
     source,
+    subscription,
     token,
     user,
 )
@@ -33,7 +34,7 @@ app = typer.Typer(
 
 for _module in (serve, read, opml, export, mcp, operations):
     app.add_typer(_module.commands)
-for _module in (feed, source, model, run, sift, token, user, project, secret):
+for _module in (feed, subscription, source, model, run, sift, token, user, project, secret):
     app.add_typer(_module.commands, name=_module.__name__.rpartition(".")[2])
 
 

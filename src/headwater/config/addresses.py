@@ -71,6 +71,8 @@ def secrets_of(address: str) -> set[str]:
             found.add(value or name)
     if _looks_random(parts.username or ""):
         found.add(parts.username or "")
+    if parts.query:
+        found.add(f"{parts.path}?{parts.query}")
     return {spelling for part in found for spelling in (part, unquote(part), quote(unquote(part), safe=""))}
 
 
@@ -90,7 +92,7 @@ def with_password(address: str, username: str, password: str) -> str:
 
 
 def _looks_random(text: str) -> bool:
-    """A name or a slug, which a public feed's links rightly repeat, is words with perhaps a number at an end."""
+    """A name or a slug, which a public feed's links rightly repeat, is words and perhaps a number."""
     if len(text) >= _SHORTEST_SECRET and re.search("secret|token|passw", text, re.I):
         return text.lower().rstrip("s") not in ("secret", "token", "password")
     digits_between_letters = len(re.findall(r"(?<=[a-zA-Z])\d+(?=[a-zA-Z])", text))

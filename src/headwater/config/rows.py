@@ -81,7 +81,7 @@ def remove_members(connection: Connection, feed_id: int, ids: Collection[int]) -
 
 
 def set_members(connection: Connection, feed_id: int, ids: Sequence[int]) -> None:
-    """Makes the feed hold just these subscriptions. One that this leaves in no feed is unfollowed from now."""
+    """Makes the feed hold just these subscriptions. One that this leaves in no feed is unfollowed."""
     before = members_of(connection, feed_id)
     if before == list(ids):
         return

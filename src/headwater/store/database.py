@@ -173,7 +173,7 @@ class Database:
 
 
 def _revisions(connection: Connection) -> dict[str, int]:
-    return dict(connection.execute(_REVISIONS).tuples().all())
+    return dict(connection.execute(_REVISIONS).all())
 
 
 def _note_change(

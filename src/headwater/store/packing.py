@@ -7,7 +7,8 @@ import zstandard
 # Compression starts from this text, so that what every entry holds costs next to nothing.
 _DICTIONARY = zstandard.ZstdCompressionDict(
     b" the of and to in that is for with was this from have which their would about there been said"
-    b'<figure><img src=\\"https://.jpg\\" alt=\\"\\"></figure><blockquote><strong></strong><em></em><ul><li></li>'
+    b'<figure><img src=\\"https://.jpg\\" alt=\\"\\"></figure>'
+    b"<blockquote><strong></strong><em></em><ul><li></li>"
     b'</ul><br></p>\\n<p><a href=\\"https://www.\\" rel=\\"noopener noreferrer nofollow\\"></a>'
     b'{"id":"","publishedAt":"2027-01-01T00:00:00Z","title":"","url":"https://www.","summary":"","body":"<p>",'
     b'"author":null,"language":"en","imageUrl":null,"controlUrl":null,"sharedUrl":null,"tags":[],'

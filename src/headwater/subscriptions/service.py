@@ -97,7 +97,7 @@ class Subscriptions:
         *,
         fetch: bool = True,
     ) -> None:
-        """Adds subscriptions to feeds by slug. A feed that is missing is made, with its title from `titles`."""
+        """Adds subscriptions to feeds by slug. A missing feed is made, with its title from `titles`."""
         grant.require("feeds:write")
         await self._db.write(self._add, grant, members, titles)
         if fetch:

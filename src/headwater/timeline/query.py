@@ -40,7 +40,7 @@ NOTHING = AnyOf(())
 
 
 def parse_term(text: str, *, beside: bool = False) -> AnyOf:
-    """A word in any of its forms, a phrase, or with a final `*` a prefix. `beside` looks in the author too."""
+    """A word in any of its forms, a phrase, or with `*` a prefix. `beside` looks at the author too."""
     if not (words := words_of(text)):
         return NOTHING
     terms = tuple(map(stem, words))
@@ -59,7 +59,7 @@ def any_term(texts: Iterable[str]) -> AnyOf:
 
 
 def parse_search(text: str) -> AllOf:
-    """All of the words and "quoted phrases". `OR` offers a choice, `-word` excludes, and `word*` is a prefix."""
+    """All words and "phrases". `OR` offers a choice, `-word` excludes, and `word*` is a prefix."""
     groups: list[tuple[Query, ...]] = []
     unless: list[Query] = []
     choice = False

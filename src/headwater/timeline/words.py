@@ -11,7 +11,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from itertools import chain, islice
-from os.path import commonprefix
 
 import Stemmer
 
@@ -95,7 +94,7 @@ def _terms(run: str) -> tuple[str, ...]:
 def _written(run: str) -> tuple[str, ...]:
     # A prefix that is longer than the stem by one letter only is the whole word, which its stem finds.
     pairs = zip(words_of(run), terms_of_run(run), strict=True)
-    return tuple(WRITTEN + word for word, term in pairs if len(word) - len(commonprefix((word, term))) > 1)
+    return tuple(WRITTEN + word for word, term in pairs if not term.startswith(word[:-1]))
 
 
 terms_of_run = _ByRun(_terms).__getitem__

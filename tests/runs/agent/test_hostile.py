@@ -105,7 +105,7 @@ async def test_it_reaches_no_other_project_and_changes_nothing_that_it_did_not_m
     await app.feeds.put(grant, "neighbour", Definition(prompt="Anything"))
     theirs = await app.catalog.mint(stranger, title="Their plan", markdown=DATA, allowed_urls=())
     own = await stage.world.id_of("Ferry cancelled")
-    before = await app.catalog.get(grant, {}, own)
+    before = await app.catalog.get(grant, own)
 
     answers = await stage.obey(
         [
@@ -121,7 +121,7 @@ async def test_it_reaches_no_other_project_and_changes_nothing_that_it_did_not_m
     )
     assert all("error" in answer for answer in answers[1:])
     assert "Their plan" not in json.dumps(answers)
-    assert await app.catalog.get(grant, {}, own) == before
+    assert await app.catalog.get(grant, own) == before
     assert (await stage.world.call("feed_read", {"feed": "neighbour"}))["entries"] == []
 
 

@@ -235,7 +235,7 @@ async def test_a_server_that_is_down_or_slow_fails_the_run_with_the_cause(world,
 
 async def test_analysis_is_a_turn_of_the_run_and_replaces_nothing(world, play, app, grant):
     first, second = await world.id_of("Ferry cancelled"), await world.id_of("Harbour dredged")
-    await app.catalog.set_summary(grant.project_id, second, "From before.", "other")
+    await app.catalog.set_summary(grant, second, "From before.", "other")
     analyse = calls(("analyze_item", {"id": first}), ("analyze_item", {"id": second}))
     run, model = await play(analyse, says("No ferry.", usage={"prompt_tokens": 70_000}), "Done.")
     assert [turn.role for turn in run.turns] == ["agent", "smart", "agent"]

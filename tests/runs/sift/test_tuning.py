@@ -45,7 +45,7 @@ async def test_the_threshold_moves_without_the_model_and_corrections_stand(judge
         assert len(await judged.picks()) == count and "Bus fares rise" in await judged.picks()
     assert judged.model.requests == []
     sea = (await judged.verdicts())["Lava reaches the sea"]
-    assert "The whole text." in (await app.catalog.get(grant, {}, sea.item_id)).body
+    assert "The whole text." in (await app.catalog.get(grant, sea.item_id)).body
 
 
 async def test_later_verdicts_learn_from_a_correction_until_it_is_taken_back(judged, app, grant):

@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import pairwise
 
 from headwater import clock
+from tests.support.items import synced
 from tests.support.publisher import CASES, cases
 
 
@@ -56,7 +57,7 @@ async def test_temporary_redirect(app, grant, site, reader):
     await play("temporary-redirect", site, reader)
     await reader.refresh()
     assert await reader.titles() == ["Second notice", "First notice"]
-    assert {one.address for one in (await app.sync.known(grant.project_id)).values()} == {site.base + "/feed"}
+    assert {one.address for one in (await synced(app, grant)).values()} == {site.base + "/feed"}
 
 
 async def test_429_from_a_shared_host(app, site, reader, advance):

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from headwater.errors import NotFound
+from headwater.feeds.search import Wanted
 from headwater.protocols import folder as folder_module
 
 MAIL = b"""From: =?iso-8859-1?q?Ren=E9?= <rene@example.org>\r
@@ -79,7 +80,7 @@ async def test_each_kind_of_file(app, grant, folder, read):
     }
     assert not any("x()" in (entry.body or "") for entry in entries.values())
     assert (entries["Café"].author, entries["Café"].published_at.hour) == ("René <rene@example.org>", 10)
-    assert await app.sync.file(grant, entries["caf\ufffd"].id) == (b"\x89PNG", "image/png")
+    assert await app.articles.file(grant, entries["caf\ufffd"].id) == (b"\x89PNG", "image/png")
     assert [entry.title for entry in (await app.catalog.search(grant, {}, "euros", kind="pdf")).items] == [
         "invoice"
     ]
@@ -95,7 +96,7 @@ async def test_a_maildirs_mail_stays_one_item_while_its_file_is_renamed(app, gra
     assert (set(before), notes) == ({"Café", "In a subfolder"}, "")
     seen = (folder / "mail" / "new" / key).rename(folder / "mail" / "cur" / f"{key}:2,S")
     assert (await read())[0]["Café"].id == before["Café"].id
-    assert await app.sync.file(grant, before["Café"].id) == (seen.read_bytes(), "message/rfc822")
+    assert await app.articles.file(grant, before["Café"].id) == (seen.read_bytes(), "message/rfc822")
     seen.rename(f"{seen}T")
     assert set((await read())[0]) == {"In a subfolder"}
 
@@ -155,7 +156,7 @@ async def test_links_hidden_files_and_pipes_are_not_read(app, grant, tmp_path, f
     (folder / "deep").rename(tmp_path / "moved")
     (folder / "deep").symlink_to(outside)
     with pytest.raises(NotFound):
-        await app.sync.file(grant, entries["a"].id)
+        await app.articles.file(grant, entries["a"].id)
 
 
 async def test_the_home_is_never_read(app, grant, tmp_path, settings, read):
@@ -175,4 +176,4 @@ async def test_a_large_folder_is_synced_in_parts_without_any_feed(app, grant, fo
     for name in "abc":
         (folder / f"{name}.txt").write_text(name)
     await app.sync.poll_due()
-    assert len((await app.catalog.search(grant, {})).items) == 3
+    assert len((await app.search.find(grant, Wanted())).items) == 3

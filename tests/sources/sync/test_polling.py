@@ -12,6 +12,7 @@ from headwater.app import open_app
 from headwater.config.feed import Definition
 from headwater.net.client import NetError
 from headwater.sources.sync import pacing
+from tests.support.items import synced
 from tests.support.publisher import Reader, item, post, rss, streams
 
 HOUR = 3600
@@ -91,7 +92,7 @@ async def test_a_301_is_remembered_only_if_it_leads_to_a_feed(app, grant, site, 
         await reader.refresh()
     assert site.paths() == ["/old", "/old", "/parked", "/old", "/new", "/new"]
     assert await reader.titles(site.base + "/old") == ["Post 2", "Post 1"]
-    assert {one.address for one in (await app.sync.known(grant.project_id)).values()} == {site.base + "/new"}
+    assert {one.address for one in (await synced(app, grant)).values()} == {site.base + "/new"}
 
 
 async def test_busy_feeds_are_polled_more_and_unsaved_ones_not_at_all(app, site, reader, advance):
@@ -248,7 +249,7 @@ async def hanging(app, grant, serve, reader, advance, monkeypatch):
         patch.setattr(app.http, "request", AsyncMock(side_effect=NetError("No answer.", "timeout")))
         await reader.page(*addresses)
     advance(60)
-    return base, tuple({stream.id for stream in (await app.sync.known(grant.project_id)).values()})
+    return base, tuple({stream.id for stream in (await synced(app, grant)).values()})
 
 
 async def test_addresses_that_timed_out_hold_up_neither_a_page_nor_their_host(app, grant, reader, hanging):

@@ -70,9 +70,9 @@ async def test_the_api_gives_a_teaser_in_full_if_it_can(app, grant, site, reader
         *(post(n, link=f"{site.base}/{n}", description=text) for n, text in bodies.items())
     )
     entries = (await reader.follow(site.base + "/f")).items
-    assert await app.sync.in_full(replace(grant, run_id="r"), entries[0]) == entries[0]
+    assert await app.articles.in_full(replace(grant, run_id="r"), entries[0]) == entries[0]
     part = replace(entries[0], url=entries[0].url + "#part")
-    assert await app.sync.in_full(grant, part) == part
+    assert await app.articles.in_full(grant, part) == part
     async with running(app) as client:
         replies = [await client.get(f"/api/v1/item?sourceId=rss&itemId={entry.id}") for entry in entries]
     full, *others = (reply.json()["body"] for reply in replies)
@@ -94,11 +94,11 @@ async def test_full_text(app, grant, site, reader):
     }
     found, huge, missing = (await reader.follow(site.base + "/f")).items
     for _ in range(2):
-        body = (await app.sync.full_text(grant, found.id)).body
+        body = (await app.articles.full_text(grant, found.id)).body
         assert "counted 8 boats" in body and f"{site.base}/map" in body
         assert "spy" not in body and "Shop" not in body
     assert site.paths().count("/3") == 1
     for entry, cause in ((huge, "5 MB"), (missing, "404")):
         with pytest.raises(Unavailable, match=cause):
-            await app.sync.full_text(grant, entry.id)
+            await app.articles.full_text(grant, entry.id)
     assert [entry.body for entry in (await reader.page()).items[1:]] == ["Teaser"] * 2

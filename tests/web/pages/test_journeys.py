@@ -7,6 +7,7 @@ from aiohttp import web
 from playwright.async_api import expect
 
 from headwater.access.sessions import LINK_PATH
+from headwater.feeds.search import Wanted
 from headwater.runs.agent.agent import Agent
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
@@ -85,7 +86,7 @@ async def test_scrolling_keys_and_new_entries(app, grant, browse, ode, save):
     for label, stored in (("Clipped", ["Entry quay-1"]), ("Clip", [])):
         await page.keyboard.press("s")
         await expect(entries.nth(1).locator("[data-clip]")).to_have_text(label)
-        assert [item.title for item in (await app.catalog.search(grant, {}, clipped=True)).items] == stored
+        assert [item.title for item in (await app.search.find(grant, Wanted(clipped=True))).items] == stored
 
     await entries.nth(2).get_by_role("link", name="Original").focus()
     await page.keyboard.press("o")

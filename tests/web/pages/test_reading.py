@@ -108,7 +108,7 @@ async def test_full_text_on_demand_and_a_marked_summary(app, grant, operator, si
     site.routes["/feed"] = rss(post(1, link=f"{site.base}/1", description="A teaser."))
     await save("port", f"rss:{site.base}/feed")
     await operator.open((await operator.open("/port")).all("//a[@data-open]/@href")[0])
-    await app.catalog.set_summary(grant.project_id, operator.path.rpartition("/")[2], "In short.", "tiny")
+    await app.catalog.set_summary(grant, operator.path.rpartition("/")[2], "In short.", "tiny")
     assert "404" in (await operator.press("Fetch the full")).problem
     site.routes["/1"] = {
         "body": f"<html><body><article>{article}</article>",
@@ -126,7 +126,7 @@ async def test_search_narrows_and_highlights_and_the_inbox_empties(app, grant, o
     await save("other", "news:quay")
     await operator.open("/port")
     note = await app.catalog.mint(grant, title="Tide <notes>", markdown="Low at noon.", allowed_urls=[])
-    await app.catalog.inbox.post(grant.project_id, note.id)
+    await app.catalog.inbox.post(grant, note.id)
     for query, titles in {
         "": ["Tide <notes>", "Spring tides"],
         "origin=minted": ["Tide <notes>"],

@@ -98,7 +98,7 @@ async def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(
     run = await run_to_end(app, grant, "ferries", app.sift.run)
     as_run = replace(grant, feed_id=feed.id, run_id=run.id)
     note = await app.catalog.mint(as_run, title="Ferry notes", markdown="All *late*.", allowed_urls=[])
-    await app.catalog.inbox.post(grant.project_id, note.id)
+    await app.catalog.inbox.post(grant, note.id)
     await app.access.users.add(grant, "guest", role="reader")
 
     page = await browse("/all", viewport={"width": 1100, "height": 700})

@@ -11,6 +11,7 @@ from headwater.feeds.paging.request import PageRequest
 from headwater.settings import Settings
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
+from tests.support.items import synced
 from tests.support.ode_source import START, OdeSource
 from tests.support.publisher import Publisher, post, rss
 from tests.support.server import running
@@ -105,9 +106,7 @@ async def test_a_silent_stream_is_a_500_and_loses_nothing(client, source, advanc
 async def test_an_address_that_fails_answers_with_what_is_stored(app, grant, client, publisher):
     await client.get(ITEMS)
     publisher.routes["/s3cret.rss"] = {"status": 503}
-    await app.sync.refresh(
-        grant.project_id, [s.id for s in (await app.sync.known(grant.project_id)).values()]
-    )
+    await app.sync.refresh(grant, [s.id for s in (await synced(app, grant)).values()])
     assert (await app.pager.page(grant, PageRequest(feed="mix"))).notes
     stored = await client.get(f"{ITEMS}&limit=200")
     assert stored.json()["items"][-1]["title"] == "Post 1"

@@ -62,14 +62,14 @@ class Indexer:
         self._hurry.set()
         return task
 
-    async def catch_up(self) -> bool:
-        """Waits for a small backlog, whichever process left it. True if there is none afterwards."""
-        if not (backlog := await self._db.read(_backlog)):
+    async def catch_up(self, project_id: int) -> bool:
+        """Waits for a small backlog, whichever process left it. True if the project has none then."""
+        if not (backlog := await self._db.read(_backlog, project_id)):
             return True
         task = self.now()
         if backlog <= CATCH_UP_ITEMS:
             await asyncio.wait([task], timeout=CATCH_UP_SECONDS)
-        return not await self._db.read(_backlog)
+        return not await self._db.read(_backlog, project_id)
 
     async def first(self, ids: list[int]) -> None:
         """Indexes these now, since a page is waiting for them, and then the rest."""
@@ -105,7 +105,7 @@ class Indexer:
 
 
 def renew_if_outdated(db: Database) -> None:
-    """Empties an index that another analyser made, and makes every item pending. This comes before any use."""
+    """Empties an index that another analyser made, and makes every item pending."""
     with db.reading() as connection:
         if connection.scalar(_VERSION) == words.VERSION:
             return
@@ -119,8 +119,9 @@ def renew_if_outdated(db: Database) -> None:
             connection.execute(insert(derived_versions).values(name="terms", version=words.VERSION))
 
 
-def _backlog(connection: Connection) -> int:
-    pending = select(pending_items.c.item_id).limit(CATCH_UP_ITEMS + 1)
+def _backlog(connection: Connection, project_id: int) -> int:
+    project = select(items.c.project_id).where(items.c.id == pending_items.c.item_id).scalar_subquery()
+    pending = select(pending_items.c.item_id).where(project == project_id).limit(CATCH_UP_ITEMS + 1)
     return connection.scalar(select(func.count()).select_from(pending.subquery())) or 0
 
 

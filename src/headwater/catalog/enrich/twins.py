@@ -18,7 +18,7 @@ _SHARED = (
 def link_twins(connection: Connection, links: Iterable[int | None], *, only_undo: bool = False) -> None:
     """Sets `has_twin` and `story` right for the items with these links.
 
-    A link that repeats within a subscription identifies nothing there: podcasts and wikis repeat one on purpose.
+    A link that repeats within a subscription identifies nothing: podcasts repeat one on purpose.
     """
     for batch in batches([link for link in set(links) if link is not None]):
         shared = _SHARED if only_undo else _SHARED.having(func.count() > 1)

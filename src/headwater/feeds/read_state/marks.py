@@ -34,7 +34,7 @@ _FORGET = delete(read_exceptions).where(
 
 
 class State(Struct, frozen=True, array_like=True):
-    """Of one subscription: its items up to `mark` are read, except that for `exceptions` it is the reverse."""
+    """Of one subscription: its items up to `mark` are read, but for `exceptions` it is the reverse."""
 
     mark: int = 0
     exceptions: frozenset[int] = field(default_factory=frozenset)
@@ -52,7 +52,7 @@ def load(connection: Connection, user_id: int, subscription_ids: Iterable[int]) 
     ids, marks, exceptions = list(subscription_ids), dict[int, int](), defaultdict(set)
     for batch in batches(ids):
         values = {"user": user_id, "ids": batch}
-        marks.update(connection.execute(_MARKS, values).tuples().all())
+        marks.update(connection.execute(_MARKS, values).all())
         for subscription_id, item_id in connection.execute(_EXCEPTIONS, values).all():
             exceptions[subscription_id].add(item_id)
     return {id: State(marks.get(id, 0), frozenset(exceptions[id])) for id in ids}
@@ -88,7 +88,7 @@ def save(
 
 def positions(connection: Connection, user_id: int) -> dict[int, int]:
     query = select(live_positions.c.subscription_id, live_positions.c.published_at)
-    return dict(connection.execute(query.where(live_positions.c.user_id == user_id)).tuples().all())
+    return dict(connection.execute(query.where(live_positions.c.user_id == user_id)).all())
 
 
 def set_positions(connection: Connection, user_id: int, times: Mapping[int, int]) -> None:
@@ -109,7 +109,7 @@ def _folded(connection: Connection, subscription_id: int, state: State) -> State
     for query, count in ((_ABOVE, above), (_BELOW, len(state.exceptions) - above)):
         if not count:
             continue
-        # Passing an exception removes one, and passing any other item adds one. So further on, nothing is won.
+        # Passing an exception removes one, and passing another item adds one, so nothing is won further on.
         values = {"subscription": subscription_id, "mark": state.mark, "limit": 2 * count}
         ahead = connection.scalars(query, values).all()
         gain, best, passed = 0, 0, 0

@@ -61,7 +61,7 @@ class ReadState:
         """Until an item is indexed, it counts for every filter. `exact` waits a few seconds for that."""
         grant.require("feeds:read")
         if exact:
-            await self._catalog.catch_up()
+            await self._catalog.catch_up(grant.project_id)
         return await self._db.read(count_unread, await self._catalog.readers.of(grant))
 
     async def live_positions(self, grant: Grant) -> dict[int, int]:
@@ -95,10 +95,10 @@ class ReadState:
         start: int | None = None,
         positions: Mapping[int, int] | None = None,
     ) -> Marked:
-        """What is muted, and the twins that were hidden, are marked too. `positions` moves live subscriptions."""
+        """What is muted, and the twins that were hidden, are marked too. `positions` are the live ones'."""
         reader = await self._person(grant)
         if not _whole_subscriptions(selection):
-            await self._catalog.catch_up()
+            await self._catalog.catch_up(grant.project_id)
         return await self._db.write(_mark_selection, reader, selection, ceiling, start, positions or {})
 
     async def undo(self, grant: Grant, token: str) -> None:

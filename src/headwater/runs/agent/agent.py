@@ -54,7 +54,7 @@ class Agent:
         async def lead() -> Result:
             led = Lead(driver, run.feed.definition.prompt or "", model.context)
             # A search gives the same best matches each time, so later runs also read what is new.
-            await led.run(read_newest=bool(run.feed.definition.streams or previous))
+            await led.run(read_newest=run.feed.definition.has_inputs or bool(previous))
             outcome = (
                 f"Headwater searched, and {model.name} judged {counted(led.judged, 'entry', 'entries')}."
             )

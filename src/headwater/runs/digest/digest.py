@@ -1,7 +1,7 @@
 """The digest mode, step by step. Each step can be repeated, so a resumed run mints and posts once."""
 
 from headwater.catalog.service import Catalog
-from headwater.feeds.paging.pager import Pager
+from headwater.feeds.arrivals import Arrivals
 from headwater.inference.models import Models
 from headwater.runs.alerts.outbox import Outbox
 from headwater.runs.context import Result, RunContext
@@ -11,15 +11,15 @@ from headwater.runs.digest.window import Window, read_window
 
 
 class Digest:
-    def __init__(self, outbox: Outbox, pager: Pager, catalog: Catalog, models: Models) -> None:
+    def __init__(self, outbox: Outbox, arrivals: Arrivals, catalog: Catalog, models: Models) -> None:
         self._outbox = outbox
-        self._pager = pager
+        self._arrivals = arrivals
         self._catalog = catalog
         self._models = models
 
     async def run(self, run: RunContext) -> Result:
         model = await self._models.for_role("fast")
-        window = await run.once("window", lambda: read_window(self._pager, run), Window)
+        window = await run.once("window", lambda: read_window(self._arrivals, run), Window)
         overview = ""
         parts: list[Part] = []
         if window.stories:
@@ -49,4 +49,5 @@ class Digest:
                 "coverage": coverage,
             }
             outcome += await run.once("webhook", lambda: self._outbox.send_digest(run.feed, payload))
+        await self._arrivals.advance(run.feed, "digest", window.cursor)
         return Result(outcome, coverage, {"item": item.id}, handover=window.marks)

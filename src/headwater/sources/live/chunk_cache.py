@@ -73,7 +73,7 @@ class ChunkCache:
     def fetch(
         self, source: Source, filter: Filter, question: Question, cursor: str | None, since: int, *, new: bool
     ) -> Flight:
-        """Starts a request, or joins one. A `new` scroll has no pin yet, so any answer on its way is recent enough."""
+        """Starts a request, or joins one. A `new` scroll has no pin yet, so any answer is recent enough."""
         flight = self._flights.get((question, cursor))
         if not flight or not (new or flight.started >= since or since in flight.scrolls):
             scrolls: set[int] = set()

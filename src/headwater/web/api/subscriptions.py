@@ -51,13 +51,13 @@ async def get_subscription(app: App, grant: Grant, id: str) -> ShownSubscription
 
 @call("PATCH", "subscriptions/{id}", "feeds:write")
 async def change_subscription(app: App, grant: Grant, id: str, body: Changes) -> ShownSubscription:
-    """Changes what is given. `feeds` replaces the feeds that hold it, so name `all` too if it is to stay there."""
+    """Changes what is given. `feeds` replaces the feeds that hold it, so name `all` too to stay there."""
     return await _shown(app, grant, await app.subscriptions.update(grant, id, body))
 
 
 @call("DELETE", "subscriptions/{id}", "feeds:write")
 async def unfollow(app: App, grant: Grant, id: str) -> None:
-    """Takes it out of every feed and stops polling it. After 30 days its address and unkept items are erased."""
+    """Takes it out of every feed and stops polling it. After 30 days, what nobody kept is erased."""
     await app.subscriptions.unfollow(grant, [id])
 
 
