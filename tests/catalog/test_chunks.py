@@ -131,7 +131,7 @@ async def test_picks_and_clips_are_pinned_by_when_they_were_made(app, grant):
     [stream] = await add_streams(app, grant)
     await store(app, grant, stream, entry("old", 1), entry("new", 2))
     new, old = (await app.search.find(grant, Wanted())).items
-    feed, run = await prompt_feed(app, grant)
+    feed, _ = await prompt_feed(app, grant)
     await app.catalog.pick(grant, feed.id, new)
     await app.catalog.clips.add(grant, new)
     pins = {selection: await pin_of(app, grant, selection) for selection in (Picks(feed.id), Clips())}

@@ -9,6 +9,7 @@ from xml.sax.saxutils import escape
 from aiohttp import web
 
 from headwater.config.feed import Definition
+from headwater.feeds.search import Wanted
 from headwater.timeline.entry import Stream
 from tests.support.ode_source import OdeSource
 
