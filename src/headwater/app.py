@@ -17,6 +17,7 @@ from headwater.store.schema import open_database
 if TYPE_CHECKING:
     from headwater.access.access import Access
     from headwater.catalog.service import Catalog
+    from headwater.config.blocks import Blocks
     from headwater.config.documents import Documents
     from headwater.config.service import Config
     from headwater.feeds.arrivals import Arrivals
@@ -64,6 +65,12 @@ class App:
         from headwater.config.documents import Documents
 
         return Documents(self.db, self.settings.home)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        from headwater.config.blocks import Blocks
+
+        return Blocks(self.db)
 
     @cached_property
     def source_editor(self) -> SourceEditor:

@@ -152,6 +152,7 @@ NEEDS = {
         POST /-/sources/check
         POST /-/sources/remove
         GET,POST /-/sources/document
+        GET,POST /-/sources/blocks
         GET /-/models
         GET,POST /-/alerts
         POST /-/alerts/test

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Row, delete, exists, insert, select
 from headwater.access.grants import DEFAULT_PROJECT
 from headwater.config import cascade, rows
 from headwater.config.addresses import host_of
+from headwater.config.blocks import blocks_of
 from headwater.config.documents import Document, Documents
 from headwater.config.feed import ALL, Definition, Feed
 from headwater.config.policy import policy_of
@@ -101,6 +102,8 @@ def _read(
     stored = connection.execute(select(last_policies).where(last_policies.c.project_id == project_id))
     remembered = {row.source: msgspec.json.decode(row.policy, type=Policy) for row in stored}
     policies = remembered | {id: policy_of(document) for id, document in sources.items()}
+    for source, blocks in blocks_of(connection, project_id).items():
+        policies[source] = policies.get(source, NO_POLICY).plus(blocks)
     feed_rows = connection.execute(select(feeds).where(feeds.c.project_id == project_id)).all()
     titles = {row.id: _decode_definition(row.definition).title or row.slug for row in feed_rows}
     query = select(subscriptions).where(subscriptions.c.project_id == project_id).order_by(subscriptions.c.id)

@@ -23,6 +23,15 @@ class Policy(Struct, frozen=True):
             hide_sensitive, tuple(filter(None, names)), frozenset(filter(None, map(author_name, authors)))
         )
 
+    def plus(self, other: "Policy") -> "Policy":
+        """Hides what either of them hides."""
+        return Policy(
+            self.hide_sensitive or other.hide_sensitive,
+            tuple(dict.fromkeys(self.blocked_hosts + other.blocked_hosts)),
+            self.blocked_authors | other.blocked_authors,
+            self.closed or other.closed,
+        )
+
     def allows(self, entry: Entry) -> bool:
         if self.closed or (self.hide_sensitive and entry.extras.get("sensitive")):
             return False

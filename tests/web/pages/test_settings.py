@@ -244,3 +244,25 @@ async def test_a_project_s_rss_document_starts_from_the_one_in_force(app, grant,
     await operator.press("Save source", text=operator.value("text") + "\nkeepDays: 30")
     stored = await app.documents.in_force("source", "rss", grant.project_id)
     assert stored.level and stored.fields.keys() >= {"allowPrivateHosts", "keepDays"}
+
+
+async def test_an_admin_adds_blocks_to_the_operator_s_private_source(app, serve, settings, visitor, client):
+    source = await OdeSource(selectorMode="NONE").start(serve)
+    for author in ("Doe, Jane", "Jane", "Spammer"):
+        source.add("", author, title=author, author=author)
+    source.install(settings, "news", blockedAuthors="Spammer")
+
+    async def authors():
+        page = (await client.post("/api/v1/page", {"streams": [{"source": "news"}]})).json()
+        return {entry["author"] for entry in page["items"]}
+
+    session = await member_session(app, "ada", "admin")
+    ada, stale = [await visitor(session).open("/-/sources/blocks?source=news") for _ in range(2)]
+    assert "also blocks: spammer" in ada.text
+    await ada.press("Save blocks", authors="Doe, Jane\r\n")
+    assert await authors() == {"Jane"}
+    assert "meanwhile" in (await stale.press("Save blocks", hosts="ads.example")).problem
+    lab = await member(app, "ada", "admin", "lab")
+    assert (await app.config.of(lab.project_id)).policies["news"].blocked_authors == {"spammer"}
+    await (await ada.open("/-/sources/blocks?source=news")).press("Save blocks", authors="")
+    assert await authors() == {"Jane", "Doe, Jane"}

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Table, Text
 
-from headwater.store.tables.base import CREDENTIALS, DOCUMENTS, Id, metadata
+from headwater.store.tables.base import CREDENTIALS, DOCUMENTS, FEEDS, Id, metadata
 
 projects = Table(
     "projects",
@@ -154,6 +154,16 @@ documents = Table(
     Column("text", Text, nullable=False),
     Column("by_operator", Boolean, nullable=False),
     info=DOCUMENTS,
+)
+
+# What a project blocks on a source, on top of what the source's document blocks.
+project_policies = Table(
+    "project_policies",
+    metadata,
+    Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE"), primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("policy", Text, nullable=False),
+    info=FEEDS,
 )
 
 audit = Table(

@@ -109,7 +109,14 @@ def _as_ode(entry: Entry, caller: _Caller) -> Entry:
 
 def routes(app: App) -> list[BaseRoute]:
     return [
-        route(DEFAULT_PATH + path, _handler(endpoint), (method,), needs="feeds:read", errors=error_reply)
+        route(
+            DEFAULT_PATH + path,
+            _handler(endpoint),
+            (method,),
+            needs="feeds:read",
+            errors=error_reply,
+            audited=True,
+        )
         for method, path, endpoint in Endpoints(FeedsAsSource(app)).routes()
     ]
 

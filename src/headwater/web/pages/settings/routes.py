@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute
 
 from headwater.web.pages.routing import FEED, form_route, page_route
-from headwater.web.pages.settings import account, alerts, credentials, models, people, sources
+from headwater.web.pages.settings import account, alerts, blocks, credentials, models, people, sources
 
 
 def routes() -> list[BaseRoute]:
@@ -16,6 +16,8 @@ def routes() -> list[BaseRoute]:
         form_route("/-/sources/remove", "admin", sources.remove, sources.sources),
         page_route("/-/sources/document", "admin", sources.document),
         form_route("/-/sources/document", "admin", sources.save, sources.document),
+        page_route("/-/sources/blocks", "admin", blocks.show),
+        form_route("/-/sources/blocks", "admin", blocks.save, blocks.show),
         page_route("/-/models", "admin", models.models),
         form_route("/-/models", "operator", models.connect, models.models),
         form_route("/-/models/{id}", "operator", models.save, models.models),
