@@ -250,6 +250,8 @@ class App:
                 schedules.routine,
                 Routine(self.outbox.enqueue_due, 10),
                 Routine(self._poll, 0),
+                # It comes a little after the chores, whose deletions make the room.
+                Routine(self.db.shrink, 3600, first_after_seconds=30),
                 *map(chore, [*chores, self.runs.tidy]),
             ]
         async with self.jobs.working(kinds, routines, serves=serves):

@@ -20,8 +20,11 @@ async def test_a_stored_home_opens_whole(settings, version):
     facts = json.loads(stored.with_suffix(".json").read_text())
     restore(settings, stored, force=True)
     async with open_app(settings) as app:
+        await app.catalog.index()
         rows, access = await app.db.read(row_counts), app.access
-        assert all(rows[name] == count for name, count in facts["rows"].items() if name in rows)
+        # Format 0002 adds /all.
+        expected = facts["rows"] | {"feeds": 2}
+        assert {name: rows[name] for name in expected if name in rows}.items() <= expected.items()
         grant = await access.grants.for_token(facts["token"])
         feed = await app.feeds.get(grant, "found")
         assert (feed.definition.prompt, feed.definition.schedule) == ("Volcanoes", "0 7 * * *")

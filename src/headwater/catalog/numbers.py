@@ -10,9 +10,16 @@ from headwater.store.tables.catalog import arrival_counter
 FAR = 2**62
 
 _2026 = 20_454 * clock.DAY
+
+
+def of_the_clock() -> int:
+    """A number that rises by a thousand a second, which is faster than ids are used."""
+    return max(clock.now() - _2026, 0) // 1000
+
+
 # A process draws no number below the millisecond of its start. So a database that is put back from any
 # kind of copy does not give out ids again which cursors and apps remember.
-_LOWEST = max(clock.now() - _2026, 0) // 1000
+_LOWEST = of_the_clock()
 _LATEST = select(arrival_counter.c.number)
 
 

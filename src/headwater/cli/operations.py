@@ -1,5 +1,7 @@
 """Looking after an installation: backup, restore, move-to-postgres and doctor."""
 
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +25,7 @@ def backup(
 
     archive = file / f"headwater-{timestamp()}.zip" if file.is_dir() else file
     settings = load_settings()
+    _unwind_when_stopped()
     if shortfall := back_up(settings, archive):
         raise Conflict(f"{archive} was written, but do not rely on it. {shortfall}")
     typer.echo(f"Saved {settings.home} as {archive}. It holds the key to your secrets, so keep it private.")
@@ -38,6 +41,7 @@ def restore(
     from headwater.settings import load_settings
 
     settings = load_settings()
+    _unwind_when_stopped()
     aside = backup.restore(settings, file, force=force)
     typer.echo(f"Restored {file} into {settings.home}.")
     if aside:
@@ -77,3 +81,11 @@ async def doctor() -> None:
         typer.echo(printable(f"{finding.level:<8} {finding.subject}: {finding.message}"))
     typer.echo(f"Problems found: {problems}.")
     raise typer.Exit(1 if problems else 0)
+
+
+def _unwind_when_stopped() -> None:
+    """By default these signals end the process at once, and the staged copy of the database would stay."""
+    for name in {"SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
+        # Under `nohup`, a hang-up stays ignored.
+        if signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:
+            signal.signal(signal.Signals[name], lambda number, _: sys.exit(128 + number))

@@ -49,9 +49,12 @@ async def _prepare(link: bool) -> tuple[str, bool]:
     from headwater.access.grants import OPERATOR
     from headwater.access.sessions import LINK_PATH
     from headwater.errors import Conflict, Unavailable
+    from headwater.store.outages import keep_reserve
 
     async with as_operator() as (app, grant):
         app.access.keyring.check()
+        if app.db.is_sqlite:
+            keep_reserve(app.settings.home)
         try:
             await app.access.secrets.check_key()
         except Conflict as error:

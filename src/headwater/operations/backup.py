@@ -9,8 +9,7 @@ import sqlite3
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import exc
@@ -22,13 +21,14 @@ from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound, Unavai
 from headwater.jobs.presence import any_here, living
 from headwater.jobs.service import QUEUE_FILE
 from headwater.operations.copying import IN_USE, copy_tables, holds_data, snapshot
+from headwater.operations.counters import last_ids, skip_lost_ids
+from headwater.operations.staging import staging
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE
 from headwater.store.schema import open_database
 
 FOLDERS = ("sources", "models", "webhooks", "projects")
 
-_STAGE = ".headwater-"
 _DATABASE_FILES = [
     name + end for name in (SQLITE_FILE, QUEUE_FILE) for end in ("", "-wal", "-shm", "-journal")
 ]
@@ -45,7 +45,7 @@ def back_up(settings: Settings, archive: Path) -> str | None:
     """
     if archive.exists():
         raise Conflict(f"{archive} exists already. Name a new file.")
-    with _staging(archive.parent) as stage:
+    with staging(archive.parent) as stage:
         _dump(settings, stage)
         draft = stage / "draft.zip"
         draft.touch(0o600)
@@ -68,14 +68,15 @@ def restore(settings: Settings, archive: Path, *, force: bool = False) -> Path |
     if not archive.is_file():
         raise NotFound(f"There is no file {archive}.")
     home = settings.home
-    with _staging(home, create=True) as stage:
+    with staging(home, create=True) as stage:
         _unpack(archive, stage)
         key = stage / KEY_FILE
         if settings.key and key.exists():
             if key.read_bytes().strip() != os.fsencode(settings.key):
                 raise Conflict("HEADWATER_KEY is not this backup's key. Unset it to use the backup's.")
             key.unlink()
-        occupied = _is_occupied(settings) or _documents(home)
+        has_data, used_ids = _present_state(settings)
+        occupied = has_data or _documents(home)
         if occupied and not force:
             raise Conflict(
                 f"The home {home} or its database already holds data. Restore into an empty one, or add "
@@ -85,7 +86,9 @@ def restore(settings: Settings, archive: Path, *, force: bool = False) -> Path |
         keep = occupied or _differ(home / KEY_FILE, key)
         aside = Path(tempfile.mkdtemp(prefix=f"replaced-{timestamp()}-", dir=home)) if keep else None
         # Opening the copy migrates it, or refuses it as too new, before anything is replaced.
-        with closing(open_database(Settings(home=stage))) as saved:
+        with closing(open_database(Settings(home=stage, key=settings.key))) as saved:
+            with saved.writing() as connection:
+                skip_lost_ids(connection, used_ids)
             if settings.database_url:
                 if aside:
                     _dump(settings, aside)
@@ -141,21 +144,23 @@ def _unpack(archive: Path, stage: Path) -> None:
             (stage / name).chmod(0o600)
 
 
-def _is_occupied(settings: Settings) -> bool:
+def _present_state(settings: Settings) -> tuple[bool, dict[str, int]]:
+    """Whether the database holds data, and the last ids that it gave out. Raises if it is in use."""
     try:
         with closing(open_database(settings)) as db, db.reading() as connection:
             in_use, occupied = bool(living(connection, settings.home)), holds_data(connection)
+            used_ids = last_ids(connection)
     except (exc.DatabaseError, HeadwaterError) as error:
         if not settings.database_url:
             # A file that is damaged or too new is a reason to restore, and is still worth keeping.
-            in_use, occupied = any_here(settings.home), True
+            in_use, occupied, used_ids = any_here(settings.home), True, {}
         elif isinstance(error, Conflict):
             raise Conflict("A newer Headwater wrote this database. Restore into an empty one.") from None
         else:
             raise
     if in_use:
         raise Conflict(IN_USE)
-    return occupied
+    return occupied, used_ids
 
 
 def _differ(old: Path, new: Path) -> bool:
@@ -187,16 +192,3 @@ def _documents(home: Path) -> list[Path]:
         for name in sorted(names)
         if (path := Path(parent, name)).is_file()
     ]
-
-
-@contextmanager
-def _staging(parent: Path, *, create: bool = False) -> Iterator[Path]:
-    """A private folder beside the result, so that a rename finishes the work."""
-    try:
-        if create:
-            parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=_STAGE, dir=parent) as stage:
-            yield Path(stage)
-    except OSError as error:
-        name = error.filename if error.filename and _STAGE not in str(error.filename) else parent
-        raise Unavailable(f"Could not use {name}: {error.strerror}.") from None

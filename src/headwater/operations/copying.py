@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from hashlib import blake2b
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, delete, exc, func, insert, select, text
+from sqlalchemy import Connection, Row, Table, delete, exc, insert, select, text
 
 from headwater.errors import Conflict
+from headwater.operations.counters import continue_after, last_ids
 from headwater.store.database import Database, lock
 from headwater.store.tables import metadata
+from headwater.store.tables.catalog import derived_versions
 
 IN_USE = "A server or a run is using this database. Stop it first."
 
@@ -17,7 +19,7 @@ _BATCH = 500
 # These describe the processes of one database, and mean nothing in another.
 _LOCAL = ("revisions", "workers")
 # What opening a new home creates by itself.
-_ROWS_WHEN_NEW = {"projects": 1, "users": 1}
+_ROWS_WHEN_NEW = {"projects": 1, "users": 1, "feeds": 1, "subscriptions": 1, "arrival_counter": 1}
 
 
 @contextmanager
@@ -56,8 +58,10 @@ def copy_tables(source: Connection, target: Connection) -> dict[str, int]:
             arrived.add(rows)
         if (sent.count, sent.digest) != (arrived.count, arrived.digest):
             raise Conflict(f"The copy of {table.name} differs from the original, so nothing was copied.")
-        _carry_counter(source, target, table)
         counts[table.name] = sent.count
+    continue_after(target, last_ids(source))
+    # The search index is not copied. Without its version, it is made again in the background.
+    target.execute(delete(derived_versions).where(derived_versions.c.name == "terms"))
     if target.dialect.name != "sqlite":
         target.exec_driver_sql("ANALYZE")
     return counts
@@ -69,7 +73,7 @@ def holds_data(connection: Connection) -> bool:
             select(text("1")).select_from(table).offset(_ROWS_WHEN_NEW.get(table.name, 0)).limit(1)
         ).first()
         for table in _tables()
-        if table.name != "sign_in_links"
+        if table.name not in ("sign_in_links", "derived_versions")
     )
 
 
@@ -90,24 +94,3 @@ def _tables() -> list[Table]:
 
 def _batches(connection: Connection, table: Table) -> Iterator[Sequence[Row[Any]]]:
     return connection.execute(select(table).execution_options(yield_per=_BATCH)).partitions()
-
-
-def _carry_counter(source: Connection, target: Connection, table: Table) -> None:
-    """Ids are never reused, so the next one must also pass those of rows that were deleted."""
-    column = table.autoincrement_column
-    if column is None:
-        return
-    names = {"table": table.name, "column": column.name}
-    sequence = "pg_get_serial_sequence(:table, :column)"
-    if source.dialect.name == "sqlite":
-        counter = "SELECT seq FROM sqlite_sequence WHERE name = :table"
-    else:
-        counter = f"SELECT pg_sequence_last_value({sequence})"
-    last = max(source.scalar(text(counter), names) or 0, source.scalar(select(func.max(column))) or 0)
-    if not last:
-        return
-    if target.dialect.name != "sqlite":
-        target.execute(text(f"SELECT setval({sequence}, :last)"), {**names, "last": last})
-    elif table.kwargs.get("sqlite_autoincrement"):
-        target.execute(text("DELETE FROM sqlite_sequence WHERE name = :table"), names)
-        target.execute(text("INSERT INTO sqlite_sequence VALUES (:table, :last)"), {**names, "last": last})

@@ -8,8 +8,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Literal, NamedTuple
 
-from sqlalchemy import exc
+from sqlalchemy import Connection, exc, func, select
 
+from headwater import clock
 from headwater.access.grant import Grant
 from headwater.access.keyring import KEY_FILE
 from headwater.app import App, open_app
@@ -20,8 +21,14 @@ from headwater.inference.endpoint import Endpoint, ModelDocument, Refusal
 from headwater.operations.configuration import check_settings
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE
+from headwater.store.tables.catalog import items
+from headwater.store.tables.feeds import feeds
+from headwater.store.tables.runs import runs, workers
+from headwater.store.tables.subscriptions import polls
 
 MIN_FREE_BYTES = 200 * 2**20
+MAX_CLOCK_ERROR = 5 * clock.MINUTE
+_LOCK_SECONDS = 5
 
 _RESTORE = "Run `headwater restore --force FILE` with your latest backup."
 
@@ -66,6 +73,7 @@ def _explain(error: HeadwaterError | exc.DatabaseError, settings: Settings) -> s
 async def _installation(app: App) -> AsyncIterator[Finding]:
     await app.access.grants.operator()
     yield await _check("key", partial(_key, app))
+    yield await _check("clock", partial(app.db.read, _clock))
     if await app.jobs.are_served():
         yield Finding("ok", "server", "It is running.")
     else:
@@ -172,7 +180,33 @@ async def _database(app: App) -> str:
     verdict = await app.db.read(lambda c: c.exec_driver_sql("PRAGMA quick_check(1)").scalar())
     if verdict != "ok":
         raise Conflict(f"{SQLITE_FILE} is damaged. {_RESTORE}")
+    if await asyncio.to_thread(app.db.is_locked, _LOCK_SECONDS):
+        raise Conflict(
+            f"Another program has locked {SQLITE_FILE}, so nothing can be stored. End that program."
+        )
     return "SQLite, and its file is sound."
+
+
+def _clock(connection: Connection) -> str:
+    now = clock.now()
+    if connection.dialect.name != "sqlite":
+        theirs = clock.to_micros(connection.execute(select(func.now())).scalar_one())
+        if abs(theirs - now) > MAX_CLOCK_ERROR:
+            raise Conflict(
+                f"It says {_time(now)}, and PostgreSQL's says {_time(theirs)}. Correct the wrong one."
+            )
+    stamps = (polls.c.turn_at, items.c.arrived_at, feeds.c.updated_at, runs.c.created_at, workers.c.seen_at)
+    latest = max(connection.scalar(select(func.max(stamp))) or 0 for stamp in stamps)
+    if latest > now + MAX_CLOCK_ERROR:
+        raise Conflict(
+            f"It says {_time(now)}, but something was stored at {_time(latest)}. If the clock is behind, "
+            "correct it now, or new entries get wrong dates. If it is right, it was ahead for a while."
+        )
+    return "No stored time lies in the future."
+
+
+def _time(micros: int) -> str:
+    return clock.from_micros(micros).strftime("%Y-%m-%d %H:%M UTC")
 
 
 async def _key(app: App) -> str:

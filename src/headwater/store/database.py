@@ -16,6 +16,8 @@ from sqlalchemy.sql.dml import UpdateBase
 
 from headwater.errors import Invalid, Unavailable
 from headwater.settings import Settings
+from headwater.store.outages import BUSY_SECONDS, WriteOutage, cause_of
+from headwater.store.shrinking import shrink
 from headwater.store.tables.base import revisions
 
 T = TypeVar("T")
@@ -23,7 +25,6 @@ Args = TypeVarTuple("Args")
 Revision = Literal["credentials", "documents", "feeds"]
 
 SQLITE_FILE = "headwater.db"
-_BUSY_SECONDS = 60
 _READERS = 4
 _POSTGRES_WRITERS = 4
 _LOOK_SECONDS = 0.02
@@ -73,6 +74,7 @@ class Database:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
         event.listen(self.engine, "after_execute", _note_change)
+        self.outage = WriteOutage()
         self._readers = ThreadPoolExecutor(_READERS, "read")
         self._writers = ThreadPoolExecutor(1 if self.is_sqlite else _POSTGRES_WRITERS, "write")
         self._inline: sqlite3.Connection | None = None
@@ -118,7 +120,8 @@ class Database:
         except exc.DBAPIError as error:
             if not (isinstance(error, exc.OperationalError) or error.connection_invalidated):
                 raise
-            reason = str(error.orig).strip().partition("\n")[0]
+            self.outage.failed(error)
+            reason = cause_of(error) or str(error.orig).strip().partition("\n")[0]
             raise Unavailable(f"The database is not available: {reason}", retry_after=2) from error
 
     @contextmanager
@@ -126,8 +129,7 @@ class Database:
         with self.reading() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if flush else 'NORMAL'}")
-                # IMMEDIATE waits for the write lock now; taking it later can fail without waiting.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                self.outage.begin_sqlite(connection)
             else:
                 connection.exec_driver_sql(
                     _BEGIN_POSTGRES + "; SET LOCAL synchronous_commit = off" * (not flush)
@@ -140,6 +142,7 @@ class Database:
                     raising = update(revisions).where(revisions.c.name == name)
                     connection.execute(raising.values(number=revisions.c.number + 1))
                 connection.exec_driver_sql("COMMIT")
+                self.outage.succeeded()
                 if changed:
                     Database._changes = object()
             except BaseException:
@@ -148,7 +151,7 @@ class Database:
                 raise
 
     def is_locked(self, seconds: float) -> bool:
-        """Whether another program keeps SQLite's write lock that long. A write would wait a minute for it."""
+        """Whether another program keeps SQLite's write lock that long. A write would wait far longer."""
         if self.is_sqlite:
             with closing(sqlite3.connect(str(self.url.database), timeout=seconds)) as probe:
                 try:
@@ -157,7 +160,16 @@ class Database:
                     return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
         return False
 
+    async def shrink(self) -> None:
+        def call() -> None:
+            with self.reading() as connection:
+                shrink(connection)
+
+        if self.is_sqlite:
+            await asyncio.get_running_loop().run_in_executor(self._writers, call)
+
     def close(self) -> None:
+        self.outage.closing = True
         self._readers.shutdown()
         self._writers.shutdown()
         if self._inline:
@@ -187,7 +199,7 @@ def _sqlite_engine(url: URL) -> Engine:
     engine = create_engine(
         url,
         isolation_level="AUTOCOMMIT",
-        connect_args={"timeout": _BUSY_SECONDS},
+        connect_args={"timeout": BUSY_SECONDS},
         pool_size=_READERS + 2,
         pool_use_lifo=True,
         hide_parameters=True,
@@ -196,6 +208,8 @@ def _sqlite_engine(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
         connection.execute("PRAGMA foreign_keys=ON")
+        # Otherwise the log keeps the size of the largest transaction.
+        connection.execute(f"PRAGMA journal_size_limit={64 * 2**20}")
 
     return engine
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, exc, inspect
 from headwater.errors import Conflict, Unavailable
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE, Database, database_url, lock
+from headwater.store.outages import spend_reserve_if_full
 from headwater.store.shrinking import require_shrinking, shrink
 
 # The newest migration. Knowing it here keeps Alembic's import off an ordinary start.
@@ -24,6 +25,7 @@ def open_database(settings: Settings) -> Database:
         if database.is_sqlite and not (file := settings.home / SQLITE_FILE).exists():
             # It holds private addresses, and a home that was there already may be open to other users.
             file.touch(0o600)
+        spend_reserve_if_full(settings.home)
         with database.reading() as connection:
             if _version(connection) == VERSION:
                 return database

@@ -65,6 +65,11 @@ class Sync:
             return {}
         now, late = clock.now(), []
         mine = [status for id, status in statuses.items() if id in ids]
+        if cause := self._db.outage.cause:
+            # No poll can start or leave a note, so the page says why and does not wait.
+            stalled = (one.subscription_id for one in mine if one.due_at <= now)
+            note: tuple[NoteKind, str] = ("FAILED", f"New entries cannot be stored, because {cause}.")
+            return _problems(statuses, ids) | dict.fromkeys(stalled, note)
         if timeout > 0:
             waits: defaultdict[float, list[int]] = defaultdict(list)
             for one in mine:

@@ -119,6 +119,7 @@ async def page(request: Request, app: App, grant: Grant, template: str, /, **val
         values |= {
             "feed_links": Markup(links),
             "waiting": await app.catalog.inbox.count(grant) if grant.allows("catalog:read") else 0,
+            "outage": app.db.outage.cause,
             "done": _DONE.get(request.query_params.get("done", "")),
         }
     return render(request, template, layout="frame.html", grant=grant, **values)

@@ -1,0 +1,78 @@
+"""A database that can be read but not written, a backup that is stopped, and a file that should shrink."""
+
+import asyncio
+import signal
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+
+from headwater.errors import Unavailable
+from headwater.operations.backup import back_up
+from headwater.operations.staging import staging
+from headwater.store import outages
+from headwater.store.database import SQLITE_FILE
+from tests.support.homes import Blogs
+from tests.support.postgres import sqlite_only
+from tests.support.server import running, sign_in
+
+STOPPED_HALFWAY = """
+import os, sys, zipfile
+from headwater.cli.main import main
+
+number = int(sys.argv.pop(1))
+zipfile.ZipFile.write = lambda *_: os.kill(os.getpid(), number)
+main()
+"""
+
+
+def locking(settings):
+    other = sqlite3.connect(settings.home / SQLITE_FILE, isolation_level=None)
+    other.execute("BEGIN IMMEDIATE")
+    return closing(other)
+
+
+@sqlite_only
+async def test_reading_goes_on_while_another_program_locks_the_database(
+    app, grant, serve, advance, monkeypatch
+):
+    monkeypatch.setattr(outages, "NOTICE_SECONDS", 0)
+    monkeypatch.setattr(outages, "PATIENCE_SECONDS", 0.3)
+    blogs, session = await Blogs().start(serve), await sign_in(app)
+    async with running(app) as client:
+        await client.put("/api/v1/feeds/news", {"streams": [{"source": "rss", "selector": blogs.url}]})
+        assert len((await client.post("/api/v1/page", {"feed": "news"})).json()["items"]) == 3
+        advance(86400)
+        with locking(app.settings):
+            with pytest.raises(Unavailable, match="locked"):
+                await app.sync.poll_due()
+            page = (await client.post("/api/v1/page", {"feed": "news"})).json()
+            assert len(page["items"]) == 3 and "locked" in page["notes"][0]["message"]
+            shown = await client.get("/news", session=session)
+            assert shown.status == 200 and "Harbour" in shown.text and "has locked" in shown.text
+            refused = await client.delete("/api/v1/feeds/news")
+            assert refused.status == 503 and "locked" in refused.text
+        await app.sync.poll_due()
+        assert (await client.post("/api/v1/page", {"feed": "news"})).json()["notes"] == []
+        assert "locked" not in (await client.get("/news", session=session)).text
+
+
+@sqlite_only
+async def test_a_stopped_backup_leaves_nothing_and_the_next_clears_up_after_a_killed_one(
+    app, environment, tmp_path
+):
+    folder = tmp_path / "backups"
+    folder.mkdir()
+
+    async def left_by(stop):
+        command = (sys.executable, "-c", STOPPED_HALFWAY, str(stop.value), "backup", str(folder))
+        assert await (await asyncio.create_subprocess_exec(*command, env=environment)).wait() != 0
+        return [path.name for path in folder.iterdir()]
+
+    assert await left_by(signal.SIGTERM) == []
+    (left,) = await left_by(signal.SIGKILL)
+    assert left.startswith("unfinished")
+    with staging(folder) as under_way:
+        back_up(app.settings, folder / "b.zip")
+        assert set(folder.iterdir()) == {under_way, folder / "b.zip"}
