@@ -207,7 +207,7 @@ class App:
     def runs(self) -> Runs:
         from headwater.runs.runs import Runs
 
-        return Runs(self.settings, self.db, self.access, self.feeds, self.jobs)
+        return Runs(self.settings, self.db, self.access, self.feeds, self.catalog.readers, self.jobs)
 
     @cached_property
     def channels(self) -> Channels:

@@ -30,13 +30,6 @@ def hide_secrets(entry: Entry, secrets: Collection[str]) -> Entry:
     def link(url: str | None) -> str | None:
         return url if url and not any(secret in url for secret in secrets) else None
 
-    def hidden(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: hidden(member) for key, member in value.items()}
-        if isinstance(value, list | tuple):
-            return [hidden(member) for member in value]
-        return without_secrets(value, secrets) if isinstance(value, str) else value
-
     linked = replace(
         entry,
         url=link(entry.url) or "",
@@ -45,8 +38,17 @@ def hide_secrets(entry: Entry, secrets: Collection[str]) -> Entry:
         enclosures=tuple(enclosure for enclosure in entry.enclosures if link(enclosure.url)),
     )
     fields = msgspec.to_builtins(linked)
-    fields |= {name: hidden(fields[name]) for name in _FOREIGN_FIELDS}
+    fields |= {name: hidden_in(fields[name], secrets) for name in _FOREIGN_FIELDS}
     return msgspec.convert(fields, Entry)
+
+
+def hidden_in(value: Any, secrets: Collection[str]) -> Any:
+    """A JSON value without the secrets in any of its texts."""
+    if isinstance(value, dict):
+        return {key: hidden_in(member, secrets) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [hidden_in(member, secrets) for member in value]
+    return without_secrets(value, secrets) if isinstance(value, str) else value
 
 
 def without_secrets(text: str, secrets: Iterable[str]) -> str:

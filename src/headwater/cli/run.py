@@ -99,6 +99,9 @@ async def show(
     _print_run(run, as_json)
     for turn in () if as_json else run.turns:
         typer.echo(printable(f"Turn {turn.number}: {turn.model} as {turn.role}, {turn.seconds:g} s"))
+        if turn.withheld:
+            typer.echo(f"  {turn.withheld}")
+            continue
         for name, body in (("request", turn.request), ("response", turn.response)):
             typer.echo(printable(f"  {name}: {json.dumps(body, ensure_ascii=False)}"))
 

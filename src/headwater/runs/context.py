@@ -19,6 +19,7 @@ from headwater.inference.model import Model
 from headwater.markup import storable
 from headwater.runs.budgets import read_budget, spend
 from headwater.runs.gates import why_gated
+from headwater.runs.provenance import Provenance, Quoted, fingerprints
 from headwater.runs.record import FEED_DELETED, SELECT_RUNS, Result, Run, Status, to_json, to_run
 from headwater.runs.runs import Runs
 from headwater.runs.turns import store_turn, stored_body
@@ -53,6 +54,7 @@ class RunContext:
         self.reported: dict[str, Any] = {}
         # Kept here because a `Halted` that leaves a task becomes a plain cancellation, without its reason.
         self.halted: Halted | None = None
+        self._policies: dict[str, str] | None = None
         self._runs = service
         self._db = service.db
         self._starter: str = row.starter
@@ -71,6 +73,9 @@ class RunContext:
             )
         except Forbidden as error:
             raise self._halt("failed", "The asker has lost access." if asking else error.message) from None
+        if self._policies is None:
+            # A run takes its grant before it reads anything.
+            self._policies = fingerprints((await self._runs.readers.of(held)).project.policies)
         return msgspec.structs.replace(
             held,
             scopes=held.scopes & (READ_SCOPES if asking else _FEED_RUN_SCOPES),
@@ -81,14 +86,24 @@ class RunContext:
         )
 
     async def chat(
-        self, model: Model, messages: Sequence[Message], *, key: str | None = None, **options: Any
+        self,
+        model: Model,
+        messages: Sequence[Message],
+        *,
+        key: str | None = None,
+        quoted: list[Quoted] | None = None,
+        **options: Any,
     ) -> Completion:
-        """One turn. If this run has stored a turn under `key`, that is the answer."""
+        """One turn. If this run has stored a turn under `key`, that is the answer.
+
+        With `quoted`, all the entries that the messages draw on, the turn outlives a block of others.
+        """
         if stored := await self._db.read(self._before_turn, key):
             return msgspec.json.decode(stored, type=Completion)
         began = time.monotonic()
 
-        async def store(body: bytes, key: str | None, tokens: int) -> None:
+        async def store(fields: dict[str, Any], key: str | None, tokens: int) -> None:
+            body = msgspec.json.encode({**fields, "provenance": Provenance(self._policies or {}, quoted)})
             milliseconds = round((time.monotonic() - began) * 1000)
             columns = {"key": key, "role": model.role, "model": model.name, "milliseconds": milliseconds}
             await self._db.write(self._store_turn, body, tokens, columns, flush=False)
@@ -97,12 +112,11 @@ class RunContext:
             completion = await model.chat(messages, **options)
         except HeadwaterError as error:
             failure = {"request": {"messages": messages}, "response": {"error": storable(error.message)}}
-            await store(msgspec.json.encode(failure), None, 0)
+            await store(failure, None, 0)
             raise
-        body = msgspec.json.encode(completion)
         # A server that reports no usage must not be a way around the budget.
         counted = completion.prompt_tokens + completion.completion_tokens
-        await store(body, key, counted or cost(completion))
+        await store(msgspec.structs.asdict(completion), key, counted or cost(completion))
         return completion
 
     async def once(self, key: str, make: Callable[[], Awaitable[T]], type: Any = Any) -> T:

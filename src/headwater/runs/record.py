@@ -39,6 +39,8 @@ class Turn(Struct, frozen=True, kw_only=True, rename="camel"):
     seconds: float
     request: dict[str, Any]
     response: dict[str, Any]
+    # Why the request and response are left empty for this caller.
+    withheld: str | None = None
 
 
 class Run(Struct, frozen=True, kw_only=True, rename="camel"):

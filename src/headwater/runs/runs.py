@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, o
 from headwater import clock
 from headwater.access.access import Access
 from headwater.access.grant import Grant
+from headwater.catalog.reader import Readers
 from headwater.config.feed import Feed
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge, TooMany
 from headwater.feeds.service import Feeds
@@ -35,11 +36,14 @@ _TIDY_BATCH = 20
 
 
 class Runs:
-    def __init__(self, settings: Settings, db: Database, access: Access, feeds: Feeds, jobs: Jobs) -> None:
+    def __init__(
+        self, settings: Settings, db: Database, access: Access, feeds: Feeds, readers: Readers, jobs: Jobs
+    ) -> None:
         self.settings = settings
         self.db = db
         self.access = access
         self.feeds = feeds
+        self.readers = readers
         self.gates = Gates(db, feeds)
         self.jobs = jobs
 
@@ -116,7 +120,7 @@ class Runs:
         run = to_run(await self._row(grant, id))
         if not (turns and run.turn_count):
             return run
-        return msgspec.structs.replace(run, turns=await self.db.read(read_turns, id, 0, TURNS_PER_PAGE))
+        return msgspec.structs.replace(run, turns=await self.turns(grant, id))
 
     async def turns(
         self, grant: Grant, id: str, after: int = 0, limit: int = TURNS_PER_PAGE
@@ -124,7 +128,8 @@ class Runs:
         """The turns whose number is above `after`. The first is number 1."""
         run = await self.get(grant, id, turns=False)
         after = min(max(after, 0), run.turn_count)
-        return await self.db.read(read_turns, id, after, min(max(limit, 1), TURNS_PER_PAGE))
+        reader = await self.readers.of(grant)
+        return await self.db.read(read_turns, reader, id, after, min(max(limit, 1), TURNS_PER_PAGE))
 
     async def list(
         self, grant: Grant, slug: str | None = None, limit: int = 20, *, kinds: Collection[str] = ()

@@ -10,6 +10,9 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, bindparam, insert, select
 
+from headwater.catalog.hiding import hidden_in
+from headwater.catalog.reader import Reader
+from headwater.runs.provenance import Provenance, fingerprints, why_withheld
 from headwater.runs.record import Turn
 from headwater.store.tables.runs import turns
 
@@ -19,6 +22,7 @@ _FIRST = select(turns.c.body).where(turns.c.run_id == bindparam("run"), turns.c.
 class _Exchange(msgspec.Struct):
     request: dict[str, Any]
     response: dict[str, Any]
+    provenance: Provenance = Provenance()
 
 
 def store_turn(connection: Connection, run_id: str, number: int, body: bytes, **columns: object) -> None:
@@ -33,21 +37,29 @@ def stored_body(connection: Connection, run_id: str, key: str) -> bytes | None:
     return None if packed is None else _inflate(packed, _first(connection, run_id))
 
 
-def read_turns(connection: Connection, run_id: str, after: int, limit: int) -> list[Turn]:
+def read_turns(connection: Connection, reader: Reader, run_id: str, after: int, limit: int) -> list[Turn]:
+    """A turn that this reader may not see is listed without its request and response."""
     query = select(turns).where(turns.c.run_id == run_id, turns.c.number > after)
     rows = connection.execute(query.order_by(turns.c.number).limit(limit)).all()
-    first = _first(connection, run_id) if rows else b""
+    if not rows:
+        return []
+    first = _first(connection, run_id)
+    # The first turn's policies count for all, because a resumed run goes on with what it read before.
+    read_under = msgspec.json.decode(first, type=_Exchange).provenance.policies
+    same_policies = fingerprints(reader.project.policies).items() <= read_under.items()
     found = []
     for row in rows:
         exchange = msgspec.json.decode(_inflate(row.body, first), type=_Exchange)
+        withheld = why_withheld(reader, exchange.provenance.quoted, same_policies=same_policies)
         found.append(
             Turn(
                 number=row.number,
                 role=row.role,
                 model=row.model,
                 seconds=row.milliseconds / 1000,
-                request=exchange.request,
-                response=exchange.response,
+                request={} if withheld else hidden_in(exchange.request, reader.all_secrets),
+                response={} if withheld else hidden_in(exchange.response, reader.all_secrets),
+                withheld=withheld,
             )
         )
     return found

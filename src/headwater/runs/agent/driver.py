@@ -10,6 +10,7 @@ from headwater.inference.errors import ContextOverflow, NoToolSupport
 from headwater.inference.model import Model
 from headwater.markup import counted
 from headwater.runs.context import RunContext
+from headwater.runs.provenance import Quoted
 from headwater.tools.dispatcher import Dispatcher
 from headwater.tools.memory import Memory, key_of
 from headwater.tools.results import short
@@ -34,6 +35,7 @@ class RunDriver:
         self._run, self._tools, self._model = run, tools, model
         # The title of each entry that was read.
         self._read: dict[tuple[str, str], str] = {}
+        self._origins: set[Quoted | None] = set()
         self._picked: set[str] = set()
         self._minted: set[str] = set()
         self._unavailable: dict[str, str] = {}
@@ -54,7 +56,7 @@ class RunDriver:
         async def ask() -> _Turn:
             try:
                 reply = await self._run.chat(
-                    self._model, messages, key=key, tools=tools, max_tokens=max_tokens
+                    self._model, messages, key=key, quoted=self._quoted(), tools=tools, max_tokens=max_tokens
                 )
             except ContextOverflow as error:
                 return _Turn(overflow=error.message, context=error.context)
@@ -72,7 +74,9 @@ class RunDriver:
 
     async def answer(self, key: str, messages: list[Message], **options: Any) -> Completion:
         """A turn without tools or thinking."""
-        return await self._run.chat(self._model, messages, key=key, thinking=False, **options)
+        return await self._run.chat(
+            self._model, messages, key=key, quoted=self._quoted(), thinking=False, **options
+        )
 
     async def first(self, name: str, arguments: Fields, max_tokens: int) -> ToolResult:
         """A call that code makes before the model has said anything, so its arguments are no model's."""
@@ -106,12 +110,17 @@ class RunDriver:
         effects = result.effects
         # A result that is replayed did not pass the dispatcher.
         self.memory.note(effects.read)
+        foreign = [entry for entry in effects.read if entry.origin != "minted" or entry.run != self._run.id]
+        self._origins.update(map(Quoted.of, foreign))
         self._read.update((key_of(entry), entry.title) for entry in effects.read if entry.run != self._run.id)
         self._picked.update(effects.picked)
         self._minted.update(effects.minted)
         self._unavailable |= effects.unavailable
         await self._run.report(self.coverage())
         return result
+
+    def _quoted(self) -> list[Quoted] | None:
+        return None if None in self._origins else list(filter(None, self._origins))
 
     def coverage(self) -> str:
         parts = [f"read {counted(len(self._read), 'entry', 'entries')}"]
