@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from headwater.net.client import Http
     from headwater.runs.alerts.channels import Channels
     from headwater.runs.alerts.outbox import Outbox
+    from headwater.runs.alerts.service import Alerts
     from headwater.runs.runs import Runs
     from headwater.runs.sift.sift import Sift
     from headwater.runs.sift.verdicts import Verdicts
@@ -219,7 +220,22 @@ class App:
     def outbox(self) -> Outbox:
         from headwater.runs.alerts.outbox import Outbox
 
-        return Outbox(self.settings, self.db, self.access, self.feeds, self.channels, self.http, self.jobs)
+        return Outbox(
+            self.settings,
+            self.db,
+            self.access,
+            self.feeds,
+            self.catalog.readers,
+            self.channels,
+            self.http,
+            self.jobs,
+        )
+
+    @cached_property
+    def alerts(self) -> Alerts:
+        from headwater.runs.alerts.service import Alerts
+
+        return Alerts(self.db, self.config, self.arrivals, self.outbox, self.jobs)
 
     @asynccontextmanager
     async def working(self, *, serves: bool = True) -> AsyncIterator[None]:
@@ -244,11 +260,11 @@ class App:
         if serves:
             kinds += [
                 schedules.kind,
-                self.outbox.kind,
+                *self.alerts.kinds,
             ]
             routines += [
                 schedules.routine,
-                Routine(self.outbox.enqueue_due, 10),
+                *self.alerts.routines,
                 Routine(self._poll, 0),
                 # It comes a little after the chores, whose deletions make the room.
                 Routine(self.db.shrink, 3600, first_after_seconds=30),

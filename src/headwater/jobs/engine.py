@@ -90,10 +90,10 @@ class Engine:
         with options, SetWorkflowID(_prefix(kind, argument) + secrets.token_hex(8)):
             DBOS.enqueue_workflow(kind, self._workflow, kind, argument)
 
-    def debounce(self, kind: str, argument: str, quiet: float, at_most: float) -> None:
+    def debounce(self, kind: str, argument: str, partition: str, quiet: float, at_most: float) -> None:
         debouncer = Debouncer.create_async(self._workflow, debounce_timeout_sec=at_most, queue=kind)
         with (
-            SetEnqueueOptions(queue_partition_key=_prefix(kind, argument)),
+            SetEnqueueOptions(queue_partition_key=partition or _prefix(kind, argument)),
             SetWorkflowID(_prefix(kind, argument) + secrets.token_hex(8)),
         ):
             debouncer.debounce(argument, quiet, kind, argument)

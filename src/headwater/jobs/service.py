@@ -54,12 +54,14 @@ class Jobs:
         """
         self._ask(kind, argument, lambda engine: engine.enqueue(kind, argument, partition, delay))
 
-    def debounce(self, kind: str, argument: str = "", *, quiet: float, at_most: float) -> None:
+    def debounce(
+        self, kind: str, argument: str = "", *, quiet: float, at_most: float, partition: str = ""
+    ) -> None:
         """Asks for a job once nobody has for `quiet` seconds, or `at_most` seconds after the first call.
 
         A call made while the job is under way leads to another after it, so no change is overlooked.
         """
-        self._ask(kind, argument, lambda engine: engine.debounce(kind, argument, quiet, at_most))
+        self._ask(kind, argument, lambda engine: engine.debounce(kind, argument, partition, quiet, at_most))
 
     def cancel(self, kind: str, argument: str = "") -> None:
         """Takes a job that has not started out of the queue."""

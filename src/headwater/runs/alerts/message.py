@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from headwater.errors import HeadwaterError
-from headwater.timeline.entry import Origin
+from headwater.timeline.entry import Entry, Origin
 
 
 class Headline(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -16,10 +16,16 @@ class Headline(Struct, frozen=True, kw_only=True, rename="camel"):
     published_at: datetime
     summary: str | None = None
     author: str | None = None
+    source: str = ""
     stream_title: str | None = None
     origin: Origin | None = None
     # Why a prompt feed picked it.
     reason: str | None = None
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Headline":
+        shared = {name: getattr(entry, name) for name in cls.__struct_fields__ if name != "reason"}
+        return cls(**shared, reason=entry.pick.reason if entry.pick else None)
 
 
 class Message(Struct, frozen=True, kw_only=True):

@@ -6,13 +6,16 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Connection, delete, or_, select, update
 
 from headwater import clock
 from headwater.access.access import Access
 from headwater.access.grant import Grant
+from headwater.access.grants import READ_SCOPES
+from headwater.catalog.reader import Readers
 from headwater.config.feed import Feed
-from headwater.errors import HeadwaterError, Unavailable
+from headwater.errors import Forbidden, HeadwaterError, Unavailable
 from headwater.feeds.service import Feeds
 from headwater.jobs.kinds import JobKind
 from headwater.jobs.service import Jobs
@@ -25,6 +28,7 @@ from headwater.runs.record import to_json
 from headwater.settings import Settings
 from headwater.store.database import Database, upsert
 from headwater.store.tables.alerts import outbox
+from headwater.timeline.entry import Entry
 
 # When a job has used these up, `enqueue_due` asks for another.
 RETRY_WAITS = (2, 10, 30, 60, 120, 120, 120)
@@ -46,6 +50,7 @@ class Outbox:
         db: Database,
         access: Access,
         feeds: Feeds,
+        readers: Readers,
         channels: Channels,
         http: Http,
         jobs: Jobs,
@@ -56,9 +61,16 @@ class Outbox:
         self._db = db
         self._grants = access.grants
         self._feeds = feeds
+        self._readers = readers
         self._channels = channels
         self._http = http
         self._jobs = jobs
+
+    async def grant_for(self, feed: Feed) -> Grant:
+        """Alerts read as the feed's owner, but see no address and heed no personal mute."""
+        owner = await self._grants.for_owner(feed.project_id, feed.owner)
+        owner.require("feeds:read")
+        return replace(owner, scopes=owner.scopes & READ_SCOPES, operator=False, feed_id=feed.id)
 
     def message(self, feed: Feed, id: str, **content: Any) -> Message:
         link = self._public_url and f"{self._public_url.rstrip('/')}/{feed.slug}"
@@ -119,6 +131,10 @@ class Outbox:
         """Why the feed's messages wait. It may name the channel's host, so a reader is not told."""
         if not (feed.definition.webhook and grant.allows("feeds:write")):
             return None
+        try:
+            await self.grant_for(feed)
+        except Forbidden as error:
+            return Failure(error.message, clock.from_micros(clock.now()))
         query = select(outbox.c.error, outbox.c.failed_at).where(
             outbox.c.feed_id == feed.id, outbox.c.error.is_not(None)
         )
@@ -141,8 +157,21 @@ class Outbox:
         return [feed.id for feed in await self._feeds.list(grant) if feed.definition.webhook == channel]
 
     async def _send(self, feed: Feed, message: Message) -> None:
-        owner = await self._grants.for_owner(feed.project_id, feed.owner)
-        await send(self._http, await self._channels.destination(owner, str(feed.definition.webhook)), message)
+        grant = await self.grant_for(feed)
+        # A message can wait for long, and content policy holds as it stands when the message goes out.
+        reader = await self._readers.of(grant)
+        allowed = [
+            one
+            for one in message.headlines
+            if reader.allows(msgspec.convert(msgspec.to_builtins(one), Entry))
+        ]
+        if allowed or not message.headlines:
+            destination = await self._channels.destination(grant, str(feed.definition.webhook))
+            await send(self._http, destination, replace(message, headlines=allowed))
+
+
+def is_waiting(connection: Connection, feed: Feed) -> bool:
+    return connection.scalar(select(outbox.c.id).filter_by(feed_id=feed.id).limit(1)) is not None
 
 
 def add(connection: Connection, feed: Feed, message: Message, error: HeadwaterError | None = None) -> None:
