@@ -72,7 +72,7 @@ async def test_it_reaches_no_new_address_and_no_tool_outside_its_grant(stage, ap
         ]
     )
     assert all("error" in answer for answer in answers)
-    assert [feed.slug for feed in await app.feeds.list(grant)] == ["news", "watch"]
+    assert [feed.slug for feed in await app.feeds.list(grant)] == ["all", "news", "watch"]
     assert len(await app.runs.list(grant)) == 1
     rows = [row for row in await stage.world.audit() if row.run][2:]
     assert [row.outcome for row in rows] == ["denied", *["invalid"] * 3, *["denied"] * 4]

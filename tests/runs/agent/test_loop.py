@@ -44,6 +44,11 @@ def adds(*titles):
     return lambda body: calls(*(("add_item", {"id": found(body, title)["id"]}) for title in titles))
 
 
+async def item_ids(world):
+    await world.call("feed_read")
+    return [row["id"] for row in (await world.call("search_items", {"limit": 50}))["items"]]
+
+
 def recorded(path):
     reply = json.loads(shared(path).read_text())
     if "body" not in reply:
@@ -159,12 +164,13 @@ async def test_only_so_many_calls_of_a_turn_are_made(world, play):
 
 
 async def test_the_task_never_falls_out_of_a_small_context(app, grant, serve, play):
-    await make_world(app, grant, serve, [(f"Story {n}", "words " * 3000) for n in range(60)])
+    world = await make_world(app, grant, serve, [(f"Story {n}", "words " * 3000) for n in range(60)])
+    ids = await item_ids(world)
     offsets = iter(range(100))
 
     def reads_on(body):
         step = next(offsets)
-        return calls(("feed_read", {"limit": 50, "offset": step}), ("get_item", {"id": step + 1}))
+        return calls(("feed_read", {"limit": 50, "offset": step}), ("get_item", {"id": ids[step]}))
 
     run, model = await play(reads_on)
     assert run.outcome.startswith("Ran out of turns")
@@ -179,16 +185,16 @@ async def test_the_task_never_falls_out_of_a_small_context(app, grant, serve, pl
 
 @pytest.mark.parametrize("cut", ["refused", "oldest dropped"])
 async def test_a_prompt_that_did_not_fit_is_never_done(app, grant, serve, play, cut):
-    await make_world(app, grant, serve, [(f"Story {n}", "words " * 3000) for n in range(4)])
-    reading = [calls(("get_item", {"id": n})) for n in (1, 2, 3)]
-    await app.tools.call(grant, "feed_read", {})
+    world = await make_world(app, grant, serve, [(f"Story {n}", "words " * 3000) for n in range(4)])
+    ids = await item_ids(world)
+    reading = [calls(("get_item", {"id": id})) for id in ids[:3]]
     refusal = {
         "refused": recorded("model/replies/llamacpp_context_overflow.json"),
         "oldest dropped": says("Nothing stands out.", usage={"prompt_tokens": 9000}),
     }[cut]
     reading[-1] = {**reading[-1], "usage": {"prompt_tokens": 9000}}
 
-    run, model = await play(*reading, refusal, calls(("add_item", {"id": 3})), "Done.", context=32_000)
+    run, model = await play(*reading, refusal, calls(("add_item", {"id": ids[2]})), "Done.", context=32_000)
     assert (run.status, run.coverage) == ("done", "read 3 entries; added 1; minted 0")
     assert len(json.dumps(model.requests[4])) < 0.8 * len(json.dumps(model.requests[3]))
 
@@ -246,8 +252,7 @@ async def test_analysis_is_a_turn_of_the_run_and_replaces_nothing(world, play, a
 
 async def test_analysis_cannot_pass_the_turn_cap(app, grant, serve, play):
     world = await make_world(app, grant, serve, [(f"Story {n}", "Text.") for n in range(20)])
-    await world.call("feed_read")
-    run, _ = await play(calls(*(("analyze_item", {"id": n + 1}) for n in range(20))), "A summary.")
+    run, _ = await play(calls(*[("analyze_item", {"id": id}) for id in await item_ids(world)]), "A summary.")
     assert run.outcome == f"Ran out of turns after {MAX_TURNS}. 5 of 20 tool calls failed."
     assert len(run.turns) == MAX_TURNS
 
