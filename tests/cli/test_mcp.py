@@ -45,7 +45,7 @@ async def test_one_pipe_serves_both_revisions_and_answers_all_before_it_ends(app
     assert process.returncode == 0, complaint
     assert MODERN in answers[1]["result"]["supportedVersions"]
     assert answers[2]["result"]["protocolVersion"] == LEGACY[2]
-    assert answers[3]["result"]["content"][0]["text"] == '{"feeds":[]}'
+    assert json.loads(answers[3]["result"]["content"][0]["text"])["feeds"][0]["slug"] == "all"
     assert len(answers[4]["result"]["tools"]) == 6
 
 

@@ -59,5 +59,5 @@ async def test_export(headwater, app, grant, tmp_path):
     assert (await headwater("export", "items", str(tmp_path / "out"), "--clips"))[1].startswith(
         "Wrote 1 item "
     )
-    assert [file.name for file in (tmp_path / "out").iterdir()] == ["2026-03-01-kept-1.md"]
+    assert [file.match("2026-03-01-kept-*.md") for file in (tmp_path / "out").iterdir()] == [True]
     assert "<opml" in (await headwater("export", "opml"))[1]

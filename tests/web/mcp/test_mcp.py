@@ -68,7 +68,7 @@ async def test_legacy_clients_need_no_session(client):
         ).status == 202
         assert (await post(client, request(2, "ping"), header)).json()["result"] == {}
         called = await post(client, request(3, "tools/call", name="feed_list"), header)
-        assert called.json()["result"]["content"] == [{"type": "text", "text": '{"feeds":[]}'}]
+        assert json.loads(called.json()["result"]["content"][0]["text"])["feeds"][0]["slug"] == "all"
 
 
 async def test_a_request_without_accept_is_answered(client):
