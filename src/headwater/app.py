@@ -16,6 +16,7 @@ from headwater.store.schema import open_database
 
 if TYPE_CHECKING:
     from headwater.access.access import Access
+    from headwater.catalog.enrich.vectors import Vectors
     from headwater.catalog.service import Catalog
     from headwater.config.blocks import Blocks
     from headwater.config.documents import Documents
@@ -96,6 +97,12 @@ class App:
         from headwater.inference.models import Models
 
         return Models(self.settings, self.access, self.documents, self.http)
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        from headwater.catalog.enrich.vectors import Vectors
+
+        return Vectors(self.db, self.models.embedder)
 
     @cached_property
     def sources(self) -> Sources:
@@ -240,6 +247,7 @@ class App:
     @asynccontextmanager
     async def working(self, *, serves: bool = True) -> AsyncIterator[None]:
         """Executes runs while the block lasts; a server also polls, fires schedules and tidies."""
+        from headwater.catalog.enrich.embedding import BackgroundEmbedding
         from headwater.jobs.kinds import Routine, chore
         from headwater.runs.agent.agent import Agent
         from headwater.runs.digest import Digest
@@ -258,11 +266,15 @@ class App:
         worker, schedules = RunWorker(self.runs, modes), Schedules(self.runs)
         kinds, routines = [*worker.kinds], [worker.routine]
         if serves:
+            embedding = BackgroundEmbedding(self.vectors, self.catalog, self.jobs)
             kinds += [
+                embedding.kind,
                 schedules.kind,
                 *self.alerts.kinds,
             ]
             routines += [
+                embedding.routine,
+                chore(self.vectors.tidy),
                 schedules.routine,
                 *self.alerts.routines,
                 Routine(self._poll, 0),

@@ -16,7 +16,15 @@ from headwater.catalog.hiding import hide_secrets
 from headwater.catalog.search import index
 from headwater.store.database import batches, upsert
 from headwater.store.packing import pack, unpack
-from headwater.store.tables.catalog import clips, inbox, item_entries, items, pending_items, picks
+from headwater.store.tables.catalog import (
+    clips,
+    inbox,
+    item_entries,
+    item_vectors,
+    items,
+    pending_items,
+    picks,
+)
 from headwater.timeline.entry import Entry
 from headwater.timeline.filter import primary_language
 from headwater.timeline.policy import author_name, host_name
@@ -100,6 +108,7 @@ def edit_item(connection: Connection, project_id: int, id: int, edit: NewItem) -
     (before,) = take_out_of_index(connection, [id]).values()
     _preserve_clips(connection, id, before.entry)
     set_entry(connection, id, edit.entry)
+    connection.execute(delete(item_vectors).where(item_vectors.c.item_id == id))
     old_link, columns = (
         connection.scalar(select(items.c.link).where(items.c.id == id)),
         _columns(project_id, edit),
