@@ -45,10 +45,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     present: frozenset[str] | None = None
     # From a mirror: the seconds it took to look for changes, which decide how often that is done.
     cost: float = 0.0
-    # True if `entries` holds only what is new, and their ids are exact.
-    only_new: bool = False
-    # From the stream that finds the others: those that have new entries.
-    active: tuple[Selector, ...] = ()
+    # From a stream that gives each entry once, with an exact id: the seconds until it is polled again.
+    next_in: int = 0
+    # From the stream that finds the others: those to follow, and the selectors of those that have news.
+    found: tuple[Selector, ...] = ()
+    active: tuple[str, ...] = ()
     # True if this is only a part, and the next poll should follow at once.
     partial: bool = False
     # What was left out, and why.
@@ -61,8 +62,7 @@ class SyncedProtocol(Protocol):
     # A mirror has one stream, with the empty selector, which is synced whether or not a feed uses it.
     # Its ids are exact, and what leaves it leaves the catalog.
     mirror: ClassVar[bool] = False
-    # If so, its stream with the empty selector is always synced, and holds no entries. Each stream that it
-    # names in `Snapshot.active` is followed the first time, and polled at once.
+    # If so, its stream with the empty selector is always synced. It holds no entries, and finds the others.
     finds_streams: ClassVar[bool] = False
 
     @abstractmethod

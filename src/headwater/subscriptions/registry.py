@@ -72,12 +72,15 @@ class Registry:
         return source.protocol.check_selector(stream.selector)
 
     async def register_mirrors(self) -> None:
-        """A folder is synced whether or not a feed uses it."""
+        """A folder is synced, and a mailbox watched, whether or not a feed uses it."""
         for project in await self._config.every():
-            sources = (await self._sources.of(project.id)).values()
-            await self._add(
-                project, [Stream(one.id) for one in sources if getattr(one.protocol, "mirror", False)], {}
-            )
+            unasked = [
+                Stream(one.id)
+                for one in (await self._sources.of(project.id)).values()
+                if isinstance(one.protocol, SyncedProtocol)
+                and (one.protocol.mirror or one.protocol.finds_streams)
+            ]
+            await self._add(project, unasked, {})
 
     async def for_reading(self, grant: Grant, streams: Sequence[Stream]) -> Project:
         """Gives each valid synced stream a subscription, which is not followed, so that it can be read."""

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from headwater.feeds.paging.pager import PageRequest
 from headwater.protocols.imap import connection, reading
 from headwater.timeline.contract import SourceError
 from tests.support.mail import PASSWORD, Account, dovecot, free_port, mail
@@ -55,7 +56,7 @@ async def test_each_mail_comes_once_and_the_mailbox_is_unchanged(account, connec
     first = await read(protocol, "list:tides.example.org", state)
     assert [(entry.title, entry.author) for entry in first] == [(f"Issue {n}", "Ada") for n in range(5)]
     assert await read(protocol, "list:tides.example.org", state) == []
-    assert [one.label for one in (await protocol.poll("", {})).active] == ["Tides", "Ada"]
+    assert [one.label for one in (await protocol.poll("", {})).found] == ["Tides", "Ada"]
     assert account.client.folder_status("Büro") == before and before[b"UNSEEN"] == before[b"RECENT"] == 6
 
     # A folder that is made anew starts its UIDs again.
@@ -98,3 +99,43 @@ async def test_each_failure_names_its_cause(account, connect, monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE")
     with pytest.raises(SourceError, match="certificate is not valid"):
         await (await connect(security="starttls", port=plain)).poll("all", {})
+
+
+async def test_each_list_becomes_a_subscription(app, grant, account, connect, advance):
+    async def later(seconds=121):
+        """The titles in `/all` by subscription, once the server has done what is due."""
+        advance(seconds)
+        await app.subscriptions.registry.register_mirrors()
+        for _ in range(2):
+            await app.sync.poll_due()
+        page = await app.pager.page(grant, PageRequest(feed="all"))
+        return sorted((entry.stream_title, entry.title) for entry in page.items)
+
+    async def troubles():
+        return [one.error for one in await app.sync.health(grant) if one.error]
+
+    # Two mails with one subject and one date are still two, and one that is delivered twice is one.
+    date = {"Date": "Tue, 05 Mar 2024 11:00:00 +0100"}
+    first = mail("Daily", list_id=TIDES, **date)
+    account.deliver(first, first, mail("Hello"))
+    await connect(apiKey="low-tide")
+    assert await later() == [] and "refused the user name or password" in (await troubles())[0]
+    await connect()
+    assert await later() == [("Ada", "Hello"), ("Tides", "Daily")] and not await troubles()
+
+    by_title = {one.title: one.id for one in await app.subscriptions.in_use(grant)}
+    await app.subscriptions.unfollow(grant, [by_title["Ada"]])
+    account.client.select_folder("INBOX")
+    account.client.delete_messages([1, 2])
+    account.client.expunge()
+    account.deliver(
+        first, mail("Daily", list_id=TIDES, **date), mail("New", sender="Gull <gull@example.org>")
+    )
+    expected = [("Gull", "New"), ("Tides", "Daily"), ("Tides", "Daily")]
+    assert await later() == expected
+
+    # An unfollowed list stays so, even once its subscription has been erased.
+    advance(31 * 24 * 3600)
+    await app.sync.tidy()
+    account.deliver(mail("Hello again"))
+    assert await later() == expected

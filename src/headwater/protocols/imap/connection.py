@@ -28,8 +28,8 @@ _MAX_SESSION_SECONDS = 180
 _BATCH = 500
 
 
-class WrongPassword(SourceError):
-    pass
+class WrongPassword(NotAsked):
+    """It is not sent again for a while, so polling again is free, and a new one is tried at once."""
 
 
 class Fetched(NamedTuple):
@@ -172,7 +172,7 @@ def _examine(client: IMAPClient, options: ImapOptions) -> Mailbox:
     except imaplib.IMAP4.error:
         names = teaser(clean(", ".join(str(name) for _, _, name in client.list_folders())))
         message = f"{client.host} cannot open the folder {options.folder}. The mailbox has: {names}."
-        raise SourceError(message, "REFUSED") from None
+        raise SourceError(message) from None
 
 
 def _explain(error: Exception, host: str, port: int) -> SourceError:

@@ -10,14 +10,14 @@ from headwater import clock
 from headwater.protocols.base import SourceConfig
 from headwater.protocols.imap.options import ImapOptions
 from headwater.protocols.synced import NO_HEADERS, Headers, NotAsked, Snapshot, SyncedProtocol
-from headwater.timeline.contract import Capabilities, Selector, SourceError
+from headwater.timeline.contract import Capabilities, Selector
 
 if TYPE_CHECKING:
     from headwater.protocols.imap.reading import FolderReader
 
-_SELECTOR = re.compile(r"|all|(?:list|from):\S{1,255}")
-# Providers lock an account after many wrong passwords, so the other lists do not repeat one for this long.
-_PAUSE_AFTER_WRONG_PASSWORD = clock.MINUTE
+_SELECTOR = re.compile(r"all|(?:list|from):\S{1,255}")
+# Providers lock an account after many wrong passwords, so one is not repeated for this long.
+_PAUSE, _PAUSE_WHEN_FORCED = 15 * clock.MINUTE, clock.MINUTE
 
 
 class Imap(SyncedProtocol):
@@ -45,7 +45,8 @@ folder: Newsletters
         super().__init__(config)
         # Providers allow few connections to an account.
         self._connecting = asyncio.Lock()
-        self._refused: tuple[str, int, SourceError] | None = None
+        # The last password that was refused, when, and in which words.
+        self._refused = "", 0, ""
 
     async def capabilities(self) -> Capabilities:
         return Capabilities(
@@ -62,7 +63,7 @@ folder: Newsletters
     def check_selector(self, selector: str) -> str | None:
         if _SELECTOR.fullmatch(selector) and selector == selector.lower():
             return None
-        return f"Write it in lower case, as {self.selector_help}"
+        return f"Each list is followed by itself. To name a stream, write in lower case {self.selector_help}"
 
     def host(self, selector: str) -> str:
         return str(self.config.options.server[0])
@@ -75,12 +76,13 @@ folder: Newsletters
         if not (password := await self.config.credential()):
             raise NotAsked(f"The source {self.config.id} needs the mailbox's password as apiKey.", "REFUSED")
         async with self._connecting:
-            if self._refused and self._refused[0] == password and clock.now() < self._refused[1]:
-                raise self._refused[2]
+            refused, at, message = self._refused
+            if refused == password and clock.now() < at + (_PAUSE_WHEN_FORCED if forced else _PAUSE):
+                raise WrongPassword(message, "REFUSED")
             try:
                 return await asyncio.to_thread(self._poll, selector, state, password)
             except WrongPassword as error:
-                self._refused = password, clock.now() + _PAUSE_AFTER_WRONG_PASSWORD, error
+                self._refused = password, clock.now(), error.message
                 raise
 
     def _poll(self, selector: str, state: Mapping[str, Any], password: str) -> Snapshot:

@@ -19,6 +19,10 @@ BACKLOG = 5000
 # One poll reads this many mails or bytes. The next goes on from there.
 _PART_MAILS = 50
 _PART_BYTES = 16 * 1024 * 1024
+MAX_LISTS = 500
+_WATCH_SECONDS = 120
+# A list is polled as soon as it has mail. Its own polls only notice that the mailbox is failing.
+_LIST_SECONDS = 3600
 _UNKNOWN = MailingList("from:unknown", "Unknown sender")
 
 
@@ -36,10 +40,21 @@ class FolderReader:
         self._listed: LRUCache[tuple[str, int], _Listed] = LRUCache(2 * BACKLOG)
 
     def lists(self, mailbox: Mailbox, state: Mapping[str, Any]) -> Snapshot:
-        """Without entries. It names the lists that have sent mail since `state`."""
+        """Without entries. A list is found only once, so one that is unfollowed stays so."""
         listed, snapshot = self._look(mailbox, state)
-        titles = dict(one.list for one in listed)
-        return replace(snapshot, active=tuple(Selector(*named) for named in titles.items()))
+        titles, seen = dict(one.list for one in listed), list(state.get("seen", ()))
+        new = [Selector(selector, title) for selector, title in titles.items() if _hash(selector) not in seen]
+        found = new[: MAX_LISTS - len(seen)]
+        seen += [_hash(one.value) for one in found]
+        full = f"The folder has mail from {MAX_LISTS} lists and senders, the limit. No more are followed."
+        return replace(
+            snapshot,
+            state={**snapshot.state, "seen": seen},
+            found=tuple(found),
+            active=tuple(titles),
+            next_in=_WATCH_SECONDS,
+            warning=full if len(seen) >= MAX_LISTS else None,
+        )
 
     def mails(self, mailbox: Mailbox, selector: str, state: Mapping[str, Any]) -> Snapshot:
         listed, snapshot = self._look(mailbox, state)
@@ -55,7 +70,7 @@ class FolderReader:
             return snapshot
         entries = [self._entry(mail) for mail in mailbox.mails([one.uid for one in wanted])]
         title = None if selector == "all" else wanted[-1].list.title
-        return replace(snapshot, entries=entries[::-1], only_new=True, title=title)
+        return replace(snapshot, entries=entries[::-1], title=title)
 
     def _look(self, mailbox: Mailbox, state: Mapping[str, Any]) -> tuple[list[_Listed], Snapshot]:
         last = state["last"] if state.get("folder") == mailbox.identity else None
@@ -67,7 +82,9 @@ class FolderReader:
                 mail.uid, _list(mail), mail.size
             )
         after = {"folder": mailbox.identity, "last": uids[-1] if uids else last or 0}
-        return sorted(known.values()), Snapshot(entries=None, state=after, partial=len(waiting) > len(uids))
+        return sorted(known.values()), Snapshot(
+            entries=None, state=after, next_in=_LIST_SECONDS, partial=len(waiting) > len(uids)
+        )
 
     def _entry(self, mail: Fetched) -> Entry:
         try:
@@ -89,7 +106,7 @@ class FolderReader:
         if mail.size > MAX_MAIL_BYTES:
             body += f"<p><em>Only the first {MAX_MAIL_BYTES >> 20} MB of this mail were read.</em></p>"
         return Entry(
-            id=blake2b("\n".join(marks).encode() if marks[0] else mail.data, digest_size=16).hexdigest(),
+            id=_hash("\n".join(marks) if marks[0] else mail.data),
             kind="email",
             published_at=fields["date"] or mail.received or UNDATED,
             title=fields["title"] or "No subject",
@@ -98,6 +115,10 @@ class FolderReader:
             body=body or None,
             author=sender_name(fields["author"]) or None,
         )
+
+
+def _hash(value: str | bytes) -> str:
+    return blake2b(value.encode() if isinstance(value, str) else value, digest_size=12).hexdigest()
 
 
 def _list(mail: Fetched) -> MailingList:

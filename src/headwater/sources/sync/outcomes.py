@@ -10,12 +10,13 @@ from sqlalchemy import Connection, bindparam, update
 
 from headwater import clock
 from headwater.config.addresses import split_password
+from headwater.config.rows import lock_feeds
 from headwater.config.subscription import safe_title
 from headwater.markup import web_url
 from headwater.protocols.synced import NotAsked, Snapshot
-from headwater.sources.sync import leases, pacing
+from headwater.sources.sync import finding, leases, pacing
 from headwater.sources.sync.matching import Listed
-from headwater.sources.sync.storing import store_feed, store_mirror
+from headwater.sources.sync.storing import store_feed, store_mirror, store_new
 from headwater.store.database import lock
 from headwater.store.tables import subscriptions as tables
 from headwater.timeline.contract import SourceError
@@ -35,6 +36,10 @@ class Outcome(Struct, frozen=True):
 
 
 def record(connection: Connection, outcomes: Sequence[Outcome]) -> None:
+    snapshots = [(one.claim, one.result) for one in outcomes if isinstance(one.result, Snapshot)]
+    # Whoever needs both locks takes that of the feeds first.
+    for project_id in sorted({claim.project_id for claim, snapshot in snapshots if snapshot.found}):
+        lock_feeds(connection, project_id)
     lock(connection, "polls")
     now = clock.now()
     by_columns: defaultdict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
@@ -52,6 +57,10 @@ def record(connection: Connection, outcomes: Sequence[Outcome]) -> None:
         connection.execute(_SET_POLL, rows)
     if names:
         connection.execute(_SET_STREAM, names)
+    for claim, snapshot in snapshots:
+        if snapshot.found:
+            finding.follow(connection, claim, snapshot.found)
+        finding.make_due(connection, claim, snapshot.active)
 
 
 def _what_changed(claim: leases.Claim, snapshot: Snapshot) -> dict[str, str | None] | None:
@@ -73,6 +82,9 @@ def _succeeded(connection: Connection, outcome: Outcome, snapshot: Snapshot, now
             store_mirror(connection, claim, outcome.listed, snapshot.present)
         rest = pacing.mirror_rest(snapshot.cost)
         interval, recheck_at = max(rest, pacing.SHORTEST_MIRROR_INTERVAL), now + rest
+    elif snapshot.next_in:
+        store_new(connection, claim, outcome.listed, outcome.keep_days)
+        interval = snapshot.next_in * clock.SECOND
     elif snapshot.entries is None:
         interval = pacing.interval_after_no_change(claim.interval)
     else:

@@ -39,7 +39,16 @@ def store_feed(
     still_listed = {one.id for one in pairs.values()}
     for batch in batches([-one.id for one in expired if one.id not in still_listed]):
         connection.execute(delete(expired_entries).where(expired_entries.c.id.in_(batch)))
-    return _apply(connection, claim, listed, pairs, clock.now() - keep_days * clock.DAY if keep_days else 0)
+    return _apply(connection, claim, listed, pairs, _oldest_kept(keep_days))
+
+
+def store_new(
+    connection: Connection, claim: Claim, listed: Sequence[Listed], keep_days: float | None
+) -> None:
+    """For entries with exact ids. One that comes again is left as it is stored."""
+    known = {one.key for one in changes.known_by(connection, claim.id, "key", {one.key for one in listed})}
+    if new := list({one.key: one for one in listed if one.key not in known}.values()):
+        _apply(connection, claim, new, {}, _oldest_kept(keep_days))
 
 
 def store_mirror(
@@ -50,6 +59,10 @@ def store_mirror(
         connection, claim, listed, {n: known[new.key] for n, new in enumerate(listed) if new.key in known}, 0
     )
     rows.delete_items(connection, (one.id for key, one in known.items() if key not in present))
+
+
+def _oldest_kept(keep_days: float | None) -> float:
+    return clock.now() - keep_days * clock.DAY if keep_days else 0
 
 
 def _apply(
