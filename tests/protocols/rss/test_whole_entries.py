@@ -81,7 +81,7 @@ async def site(serve):
 
 @pytest.fixture
 async def protocol(app, grant) -> Rss:
-    return await app.sync._protocol(grant.project_id, "rss")
+    return await app.sources.synced_protocol(grant.project_id, "rss")
 
 
 async def test_a_podcast_moves_only_to_the_same_show(site, protocol):

@@ -81,7 +81,7 @@ async def test_each_kind_of_file(app, grant, folder, read):
     assert not any("x()" in (entry.body or "") for entry in entries.values())
     assert (entries["Café"].author, entries["Café"].published_at.hour) == ("René <rene@example.org>", 10)
     assert await app.articles.file(grant, entries["caf\ufffd"].id) == (b"\x89PNG", "image/png")
-    assert [entry.title for entry in (await app.catalog.search(grant, {}, "euros", kind="pdf")).items] == [
+    assert [entry.title for entry in (await app.search.find(grant, Wanted(q="euros", kind="pdf"))).items] == [
         "invoice"
     ]
 
@@ -175,5 +175,6 @@ async def test_a_large_folder_is_synced_in_parts_without_any_feed(app, grant, fo
     monkeypatch.setattr(folder_module, "_PART_LENGTH", 1)
     for name in "abc":
         (folder / f"{name}.txt").write_text(name)
+    await app.subscriptions.registry.register_mirrors()
     await app.sync.poll_due()
     assert len((await app.search.find(grant, Wanted())).items) == 3
