@@ -6,12 +6,15 @@ import pytest
 from msgspec.structs import replace
 
 from headwater.app import open_app
+from headwater.config.feed import Definition
 from headwater.errors import Conflict, Invalid, NotFound, Unavailable
 from headwater.jobs.presence import Presence
 from headwater.operations import copying
 from headwater.operations.backup import back_up, restore
 from headwater.operations.move import move_to_postgres
 from headwater.settings import Settings
+from headwater.timeline.entry import Stream
+from tests.store.old_homes import HOMES
 from tests.support.homes import assert_furnished, furnish
 from tests.support.postgres import postgres_only
 
@@ -162,3 +165,40 @@ async def test_a_copy_that_differs_is_undone(sqlite_home, database_url):
         with pytest.raises(Conflict, match="copy of items differs"):
             move_to_postgres(new)
         assert not await target.db.read(copying.holds_data)
+
+
+async def test_no_id_is_used_again_however_often_a_backup_is_restored(
+    settings, sqlite_home, tmp_path, advance
+):
+    (old, _), archive = sqlite_home, tmp_path / "b.zip"
+    back_up(old, archive)
+
+    async def new_ids(home):
+        async with open_app(home) as app:
+            grant = await app.access.grants.operator()
+            feed = await app.feeds.put(
+                grant, "later", Definition(streams=(Stream("usgs", "m6"),)), fetch=False
+            )
+            note = await app.catalog.mint(grant, title="Later", markdown="New.", allowed_urls=())
+            return feed.id, *feed.subscription_ids, int(note.id)
+
+    given = [await new_ids(old)]
+    restore(settings, archive, force=True)
+    given.append(await new_ids(settings))
+    # With a clock that is behind, the database that is replaced still says how far it came.
+    advance(-86400)
+    restore(settings, archive, force=True)
+    given.append(await new_ids(settings))
+    advance(86400)
+    restore(elsewhere := Settings(home=tmp_path / "elsewhere"), archive)
+    given.append(await new_ids(elsewhere))
+    assert all(list(ids) == sorted(set(ids)) for ids in zip(*given, strict=True))
+
+
+async def test_an_old_backup_s_passwords_are_encrypted_with_the_key_from_the_environment(settings):
+    with zipfile.ZipFile(archive := HOMES / "0001-lived-in.zip") as stored:
+        settings = replace(settings, key=stored.read("key").decode().strip())
+    restore(settings, archive, force=True)
+    async with open_app(settings) as app:
+        await app.access.secrets.check_key()
+    assert not (settings.home / "key").exists()

@@ -72,3 +72,11 @@ async def test_a_home_or_database_that_cannot_be_used(tmp_path):
     away = Settings(home=tmp_path, database_url=f"postgresql://me:hunter2@/db?host={tmp_path}")
     (found,) = await problems(away)
     assert "Start PostgreSQL" in found and "hunter2" not in found
+
+
+async def test_a_clock_that_was_ahead_or_is_behind(app, grant, settings, advance):
+    advance(30 * 86400)
+    await app.feeds.put(grant, "quakes", Definition(streams=(Stream("usgs", "m6"),)), fetch=False)
+    advance(-30 * 86400)
+    (found,) = await problems(settings)
+    assert found.startswith("clock: ") and "was stored at" in found

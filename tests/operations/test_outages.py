@@ -1,6 +1,7 @@
 """A database that can be read but not written, a backup that is stopped, and a file that should shrink."""
 
 import asyncio
+import random
 import signal
 import sqlite3
 import sys
@@ -8,7 +9,9 @@ from contextlib import closing
 
 import pytest
 
+from headwater.config.feed import Definition
 from headwater.errors import Unavailable
+from headwater.feeds.paging.request import PageRequest
 from headwater.operations.backup import back_up
 from headwater.operations.staging import staging
 from headwater.store import outages
@@ -76,3 +79,22 @@ async def test_a_stopped_backup_leaves_nothing_and_the_next_clears_up_after_a_ki
     with staging(folder) as under_way:
         back_up(app.settings, folder / "b.zip")
         assert set(folder.iterdir()) == {under_way, folder / "b.zip"}
+
+
+@sqlite_only
+async def test_the_file_shrinks_after_keep_days(app, grant, serve, settings, advance):
+    (settings.home / "sources/rss.yaml").write_text(
+        "protocol: rss\nallowPrivateHosts: 127.0.0.1\nkeepDays: 2"
+    )
+    blogs = await Blogs(count=100, text=random.Random(1).randbytes(20_000).hex()).start(serve)
+    await app.feeds.put(grant, "news", Definition(streams=blogs.streams(1)))
+    assert (await app.pager.page(grant, PageRequest(feed="news"), patient=True)).items
+
+    def size():
+        return sum(path.stat().st_size for path in settings.home.glob(f"{SQLITE_FILE}*"))
+
+    full = size()
+    advance(3 * 86400)
+    await app.sync.tidy()
+    await app.db.shrink()
+    assert size() < full - 2_000_000

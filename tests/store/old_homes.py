@@ -15,14 +15,17 @@ from headwater.store.schema import MIGRATIONS
 HOMES = Path(__file__).with_name("homes")
 
 
+def facts_of(name):
+    """What was written down when the home was made."""
+    return json.loads((HOMES / f"{name}.json").read_text())
+
+
 def lay_out(name, settings):
-    """Returns the facts that were written down with the home."""
     with zipfile.ZipFile(HOMES / f"{name}.zip") as archive:
         archive.extractall(settings.home)
     if settings.database_url:
         _load_into_postgres(name[:4], settings)
         (settings.home / SQLITE_FILE).unlink()
-    return json.loads((HOMES / f"{name}.json").read_text())
 
 
 def contents(settings):

@@ -50,7 +50,7 @@ def skip_lost_ids(connection: Connection, replaced: Mapping[str, int]) -> None:
 
 def _counted_tables() -> list[Table]:
     return [
-        table for table in metadata.sorted_tables if table.autoincrement_column is table.c.get("id", False)
+        table for table in metadata.sorted_tables if getattr(table.autoincrement_column, "name", "") == "id"
     ]
 
 

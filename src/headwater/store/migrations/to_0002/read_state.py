@@ -37,6 +37,7 @@ def upgrade() -> None:
             for part in parts:
                 for subscription_id, id in _seen(visit, part, filter):
                     read[subscription_id].add(id)
+        _add_twins(read)
         for subscription_id, ids in read.items():
             _store(user_id, subscription_id, ids)
         sql.insert(
@@ -80,6 +81,15 @@ def _seen(visit: sa.Row[Any], part: str, filter: dict[str, Any]) -> Iterable[Seq
         and (not include or any(term in text for term in include))
         and not any(term in text for term in exclude)
     )
+
+
+def _add_twins(read: defaultdict[int, set[int]]) -> None:
+    """A story that was seen in one subscription is read in the others too."""
+    twins = sql.run("SELECT link, subscription_id, id FROM items WHERE has_twin").all()
+    seen = {link for link, subscription_id, id in twins if id in read.get(subscription_id, ())}
+    for link, subscription_id, id in twins:
+        if link in seen:
+            read[subscription_id].add(id)
 
 
 def _store(user_id: int, subscription_id: int, read: set[int]) -> None:

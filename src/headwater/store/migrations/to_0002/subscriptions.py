@@ -29,7 +29,7 @@ def upgrade() -> None:
         if own := login_of(selector):
             selector = _distinct(stream.project_id, stream.source, without_password(selector, own), taken)
         moved = login_of(stream.moved_to)
-        if login := moved or own:
+        if login := own or moved:
             logins.append((stream.project_id, stream.id, login))
         rows.append(
             _row(stream.project_id, stream.source, selector, "synced")
