@@ -31,6 +31,8 @@ LOOK_SECONDS = 1.0
 RETRY_SECONDS = 5.0
 # DBOS needs about this long to record that a job has ended, and only then can the next one start.
 _RECORDING_SECONDS = 0.05
+# Importing DBOS would compete with a server's first answers.
+_FIRST_PAGES_SECONDS = 0.3
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +86,8 @@ class Jobs:
         self.worker_id = secrets.token_hex(8)
         self._kinds = {kind.name: kind for kind in kinds}
         self._presence = presence = Presence(self._db, self._home, self.worker_id, serves=serves)
-        own = [Routine(presence.beat, BEAT_SECONDS), Routine(self._tend, 0), chore(self._tidy)]
+        tending = Routine(self._tend, 0, first_after_seconds=_FIRST_PAGES_SECONDS if serves else 0)
+        own = [Routine(presence.beat, BEAT_SECONDS), tending, chore(self._tidy)]
         tasks = [asyncio.create_task(_repeat(routine)) for routine in (*own, *routines)]
         try:
             yield
