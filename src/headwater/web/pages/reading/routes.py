@@ -15,6 +15,7 @@ from headwater.web.pages.reading import (
     tuning,
 )
 from headwater.web.pages.routing import FEED, form_route, page_route
+from headwater.web.pages.subscriptions import one
 
 
 def routes() -> list[BaseRoute]:
@@ -36,9 +37,9 @@ def routes() -> list[BaseRoute]:
         form_route("/-/inbox/dismiss", "catalog:write", library.dismiss, library.inbox),
         page_route("/-/streams/{id}", "feeds:read", streams.stream_page),
         # Following
-        form_route("/-/streams/{id}/title", "feeds:write", streams.rename, streams.stream_page),
-        form_route("/-/streams/{id}/unfollow", "feeds:write", streams.unfollow, streams.stream_page),
-        form_route("/-/streams/{id}/restore", "feeds:write", streams.restore, streams.stream_page),
+        form_route("/-/streams/{id}/title", "feeds:write", one.rename, streams.stream_page),
+        form_route("/-/streams/{id}/unfollow", "feeds:write", one.unfollow, streams.stream_page),
+        form_route("/-/streams/{id}/restore", "feeds:write", one.restore, streams.stream_page),
         page_route("/-/add", "feeds:write", adding.add_page),
         form_route("/-/add", "feeds:write", adding.follow, adding.add_page),
         form_route("/-/starter", "feeds:write", adding.take_starter, adding.add_page),

@@ -1,4 +1,4 @@
-"""One subscription on its own, and leaving it."""
+"""One subscription on its own."""
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -6,10 +6,8 @@ from starlette.responses import Response
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.feeds.paging.request import PageRequest
-from headwater.subscriptions.service import Changes
-from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of
-from headwater.web.pages.render import link, page, redirect
+from headwater.web.pages.render import link, page
 
 
 async def stream_page(request: Request, app: App, grant: Grant) -> Response:
@@ -31,21 +29,3 @@ async def stream_page(request: Request, app: App, grant: Grant) -> Response:
         cards=await cards_of(app, grant, found.items),
         more=found.next_cursor and link(f"/-/streams/{subscription.id}", cursor=found.next_cursor),
     )
-
-
-async def rename(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    renamed = await app.subscriptions.update(
-        grant, request.path_params["id"], Changes(title=form.text("title"))
-    )
-    return redirect(f"/-/streams/{renamed.id}", done="saved")
-
-
-async def unfollow(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    subscription = await app.subscriptions.get(grant, request.path_params["id"])
-    await app.subscriptions.unfollow(grant, [subscription.id])
-    return redirect(f"/-/streams/{subscription.id}")
-
-
-async def restore(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    restored = await app.subscriptions.restore(grant, request.path_params["id"])
-    return redirect(f"/-/streams/{restored.id}")

@@ -1,0 +1,1 @@
+"""Pages for managing what is followed."""
