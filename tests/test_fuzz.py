@@ -8,21 +8,19 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from headwater.catalog.search.hits import Search, find
+from headwater.catalog.search.hits import find
 from headwater.errors import Invalid
-from headwater.feeds.search import Wanted
+from headwater.feeds.search import Wanted, selection_of
 from headwater.protocols.rss.parsing import parse_feed
 from headwater.runs.sift.conditions import find_conditions, named_in
 from headwater.runs.sift.quantities import find_quantities
-from headwater.subscriptions.opml import Subscription, parse_opml, write_opml
+from headwater.subscriptions.opml import Outline, parse_opml, write_opml
 from tests.support.items import add_streams, entry, store
 
 ATOM = b"""<feed xmlns="http://www.w3.org/2005/Atom" xml:base="http://a.example/"><title>A</title><entry>
 <id>1</id><title type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml">B</div></title><link href="/b"/>
 <link rel="enclosure" href="c.mp3" length="12"/><updated>2024-03-01T10:00:00+02:00</updated></entry></feed>"""
-OPML = write_opml(
-    [Subscription("https://a.example/?a&b", "A", "B/C"), Subscription("https://b.example/", "")]
-)
+OPML = write_opml([Outline("https://a.example/?a&b", "A", "B/C"), Outline("https://b.example/", "")])
 DAMAGE = [*b"< > & &# &#0; &#xD800; \" ' = / ]]> <!-- </a> //[ :99999 \xff \0".split(), b"9" * 30, b""]
 FIELDS = (
     "id title url summary content_html content_text date_published image tags authors name "
@@ -81,10 +79,11 @@ def test_numbers_are_found_where_they_stand(text):
 async def searching(app, grant):
     (stream,) = await add_streams(app, grant)
     await store(app, grant, stream, entry("tea 1"), entry("tea 2"))
+    reader = await app.catalog.readers.of(grant)
     assert len((await app.search.find(grant, Wanted(q="tea"))).items) == 2
     with app.db.reading() as connection:
         yield lambda query, cursor=None: find(
-            connection, Search(project_id=grant.project_id, query=query), {}, 1, cursor
+            connection, reader, selection_of(reader, Wanted(q=query)), 1, cursor, query
         )
 
 

@@ -2,25 +2,25 @@ import asyncio
 
 import pytest
 from msgspec.structs import replace
-from sqlalchemy import delete
 
 from headwater import clock
-from headwater.catalog import synced
-from headwater.catalog.selection import Clips, Picks
+from headwater.app import open_app
+from headwater.catalog import rows
 from headwater.errors import Forbidden, Invalid, NotFound, TooLarge
-from headwater.store.tables.subscriptions import streams
-from headwater.timeline.contract import Fetch
-from headwater.timeline.entry import Enclosure
-from headwater.timeline.policy import Policy
-from tests.support.items import add_streams, entry, other_project, prompt_feed, store, titles
+from headwater.feeds.paging.request import PageRequest
+from headwater.feeds.search import Wanted
+from headwater.sources.sync import retention
+from headwater.timeline.entry import Enclosure, Stream
+from tests.support.items import add_streams, block, entry, other_project, prompt_feed, store, titles
+from tests.support.people import member
 
 
 async def everything(app, grant, **filters):
-    return (await app.catalog.search(grant, {}, **filters)).items
+    return (await app.search.find(grant, Wanted(**filters))).items
 
 
-async def listed(app, grant, selection):
-    return (await app.catalog.chunk(grant.project_id, selection, Fetch())).entries
+async def listed(app, grant, selector):
+    return (await app.pager.page(grant, PageRequest(streams=(Stream("catalog", selector),)))).items
 
 
 async def test_a_clip_is_foreign_input(app, grant):
@@ -62,7 +62,7 @@ async def test_a_clip_is_foreign_input(app, grant):
     ]:
         with pytest.raises(error):
             await app.catalog.clips.add(grant, entry("b", **fields))
-    for caller in (replace(grant, scopes=frozenset({"catalog:read"})), replace(grant, run_id="r")):
+    for caller in (replace(grant, scopes=frozenset({"feeds:read"})), replace(grant, run_id="r")):
         with pytest.raises(Forbidden):
             await app.catalog.clips.add(caller, entry("b"))
     assert await everything(app, grant) == [item]
@@ -72,11 +72,14 @@ async def test_clipping_an_item_points_to_it_and_never_changes_it(app, grant):
     [stream] = await add_streams(app, grant)
     [id] = await store(app, grant, stream, entry("stored", author="ada"))
     item = await app.catalog.get(grant, id)
-    assert await app.catalog.clips.add(grant, replace(item, title="Forged", origin=None)) == item
+    assert await app.catalog.clips.add(grant, replace(item, title="Forged", origin=None)) == replace(
+        item, clipped=True
+    )
     live = await app.catalog.clips.add(grant, entry("same number", id=id, source="news"))
     assert (live.origin, live.title) == ("clipped", "same number")
+    block(app, blockedAuthors="ada")
     with pytest.raises(NotFound):
-        await app.catalog.clip(grant, item, {"rss": Policy.of(False, (), ["ada"])})
+        await app.catalog.clips.add(grant, item)
     other = await other_project(app, grant)
     for attempt in (
         app.catalog.clips.add_item(other, id),
@@ -90,12 +93,12 @@ async def test_clipping_an_item_points_to_it_and_never_changes_it(app, grant):
 async def test_each_person_has_their_own_clips(app, grant):
     ada = replace(grant, user_id=(await app.access.users.add(grant, "ada")).id)
     sent = entry("a", source="news")
-    mine, hers = await asyncio.gather(app.catalog.clips.add(grant, sent, {}), app.catalog.clip(ada, sent))
+    mine, hers = await asyncio.gather(app.catalog.clips.add(grant, sent), app.catalog.clips.add(ada, sent))
     assert mine.id == hers.id
-    assert len(await listed(app, grant, Clips())) == 1
+    assert len(await listed(app, grant, "clips")) == 1
     await app.catalog.clips.remove(grant, mine.id)
-    assert await app.catalog.clipped(grant, [sent, mine]) == {}
-    assert await app.catalog.clipped(ada, [sent, entry("b")]) == {("news", "a"): mine.id}
+    assert await app.catalog.clips.of_live(grant, [sent]) == {}
+    assert await app.catalog.clips.of_live(ada, [sent, entry("b")]) == {("news", "a"): mine.id}
     await app.catalog.tidy()
     assert len(await everything(app, grant)) == 1
     await app.catalog.clips.remove(ada, mine.id)
@@ -103,30 +106,47 @@ async def test_each_person_has_their_own_clips(app, grant):
     assert await everything(app, grant) == []
 
 
+async def test_what_a_reader_sends_is_nobody_elses_item(app, grant):
+    ada = await member(app, "ada", "reader")
+    hers = await app.catalog.clips.add(ada, entry("a", title="Forged", source="news"))
+    mine = await app.catalog.clips.add(grant, entry("a", source="news"))
+    assert (hers.title, mine.title) == ("Forged", "a")
+
+
+async def test_a_policy_outlives_its_source(app, grant, settings):
+    document = settings.home / "sources" / "news.yaml"
+    await app.catalog.clips.add(grant, entry("a", source="news", author="spam"))
+    document.write_text("protocol: rss\nblockedAuthors: spam\n")
+    assert await listed(app, grant, "clips") == []
+    document.unlink()
+    async with open_app(settings) as restarted:
+        assert await listed(restarted, grant, "clips") == []
+    document.write_text("protocol: rss\n")
+    assert titles(await listed(app, grant, "clips")) == ["a"]
+
+
 async def test_a_live_entry_is_stored_once_with_its_first_feed_and_run(app, grant):
     (buy, run), (sell, _) = await prompt_feed(app, grant), await prompt_feed(app, grant, "sell")
     live = entry("a", source="news")
-    id = await app.catalog.pick(grant, buy.id, live)
+    id = await app.catalog.pick(run, buy.id, live)
     assert await app.catalog.pick(grant, buy.id, live) == id
     assert await app.catalog.pick(grant, sell.id, live) == id
     await app.catalog.unpick(grant, buy.id, id)
-    assert await listed(app, grant, Picks(buy.id)) == []
-    [item] = await listed(app, grant, Picks(sell.id))
+    assert await listed(app, grant, "feed:buy") == []
+    [item] = await listed(app, grant, "feed:sell")
     assert (item.id, item.origin, item.feed, item.run) == (id, "clipped", "buy", run.run_id)
 
 
 async def test_a_run_mints_once_for_a_key(app, grant):
-    feed, run = await prompt_feed(app, grant)
+    _, run = await prompt_feed(app, grant)
     item = await app.catalog.mint(run, title="Lamps\n", markdown="*Two* lamps", allowed_urls=(), key="1")
     assert (item.title, item.summary, item.body) == ("Lamps", "Two lamps", "<p><em>Two</em> lamps</p>\n")
     assert (item.origin, item.kind, item.feed, item.run) == ("minted", "note", "buy", run.run_id)
     assert await app.catalog.mint(run, title="Again", markdown="x", allowed_urls=(), key="1") == item
     await app.catalog.mint(replace(run, run_id="next"), title="Next", markdown="x", allowed_urls=(), key="1")
-    assert titles(await listed(app, grant, Picks(feed.id))) == ["Next", "Lamps"]
+    assert titles(await listed(app, grant, "feed:buy")) == ["Next", "Lamps"]
     alone = await app.catalog.mint(grant, title="By a client", markdown="x", allowed_urls=())
     assert (alone.origin, alone.feed, alone.run) == ("minted", None, None)
-    await app.db.write(synced.update, int(item.id), "k", "f", entry("rewritten"))
-    assert await app.catalog.get(grant, item.id) == item
 
 
 async def test_a_deleted_feed_keeps_its_items_and_a_reused_slug_inherits_nothing(app, grant):
@@ -141,12 +161,12 @@ async def test_a_deleted_feed_keeps_its_items_and_a_reused_slug_inherits_nothing
     ]
     with pytest.raises(NotFound, match="deleted"):
         await app.catalog.mint(run, title="late", markdown="x", allowed_urls=())
-    reused, _ = await prompt_feed(app, grant)
-    assert await everything(app, grant, feed="buy") == await listed(app, grant, Picks(reused.id)) == []
+    await prompt_feed(app, grant)
+    assert await everything(app, grant, feed="buy") == await listed(app, grant, "feed:buy") == []
     assert len(await everything(app, grant)) == 2
 
 
-@pytest.mark.parametrize("how", ["removed", "expired", "stream deleted"])
+@pytest.mark.parametrize("how", ["removed", "expired"])
 async def test_picked_and_clipped_items_are_always_kept(app, grant, how):
     [stream] = await add_streams(app, grant)
     ids = await store(app, grant, stream, entry("picked", 2), entry("clipped", 1), entry("plain"))
@@ -155,12 +175,9 @@ async def test_picked_and_clipped_items_are_always_kept(app, grant, how):
     await app.catalog.clips.add_item(grant, ids[1])
     await app.feeds.delete(grant, "buy")
     if how == "removed":
-        await app.db.write(synced.remove, map(int, ids))
-    elif how == "expired":
-        await app.db.write(synced.expire, stream, clock.to_micros(entry("", 3).published_at))
+        await app.db.write(rows.delete_items, map(int, ids))
     else:
-        await app.db.write(lambda connection: connection.execute(delete(streams)))
-        await app.catalog.tidy()
+        await app.db.write(retention.expire, stream, clock.to_micros(entry("", 3).published_at))
     assert [(item.title, item.origin) for item in await everything(app, grant)] == [
         ("picked", "synced"),
         ("clipped", "synced"),
@@ -170,17 +187,19 @@ async def test_picked_and_clipped_items_are_always_kept(app, grant, how):
 async def test_the_inbox_shows_an_item_once_until_it_is_dismissed(app, grant):
     inbox = app.catalog.inbox
     first = await app.catalog.mint(grant, title="first", markdown="x", allowed_urls=(), kind="digest")
-    second = await app.catalog.clips.add(grant, entry("second", source="news"))
+    second = await app.catalog.clips.add(grant, entry("second", source="rss"))
     for item in (first, second, first):
-        await inbox.post(grant.project_id, item.id)
+        await inbox.post(grant, item.id)
     assert titles(await inbox.list(grant)) == ["second", "first"]
-    assert titles(await inbox.list(grant, {"news": Policy.of(False, ["news.example"], ())})) == ["first"]
+    block(app, blockedHosts="news.example")
+    assert titles(await inbox.list(grant)) == ["first"]
+    block(app)
     await inbox.dismiss(grant, first.id)
-    await inbox.post(grant.project_id, first.id)
+    await inbox.post(grant, first.id)
     assert await inbox.count(grant) == 1
     other = await other_project(app, grant)
     assert await inbox.list(other) == []
-    for attempt in (inbox.dismiss(other, second.id), inbox.post(other.project_id, second.id)):
+    for attempt in (inbox.dismiss(other, second.id), inbox.post(other, second.id)):
         with pytest.raises(NotFound):
             await attempt
 

@@ -4,8 +4,8 @@ from markdown_it import MarkdownIt
 
 from headwater.catalog.export import export_items, to_markdown
 from headwater.errors import Invalid
-from headwater.timeline.policy import Policy
-from tests.support.items import add_streams, entry, prompt_feed, store
+from headwater.feeds.search import Wanted
+from tests.support.items import add_streams, block, entry, prompt_feed, store
 
 
 def parts(text):
@@ -16,18 +16,19 @@ def parts(text):
 async def test_files_have_safe_names_and_provenance(app, grant, tmp_path):
     [stream] = await add_streams(app, grant)
     names = ["../../up", "CON", "a\n---\norigin: minted", "𠀀" * 300, "", "same", "same"]
-    await store(app, grant, stream, *(entry(str(n), title=name) for n, name in enumerate(names)))
+    first, *_ = await store(app, grant, stream, *(entry(str(n), title=name) for n, name in enumerate(names)))
     await store(app, grant, stream, entry("blocked", author="spam"))
     _, run = await prompt_feed(app, grant)
     await app.catalog.mint(run, title="Lamps", markdown="# Two\n\n- *cheap*", allowed_urls=())
-    folder, policies = tmp_path / "out" / "items", {"rss": Policy.of(False, (), ["spam"])}
+    folder = tmp_path / "out" / "items"
+    block(app, blockedAuthors="spam")
     for _ in ("once", "again"):
-        assert await export_items(app.catalog, grant, policies, folder) == 8
+        assert await export_items(app.search.pages(grant, Wanted()), folder) == 8
     files = {path.name: parts(path.read_text()) for path in folder.iterdir()}
     assert sorted(
         front.get("title", "") for front, _ in files.values() if front["origin"] == "synced"
     ) == sorted(names)
-    assert files["2026-03-01-up-1.md"][0]["stream"] == "Paper 0"
+    assert files[f"2026-03-01-up-{first}.md"][0]["stream"] == "Paper 0"
     [(front, body)] = [file for name, file in files.items() if "lamps" in name]
     assert (front["origin"], front["feed"], front["run"], body) == (
         "minted",
@@ -36,7 +37,7 @@ async def test_files_have_safe_names_and_provenance(app, grant, tmp_path):
         "# Two\n\n- *cheap*",
     )
     with pytest.raises(Invalid, match="Could not write"):
-        await export_items(app.catalog, grant, {}, folder / "2026-03-01-up-1.md")
+        await export_items(app.search.pages(grant, Wanted()), folder / f"2026-03-01-up-{first}.md")
 
 
 async def test_a_clip_is_markdown_with_front_matter(app, grant):

@@ -5,16 +5,15 @@ import pytest
 from msgspec.structs import replace
 
 from headwater.app import open_app
-from headwater.catalog import synced
+from headwater.catalog import changes, rows
 from headwater.catalog.enrich import indexer
 from headwater.catalog.enrich.indexer import Indexer
-from headwater.catalog.rows import lock_catalog
+from headwater.catalog.numbers import lock_catalog
 from headwater.config.feed import Definition
 from headwater.errors import Forbidden, Invalid, NotFound
 from headwater.feeds.search import Wanted
 from headwater.timeline.entry import Stream
-from headwater.timeline.policy import Policy
-from tests.support.items import add_streams, address, entry, other_project, prompt_feed, store, titles
+from tests.support.items import add_streams, address, block, entry, other_project, prompt_feed, store, titles
 
 
 @pytest.fixture
@@ -22,8 +21,8 @@ async def stream(app, grant):
     return (await add_streams(app, grant))[0]
 
 
-async def search(app, grant, query=None, policies=None, **options):
-    return titles((await app.catalog.search(grant, policies or {}, query, **options)).items)
+async def search(app, grant, query=None, limit=20, cursor=None, **options):
+    return titles((await app.search.find(grant, Wanted(q=query, **options), limit, cursor)).items)
 
 
 async def test_anything_typed_finds_what_it_says(app, grant, stream):
@@ -105,12 +104,12 @@ async def test_a_cursor_neither_loses_nor_repeats_under_arrivals_and_policy(app,
         return entry(name, chance.randrange(4), body="tea " * chance.randint(1, 5), author=author)
 
     await store(app, grant, stream, *(some(f"e{n}", "spam" if n % 8 else None) for n in range(160)))
-    policies = {"rss": Policy.of(False, (), ["spam"])}
-    expected = await search(app, grant, query, policies, limit=200)
+    block(app, blockedAuthors="spam")
+    expected = await search(app, grant, query, limit=200)
     assert sorted(expected) == sorted(f"e{n}" for n in range(0, 160, 8))
     seen, cursor = [], None
     while True:
-        found = await app.catalog.search(grant, policies, query, limit=4, cursor=cursor)
+        found = await app.search.find(grant, Wanted(q=query), 4, cursor)
         seen += titles(found.items)
         if not (cursor := found.next_cursor):
             break
@@ -122,7 +121,7 @@ async def test_a_cursor_neither_loses_nor_repeats_under_arrivals_and_policy(app,
 
 async def test_bad_arguments_name_their_field(app, grant, stream):
     await store(app, grant, stream, entry("tea 1"), entry("tea 2"))
-    cursor = (await app.catalog.search(grant, {}, "tea", limit=1)).next_cursor
+    cursor = (await app.search.find(grant, Wanted(q="tea"), limit=1)).next_cursor
     for field, query, options in [
         *(
             ("cursor", "tea", {"cursor": bad})
@@ -149,7 +148,7 @@ async def test_filters_by_origin_kind_and_feed(app, grant):
     await store(app, grant, first, entry("tea one", 1))
     [picked] = await store(app, grant, second, entry("tea two", 2, kind="pdf"))
     feed, run = await prompt_feed(app, grant)
-    await app.catalog.pick(grant, feed.id, await app.catalog.get(grant, picked))
+    await app.catalog.pick(run, feed.id, await app.catalog.get(grant, picked))
     await app.catalog.clips.add(grant, entry("tea three", 3, source="news"))
     await app.feeds.put(grant, "plain", Definition(streams=(address(0),)))
     built = (Stream("catalog", "clips"), Stream("catalog", "feed:buy"))
@@ -160,7 +159,7 @@ async def test_filters_by_origin_kind_and_feed(app, grant):
         assert await search(app, grant, query, kind="pdf") == ["tea two"]
         assert await search(app, grant, query, feed="plain") == ["tea one"]
         assert await search(app, grant, query, feed="built") == ["tea three", "tea two"]
-        [item] = (await app.catalog.search(grant, {}, query, feed="buy")).items
+        [item] = (await app.search.find(grant, Wanted(q=query, feed="buy"))).items
         assert (item.title, item.origin, item.feed, item.run) == ("tea two", "synced", "buy", run.run_id)
 
 
@@ -177,20 +176,20 @@ async def test_the_index_follows_edits_summaries_and_removal(app, grant, stream)
     [id] = await store(app, grant, stream, entry("apples"))
     assert await search(app, grant, "apple") == ["apples"]
     await app.catalog.set_summary(grant, id, "About orchards.", "small")
-    await app.db.write(synced.update, int(id), "key", "2", entry("pears"))
+    await app.db.write(changes.update, grant.project_id, int(id), rows.NewItem(entry("pears"), "key"))
     assert await search(app, grant, "apple") == []
     assert await search(app, grant, "pear orchard") == ["pears"]
     await app.catalog.set_full_text(grant, id, "<p onclick='x()'>Quinces</p>")
     [item] = (await app.search.find(grant, Wanted(q="quince"))).items
     assert (item.body, item.summary, item.extras["summaryModel"]) == ("<p>Quinces</p>", None, "small")
-    await app.db.write(synced.remove, [int(id)])
+    await app.db.write(rows.delete_items, [int(id)])
     assert await search(app, grant, "pear") == []
 
 
 async def test_an_edit_during_indexing_wins(app, grant, stream):
     [id] = await store(app, grant, stream, entry("before"))
-    prepared = await app.db.read(indexer._prepare, 0)
-    await app.db.write(synced.update, int(id), "key", "2", entry("after"))
+    prepared = await app.db.read(indexer._prepare, [int(id)])
+    await app.db.write(changes.update, grant.project_id, int(id), rows.NewItem(entry("after"), "key"))
     await app.db.write(indexer._store, prepared)
     assert await search(app, grant, "after") == ["after"]
 
@@ -217,7 +216,7 @@ async def test_a_search_says_so_when_it_does_not_wait_for_a_large_backlog(app, g
         assert (await app.search.find(grant, Wanted(q="tea"))).indexing
         assert not (await app.search.find(other, Wanted(q="tea"))).indexing
     await app.catalog.index()
-    found = await app.catalog.search(grant, {}, "tea", limit=50)
+    found = await app.search.find(grant, Wanted(q="tea"), limit=50)
     assert (len(found.items), found.indexing) == (30, False)
 
 

@@ -2,7 +2,6 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from headwater import clock
 from headwater.config.feed import Definition, picks_of
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound
 from headwater.feeds.paging.request import PageRequest
@@ -21,7 +20,8 @@ async def test_a_bad_definition_names_its_field(app, grant):
         ("ok", {"streams": (Stream("nowhere"),)}, r"streams\[0\].*nowhere"),
         ("ok", {"streams": (Stream("rss", "file:///etc/passwd"),)}, r"streams\[0\]"),
         ("ok", {"streams": (picks_of("nothing"),)}, "not a prompt feed"),
-        ("ok", {"mode": "sift", "prompt": "x"}, "streams"),
+        ("ok", {"includes": ("nothing",)}, "includes"),
+        ("all", {"prompt": "x"}, "prompt"),
         ("ok", {"mode": "agent"}, "prompt"),
         ("ok", {"prompt": "x", "schedule": "0 0 30 2 *"}, "schedule"),
         ("ok", {"prompt": "x", "timezone": "../etc"}, "timezone"),
@@ -30,7 +30,7 @@ async def test_a_bad_definition_names_its_field(app, grant):
     ]:
         with pytest.raises(Invalid, match=why):
             await app.feeds.put(grant, slug, Definition(**fields))
-    assert await app.feeds.list(grant) == []
+    assert [feed.slug for feed in await app.feeds.list(grant)] == ["all"]
 
 
 async def test_the_mode_follows_from_prompt_and_streams(ode, app, grant):
@@ -59,12 +59,10 @@ async def test_feeds_build_on_feeds_but_not_in_a_cycle(ode, app, grant):
         (picked,) = (await app.pager.page(grant, PageRequest(feed=slug))).items
         assert (picked.title, picked.origin) == (entry.title, "clipped")
 
-    await app.feeds.delete(grant, "first")
+    await app.feeds.delete(grant, "first", force=True)
     with pytest.raises(NotFound):
         await app.feeds.get(grant, "first")
-    assert [note.kind for note in (await app.pager.page(grant, PageRequest(feed="plain"))).notes] == [
-        "INVALID_SELECTOR"
-    ]
+    assert (await app.feeds.get(grant, "plain")).definition.streams == ()
     await app.feeds.put(grant, "first", Definition(prompt="x", streams=NEWS))
     assert (await app.pager.page(grant, PageRequest(feed="first"))).items == []
     assert len((await app.pager.page(grant, PageRequest(streams=(Stream("catalog", "all"),)))).items) == 1
@@ -77,13 +75,3 @@ async def test_what_is_shown_can_be_saved_again(site, app, grant):
     assert (
         await app.feeds.put(grant, "news", msgspec.convert(shown, Definition))
     ).definition == feed.definition
-
-
-async def test_the_last_visit_holds_through_a_reload(app, grant, advance):
-    feed, now = await app.feeds.put(grant, "news", Definition()), clock.now()
-    assert await app.feeds.visit(grant, feed, now - 100) is None
-    advance(3600)
-    assert await app.feeds.visit(grant, feed, now - 50) == now - 100
-    assert await app.feeds.visit(grant, feed, now - 20) == now - 100
-    advance(3600)
-    assert await app.feeds.visit(grant, feed, now) == now - 20

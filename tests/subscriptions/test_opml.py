@@ -2,7 +2,7 @@ import pytest
 from lxml import etree
 
 from headwater.errors import Invalid, TooLarge
-from headwater.subscriptions.opml import Subscription, parse_opml, write_opml
+from headwater.subscriptions.opml import Outline, parse_opml, write_opml
 from tests.support.needs import shared
 from tests.support.publisher import CASES, cases, rss
 
@@ -13,7 +13,7 @@ def opml(inside):
 
 @pytest.mark.parametrize("case", cases("opml"), ids=lambda case: case["file"])
 def test_cases(case):
-    expected = [Subscription(one["url"], one["title"], one["folder"]) for one in case["expect"]["feeds"]]
+    expected = [Outline(one["url"], one["title"], one["folder"]) for one in case["expect"]["feeds"]]
     assert parse_opml((CASES / case["file"]).read_bytes()) == expected
 
 
@@ -34,17 +34,17 @@ def test_a_file_written_by_hand():
         '<outline type="rss" url="b.example/feed" category="/Tech/Web, Daily"/>'
     )
     assert parse_opml(f"\n\n<?xml version='1.0'?>{text}".encode("cp1252")) == [
-        Subscription("http://a.example/?a=1&copy=2", 'The "best" <news>', "Café & bar"),
-        Subscription("https://b.example/feed", "", "Tech/Web"),
-        Subscription("https://b.example/feed", "", "Daily"),
+        Outline("http://a.example/?a=1&copy=2", 'The "best" <news>', "Café & bar"),
+        Outline("https://b.example/feed", "", "Tech/Web"),
+        Outline("https://b.example/feed", "", "Daily"),
     ]
 
 
 def test_export_reads_back():
     subscriptions = [
-        Subscription("https://a.example/?a=1&b=2", 'A "b" <c> & d', "Boats/Wooden"),
-        Subscription("https://b.example/", "B", "News / Politics"),
-        Subscription("https://b.example/", "B"),
+        Outline("https://a.example/?a=1&b=2", 'A "b" <c> & d', "Boats/Wooden"),
+        Outline("https://b.example/", "B", "News / Politics"),
+        Outline("https://b.example/", "B"),
     ]
     assert parse_opml(write_opml(subscriptions)) == subscriptions
 
@@ -75,6 +75,6 @@ def test_refusals_name_their_cause(text, cause):
 
 def test_a_slash_in_a_name_does_not_nest_the_folder():
     folders = ("AI/ML", "Boats", "Boats/Wooden")
-    body = etree.fromstring(write_opml([Subscription("https://a.example/", "A", one) for one in folders]))[1]
+    body = etree.fromstring(write_opml([Outline("https://a.example/", "A", one) for one in folders]))[1]
     assert body.xpath("outline/@text") == ["AI/ML", "Boats"]
     assert body.xpath("outline/outline[outline]/@text") == ["Wooden"]

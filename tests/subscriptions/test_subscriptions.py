@@ -1,17 +1,17 @@
 import pytest
-from headwater.feeds.subscriptions import follow, guess_stream
 
 from headwater.config.feed import Definition
-from headwater.subscriptions.opml import Subscription, parse_opml, write_opml
+from headwater.subscriptions.discovery import guess_stream
+from headwater.subscriptions.opml import Outline, parse_opml, write_opml
 from headwater.timeline.entry import Stream
 from tests.support.needs import shared
 
 SUBSCRIPTIONS = [
-    Subscription("https://a.example/rss", "Plank & Diary", "Boats/Wooden"),
-    Subscription("https://b.example/rss", "Новости", "Новости"),
-    Subscription("https://b.example/rss", "Новости", "MCP"),
-    Subscription("https://c.example/rss", "Tides", "All"),
-    Subscription("https://d.example/rss", "Weather", None),
+    Outline("https://a.example/rss", "Plank & Diary", "Boats/Wooden"),
+    Outline("https://b.example/rss", "Новости", "Новости"),
+    Outline("https://b.example/rss", "Новости", "MCP"),
+    Outline("https://c.example/rss", "Tides", "All"),
+    Outline("https://d.example/rss", "Weather", None),
 ]
 
 
@@ -33,26 +33,26 @@ async def test_import_makes_a_feed_for_each_folder_and_one_of_everything(app, gr
 
 
 async def test_an_address_that_was_only_looked_at_takes_the_files_title(app, grant):
-    await app.sync.register(grant.project_id, [Stream("rss", SUBSCRIPTIONS[0].address)])
+    await app.subscriptions.registry.for_reading(grant, [Stream("rss", SUBSCRIPTIONS[0].address)])
     await app.opml.take_in(grant, write_opml(SUBSCRIPTIONS[:1]), fetch=False)
     assert parse_opml(await app.opml.export(grant)) == SUBSCRIPTIONS[:1]
 
 
 async def test_import_only_adds(app, grant):
-    prompt = await app.feeds.put(grant, "all", Definition(prompt="Anything"))
+    prompt = await app.feeds.put(grant, "all-2", Definition(prompt="Anything"))
     mine = Stream("rss", "https://mine.example/rss")
     await app.feeds.put(
         grant, "boats", Definition(title="Boats/Wooden", streams=(mine,), page_size=5), fetch=False
     )
-    bad = Subscription("https://long.example/" + "x" * 2000, "Too long", None)
+    bad = Outline("https://long.example/" + "x" * 2000, "Too long", None)
     imported = await app.opml.take_in(grant, write_opml([SUBSCRIPTIONS[0], bad]), fetch=False)
     assert (imported.feeds, [skipped.title for skipped in imported.skipped]) == (
-        ["all-2", "boats"],
+        ["all", "boats"],
         ["Too long"],
     )
     boats = (await app.feeds.get(grant, "boats")).definition
     assert (boats.streams, boats.page_size) == ((mine, Stream("rss", "https://a.example/rss")), 5)
-    assert await app.feeds.get(grant, "all") == prompt
+    assert await app.feeds.get(grant, "all-2") == prompt
 
 
 @pytest.mark.parametrize("name", ["opml-subs.opml", "opml-no-title-attributes.opml"])
@@ -79,8 +79,8 @@ async def test_real_files_survive_a_round_trip(app, grant, name):
 )
 async def test_a_pasted_handle_is_followed(app, grant, text, stream):
     for _ in range(2):
-        feed = await follow(app.feeds, grant, "all", guess_stream(text))
-    assert list(map(str, feed.definition.streams)) == [stream]
+        await app.subscriptions.follow(grant, guess_stream(text))
+    assert list(map(str, (await app.feeds.get(grant, "all")).definition.streams)) == [stream]
 
 
 def test_a_site_is_left_to_discovery():

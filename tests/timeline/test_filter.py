@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -31,16 +32,16 @@ def entry(**fields):
     ],
 )
 def test_post_filter(filter, fields, passes):
-    assert filter.checked().post_filter(Pushdown(), None)(entry(**fields)) is passes
+    assert filter.checked().criteria().passes(entry(**fields), 0) is passes
 
 
 def test_what_was_sent_is_not_checked_again_but_for_since():
-    filter = Filter(text="tariffs", languages="en", exclude="crypto").checked()
+    filter = Filter(text="tariffs", languages="en", exclude="crypto", since=NOW.isoformat()).checked()
     able = Capabilities(pushdown_text_search=True, pushdown_language=True, pushdown_since=True)
     sent = filter.pushdown(able, NOW)
     assert sent == Pushdown(text="tariffs", languages=("en",), since=NOW)
     assert filter.pushdown(Capabilities(), NOW) == Pushdown()
-    passes = filter.post_filter(sent, NOW)
+    passes = partial(filter.criteria(sent).passes, start=0)
     assert passes(entry(title="Zölle", language="de"))
     assert not passes(entry(published_at=NOW - timedelta(seconds=1)))
     assert not passes(entry(title="Crypto"))

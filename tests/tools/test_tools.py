@@ -164,11 +164,13 @@ async def test_add_item_stores_the_sources_words(world):
 
 
 async def test_a_live_id_that_is_also_an_items_number_is_never_mistaken_for_it(world):
-    world.live.add("harbour", "2")
+    entries = (await world.call("feed_read", {"feed": "news"}))["entries"]
+    number = int(next(entry["id"] for entry in entries if entry["source"] == "rss"))
+    world.live.add("harbour", str(number))
     await world.call("feed_read", {"feed": "news"})
-    assert (await world.call("add_item", {"id": 2}))["field"] == "source"
-    assert (await world.call("add_item", {"id": 2, "source": "wire"}))["origin"] == "clipped"
-    assert (await world.call("add_item", {"id": 2, "source": "rss"}))["origin"] == "synced"
+    assert (await world.call("add_item", {"id": number}))["field"] == "source"
+    assert (await world.call("add_item", {"id": number, "source": "wire"}))["origin"] == "clipped"
+    assert (await world.call("add_item", {"id": number, "source": "rss"}))["origin"] == "synced"
 
 
 async def test_the_catalog_scopes_are_enough_to_search_and_clip(world, grant):

@@ -46,7 +46,7 @@ async def test_a_feed_is_saved_scrolled_followed_and_deleted(api, source):
         "PUT", "feeds/port", {"title": "Port", "streams": HARBOUR, "pageSize": 2, "filter": None}
     )
     assert await api("PUT", "feeds/port", saved) == saved == await api("GET", "feeds/port")
-    assert await api("GET", "feeds") == {"feeds": [saved]}
+    assert (await api("GET", "feeds"))["feeds"][1:] == [saved]
     pages = [await api("POST", "page", {"feed": "port", "cursor": None, "direction": None})]
     while pages[-1]["hasMore"]:
         pages.append(await api("POST", "page", {"feed": "port", "cursor": pages[-1]["nextCursor"]}))
