@@ -18,9 +18,13 @@ async def test_create_edit_and_delete(headwater, serve, settings):
     await headwater("feed edit news --since '' --page-size 5")
     news = json.loads(await headwater("feed show news"))
     assert (news["title"], news["filter"], news["pageSize"]) == ("News", {"exclude": ["ad", "sport"]}, 5)
-    await headwater("feed delete news")
-    (boats,) = json.loads(await headwater("feed list --json"))["feeds"]
-    assert (boats["mode"], [stream["selector"] for stream in boats["streams"]]) == ("sift", ["a"])
+    _, boats, _ = json.loads(await headwater("feed list --json"))["feeds"]
+    assert (boats["mode"], boats["streams"], boats["includes"]) == ("sift", [], ["news"])
+    with pytest.raises(Conflict, match="read by /boats"):
+        await headwater("feed delete news")
+    restore = (await headwater("feed delete news --force")).partition("To undo: headwater ")[2]
+    assert "Restored ode · a" in await headwater(restore)
+    assert "ode:a" in await headwater("subscription list")
 
 
 async def test_follow_read_and_export(headwater, serve):

@@ -70,4 +70,6 @@ async def prompt_feed(app, grant, slug="buy"):
 
 async def other_project(app, grant, name="other"):
     await app.access.projects.create(grant, name)
-    return await app.access.grants.operator(name)
+    other = await app.access.grants.operator(name)
+    await app.config.of(other.project_id)
+    return other

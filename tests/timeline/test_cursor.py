@@ -33,7 +33,7 @@ def test_a_cursor_is_bound(key, binding, direction, why):
 
 
 def test_another_version_is_refused(monkeypatch):
-    monkeypatch.setattr(codec, "VERSION", "2")
+    monkeypatch.setattr(codec, "VERSION", "9")
     with pytest.raises(Invalid, match="another version"):
         read_cursor(CURSOR, b"key", b"feed", "OLDER")
 

@@ -12,6 +12,7 @@ import pytest
 from headwater.access.grant import ALL_SCOPES
 from headwater.config.feed import Definition
 from headwater.config.slugs import RESERVED
+from headwater.feeds.search import Wanted
 from headwater.store.tables import metadata
 from headwater.timeline.entry import Stream
 from headwater.web import api
@@ -55,6 +56,10 @@ NEEDS = {
     """,
     "feeds:read": """
         POST /api/v1/page
+        GET /api/v1/unread
+        POST /api/v1/read
+        GET /api/v1/subscriptions
+        GET /api/v1/subscriptions/{id}
         GET /api/v1/item
         GET /api/v1/sources
         GET /api/v1/health
@@ -106,6 +111,10 @@ NEEDS = {
     """,
     "feeds:write": """
         PUT,DELETE /api/v1/feeds/{slug}
+        POST /api/v1/subscriptions
+        PATCH,DELETE /api/v1/subscriptions/{id}
+        POST /api/v1/subscriptions/{id}/restore
+        POST /-/streams/{id}/restore
         POST,GET /api/v1/opml
         PUT /api/v1/feeds/{slug}/verdicts/{id}
         GET,POST /-/add
@@ -117,16 +126,18 @@ NEEDS = {
         GET /-/export.opml
         GET,POST /-/new
         GET,POST /-/feeds/{slug}/edit
-        POST /-/feeds/{slug}/delete
+        GET,POST /-/feeds/{slug}/delete
         POST /-/feeds/{slug}/correct
         POST /-/feeds/{slug}/threshold
         POST /-/feeds/{slug}/sentence
     """,
-    "catalog:write": """
+    "clips": """
         POST /api/v1/clip
         DELETE /api/v1/clip/{id}
-        DELETE /api/v1/inbox/{id}
         POST /-/clip
+    """,
+    "catalog:write": """
+        DELETE /api/v1/inbox/{id}
         POST /-/inbox/dismiss
     """,
     "runs:write": """
@@ -187,6 +198,9 @@ CLASSIFIED = [
 ]
 # Marks everything of the project that the stranger must not see.
 CANARY = "canary"
+# What the id in a path names.
+NAMED = [("/runs/", "run"), ("/items/", "item"), ("/clip/", "item"), ("/inbox/", "item")]
+NAMED += [("/subscriptions/", "subscription"), ("/streams/", "subscription")]
 
 
 def fill(path, **values):
@@ -212,6 +226,7 @@ async def test_no_credential_and_too_small_a_grant_are_refused(app, grant):
     without = {
         scope: await app.access.tokens.create(grant, "narrow", ALL_SCOPES - {scope}) for scope in ALL_SCOPES
     }
+    without["clips"] = await app.access.tokens.create(grant, "narrow", {"feeds:read"})
     roles = {role: await member_session(app, role, role) for role in ("reader", "writer", "admin")}
     async with running(app) as client:
         await client.put("/api/v1/feeds/1", {})
@@ -230,7 +245,7 @@ async def test_no_credential_and_too_small_a_grant_are_refused(app, grant):
                 attempts.append((401, {"token": None, "params": {"key": key}}))
             if pattern == "/mcp":
                 attempts.append((401, {"session": roles["admin"]}))
-            if need in ALL_SCOPES:
+            if need in without:
                 attempts.append((403, {"token": without[need]}))
             if need.endswith(":write") or need == "admin":
                 attempts.append((403, {"session": roles["writer" if need == "admin" else "reader"]}))
@@ -260,9 +275,11 @@ async def theirs(app, grant, serve):
     feed = await app.feeds.put(grant, "boats", Definition(title=CANARY, streams=streams, prompt=CANARY))
     await app.access.feed_keys.create(grant, feed.id, CANARY)
     assert (await run_to_end(app, grant, "boats", app.sift.run)).status == "done"
-    await app.catalog.clips.add_item(grant, "1")
-    await app.catalog.inbox.post(grant, "1")
-    return {"slug": "boats", "run": (await app.runs.start(grant, "boats")).id, "source": source}
+    (item,) = (await app.search.find(grant, Wanted())).items
+    await app.catalog.clips.add_item(grant, item.id)
+    await app.catalog.inbox.post(grant, item.id)
+    names = {"item": item.id, "subscription": str(feed.subscription_ids[0])}
+    return {**names, "slug": "boats", "run": (await app.runs.start(grant, "boats")).id, "source": source}
 
 
 async def test_another_project_s_admin_sees_and_changes_nothing(app, grant, theirs):
@@ -272,7 +289,7 @@ async def test_another_project_s_admin_sees_and_changes_nothing(app, grant, thei
         await member_session(app, "eve", "admin", "other"),
     )
     names = {
-        **dict.fromkeys(("id", "itemId", "stream", "undo"), "1"),
+        **dict.fromkeys(("id", "itemId", "undo"), theirs["item"]),
         **dict.fromkeys(("feed", "selector"), "boats"),
         **dict.fromkeys(("source", "sourceId"), "private"),
         **dict.fromkeys(("question", "prompt"), "Boats"),
@@ -310,7 +327,9 @@ async def test_another_project_s_admin_sees_and_changes_nothing(app, grant, thei
                 options["headers"] = {"Accept": "application/json, text/event-stream"}
             elif method == "POST":
                 options["data"] = names
-            path = fill(pattern, slug="boats", id=theirs["run"] if "/runs/{id}" in pattern else "1")
+            path = fill(
+                pattern, slug="boats", id=next((theirs[kind] for part, kind in NAMED if part in pattern), "1")
+            )
             yield method, pattern, await client.request(method, path, **options, **credential)
 
     def rows():
@@ -330,7 +349,9 @@ async def test_another_project_s_admin_sees_and_changes_nothing(app, grant, thei
         await app.catalog.tidy()
         before, asked = rows(), len(theirs["source"].log)
         for credential in ({"token": token}, {"session": session}):
-            async for method, pattern, reply in walk(client, ["GET", "POST", "PUT", "DELETE"], **credential):
+            async for method, pattern, reply in walk(
+                client, ["GET", "POST", "PUT", "PATCH", "DELETE"], **credential
+            ):
                 assert CANARY not in reply.text and reply.status != 500, (method, pattern, reply.text)
                 if "{" in pattern and "{kind}" not in pattern:
                     assert reply.status in (403, 404), (method, pattern, reply.text)

@@ -61,9 +61,7 @@ async def test_a_cold_process_continues_the_scroll_past_arrivals(ode, site, sett
     page = first = await app.pager.page(grant, request)
     ode.add("b", "tied", START - 10 * MINUTE)
     site.post("blog", "backdated", START - 30 * MINUTE)
-    await app.sync.refresh(
-        grant.project_id, [(await app.config.of(grant.project_id)).find(site.stream("blog")).id]
-    )
+    await app.sync.refresh(grant, [(await app.config.of(grant.project_id)).find(site.stream("blog")).id])
     seen = list(page.items)
     while page.has_more:
         async with open_app(settings) as cold:

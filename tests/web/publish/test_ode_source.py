@@ -138,7 +138,8 @@ async def test_since_narrows_but_never_widens(app, grant, client):
 
 async def test_the_rest_of_the_contract(app, grant, client):
     assert [(s["value"], s["label"]) for s in (await client.get("/ode/feed/selectors")).json()] == [
-        ("mix", "The mix")
+        ("all", "Everything"),
+        ("mix", "The mix"),
     ]
     assert (await client.get("/ode/feed/items?selector=none")).json()["items"] == []
     for query in ("cursor=junk", "direction=NEWER", "limit=0"):
