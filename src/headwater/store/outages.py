@@ -17,7 +17,8 @@ _TRY_MILLISECONDS = 200
 _FULL_SECONDS = 20
 
 _RESERVE_FILE = "reserve"
-_RESERVE_BYTES = 256 * 1024
+_RESERVE_BYTES = 2**20
+_BYTES_TO_OPEN = 2**16
 
 _LOCKED = "another program has locked the database"
 _FULL = "the server's disk is full"
@@ -74,12 +75,15 @@ def cause_of(error: exc.DBAPIError) -> str | None:
 
 def keep_reserve(home: Path) -> None:
     """Holds some room back, since even to read its file SQLite must first write an index beside it."""
-    with suppress(OSError):
-        if not (home / _RESERVE_FILE).exists() and shutil.disk_usage(home).free > 8 * _RESERVE_BYTES:
+    with suppress(OSError), (home / _RESERVE_FILE).open("ab") as reserve:
+        if shutil.disk_usage(home).free > 2 * _RESERVE_BYTES:
             # The bytes are random because some file systems compress.
-            (home / _RESERVE_FILE).write_bytes(os.urandom(_RESERVE_BYTES))
+            reserve.write(os.urandom(max(_RESERVE_BYTES - reserve.tell(), 0)))
 
 
 def spend_reserve_if_full(home: Path) -> None:
-    if shutil.disk_usage(home).free < _RESERVE_BYTES:
-        (home / _RESERVE_FILE).unlink(missing_ok=True)
+    """It spends only what one start needs, because whatever filled the disk may take that too."""
+    with suppress(OSError):
+        if shutil.disk_usage(home).free < _BYTES_TO_OPEN:
+            reserve = home / _RESERVE_FILE
+            os.truncate(reserve, max(reserve.stat().st_size - _BYTES_TO_OPEN, 0))
