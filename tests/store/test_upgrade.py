@@ -1,5 +1,6 @@
 """A lived-in home that release 0.1.0 made goes on as it was. See `homes/make_0001_lived_in.py`."""
 
+import asyncio
 from base64 import b64encode
 from datetime import datetime
 
@@ -8,6 +9,7 @@ from sqlalchemy import func, select, update
 
 from headwater import clock
 from headwater.app import open_app
+from headwater.catalog.listing import Listing
 from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.search import Wanted
 from headwater.store.tables.catalog import items
@@ -106,3 +108,24 @@ async def test_what_was_seen_is_read_and_a_digest_goes_on_where_it_stopped(app, 
     for slug, owed in (("morning", {"Lava cools", "Backdated tide table"}), ("weekly", {"Lava cools"})):
         batch = await app.arrivals.read(grant, await app.feeds.get(grant, slug), "digest")
         assert {entry.title for entry in batch.entries} == owed
+
+
+async def test_a_filter_holds_while_the_index_is_being_rebuilt(app, grant, monkeypatch):
+    loop, undecided = asyncio.get_running_loop(), Listing.undecided
+
+    def after_indexing(listing, ids):
+        asyncio.run_coroutine_threadsafe(app.catalog.index(), loop).result()
+        return undecided(listing, ids)
+
+    monkeypatch.setattr(Listing, "undecided", after_indexing)
+    assert await titles(app, grant, "ferries") == ["Ferry is late"]
+
+
+async def test_a_password_does_not_follow_its_feed_to_another_server(app, grant, serve):
+    other = await Publisher().start(serve)
+    other.routes["/private"] = app.site.routes["/private"]
+    app.site.routes["/private"] = {"status": 301, "headers": {"Location": f"{other.base}/private"}}
+    members = (await app.feeds.get(grant, "members")).subscription_ids
+    for _ in range(2):
+        assert await app.sync.refresh(grant, members) == {}
+    assert [request["headers"].get("Authorization") for request in other.requests] == [None] * 6

@@ -15,6 +15,7 @@ from headwater.catalog.clips import Clips
 from headwater.catalog.enrich.indexer import Indexer, renew_if_outdated
 from headwater.catalog.enrich.sanitise import MAX_BODY_LENGTH
 from headwater.catalog.inbox import Inbox
+from headwater.catalog.listing import conditions_of
 from headwater.catalog.reader import Reader, Readers
 from headwater.catalog.selection import Selection
 from headwater.config.feed import CATALOG
@@ -48,10 +49,13 @@ class Catalog:
         self, reader: Reader, selection: Selection, fetch: Fetch, start: int, until: int
     ) -> StoredChunk:
         """The next items of a selection. It indexes what it has to, and gives up on that at `until`."""
-        read = await self._db.read(read_chunk, reader, selection, fetch, start)
+        # An item that is selected because it is pending must still look pending when that is checked.
+        by_words = conditions_of(selection, reader.viewer, self._db.is_sqlite).reads_words
+        ask = self._db.read_one_moment if by_words else self._db.read
+        read = await ask(read_chunk, reader, selection, fetch, start)
         if read.undecided:
             await self._indexer.first(read.undecided)
-            while (read := await self._db.read(read_chunk, reader, selection, fetch, start)).undecided:
+            while (read := await ask(read_chunk, reader, selection, fetch, start)).undecided:
                 if clock.now() > until:
                     break
                 await asyncio.wait([self._indexer.now()], timeout=_INDEXING_STEP_SECONDS)

@@ -100,14 +100,15 @@ def _looks_random(text: str) -> bool:
     return len(text) >= 8 and (digits_between_letters >= 2 or digits_between_letters + changes_of_case >= 4)
 
 
+def is_same_server(address: str, moved_to: str) -> bool:
+    """Whether the login for `address` may go to where it has moved."""
+    is_as_safe = urlsplit(moved_to).scheme in (urlsplit(address).scheme, "https")
+    return is_as_safe and host_of(address) == host_of(moved_to)
+
+
 def with_login_of(address: str, moved_to: str) -> str:
     """A redirect drops `user:password@`, which the same host still needs and no other may get."""
     old, new = urlsplit(address), urlsplit(moved_to)
-    if (
-        "@" in old.netloc
-        and "@" not in new.netloc
-        and host_of(address) == host_of(moved_to)
-        and new.scheme in (old.scheme, "https")
-    ):
+    if "@" in old.netloc and "@" not in new.netloc and is_same_server(address, moved_to):
         return new._replace(netloc=f"{old.netloc.rpartition('@')[0]}@{new.netloc}").geturl()
     return moved_to

@@ -98,10 +98,10 @@ class Arrivals:
         start = clock.now() - _look_back(contents) if inputs else clock.now()
         cursor = await self._db.read(_cursor_of, feed.id, consumer, start)
         selection = _whenever_dated(contents.selection)
-        stored = await self._db.read(_stored, reader, selection, cursor.number, latest, limit)
+        stored = await self._db.read_one_moment(_stored, reader, selection, cursor.number, latest, limit)
         if stored.undecided:
             await self._catalog.index()
-            stored = await self._db.read(_stored, reader, selection, cursor.number, latest, limit)
+            stored = await self._db.read_one_moment(_stored, reader, selection, cursor.number, latest, limit)
         entries, backlog, streams = stored.entries, stored.backlog, cursor.live
         if live:
             streams = {id: old for id, old in cursor.live.items() if id in reader.project.subscriptions}

@@ -88,6 +88,19 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, call)
 
+    async def read_one_moment(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
+        """Like `read`, but no statement of `query` sees what is committed after its first."""
+
+        def call(connection: Connection) -> T:
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+            try:
+                return query(connection, *args)
+            finally:
+                if not connection.invalidated:
+                    connection.exec_driver_sql("ROLLBACK")
+
+        return await self.read(call)
+
     async def write(self, change: Callable[[Connection, *Args], T], *args: *Args, flush: bool = True) -> T:
         """Runs `change` in one transaction, which is on disk when this returns.
 

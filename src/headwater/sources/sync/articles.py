@@ -70,6 +70,6 @@ class Articles:
         if subscription is None or subscription.kind != "synced":
             return await (await self._sources.synced_protocol(project.id, RSS)).full_text(entry)
         login = await self._logins.get(subscription.id) if subscription.has_login else Login()
-        address, extra = signed_in(subscription.address, login)
+        address, extra = signed_in(subscription.selector, subscription.address, login)
         protocol = await self._sources.synced_protocol(project.id, entry.source)
         return await protocol.full_text(replace(entry, selector=address), **extra)

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from headwater import clock
 from headwater.access.logins import Login, Logins
 from headwater.catalog.service import Catalog
-from headwater.config.addresses import with_password
+from headwater.config.addresses import is_same_server, with_password
 from headwater.errors import HeadwaterError, Unavailable
 from headwater.protocols.synced import Headers, NotAsked, Snapshot, SyncedProtocol
 from headwater.sources import metrics
@@ -113,7 +113,7 @@ class Poller:
         if not isinstance(source.protocol, SyncedProtocol):
             return Outcome(claim, NotAsked(f"The source {claim.source} is no longer synced.", "DISABLED"))
         try:
-            address, extra = signed_in(claim.moved_to or claim.selector, login)
+            address, extra = signed_in(claim.selector, claim.moved_to or claim.selector, login)
             snapshot = await source.protocol.poll(address, json.loads(claim.state), forced=forced, **extra)
             if snapshot.moved_to:
                 claim = claim._replace(host=source.protocol.host(snapshot.moved_to))
@@ -185,8 +185,10 @@ class Poller:
         return [False] * len(outcomes)
 
 
-def signed_in(address: str, login: Login) -> tuple[str, dict[str, Headers]]:
+def signed_in(selector: str, address: str, login: Login) -> tuple[str, dict[str, Headers]]:
     """The address to ask, and the keyword with the headers if there are any: not every protocol takes it."""
+    if not is_same_server(selector, address):
+        return address, {}
     if login.username or login.password:
         address = with_password(address, login.username, login.password)
     return address, {"headers": headers} if (headers := login.headers) else {}
