@@ -19,7 +19,7 @@ from headwater.feeds.search import Wanted
 from headwater.jobs.presence import SILENCE_SECONDS
 from headwater.store.tables.runs import runs, workers
 from headwater.store.tables.subscriptions import polls
-from headwater.subscriptions.opml import Subscription, write_opml
+from headwater.subscriptions.opml import Outline, write_opml
 from tests.support.homes import Blogs
 from tests.support.model import calls, hangs, judges, question, scripted_model
 from tests.support.postgres import own_postgres, postgres_only, sqlite_only
@@ -101,7 +101,7 @@ async def test_kill_during_an_import_leaves_no_half_and_it_can_be_repeated(
 ):
     addresses = [stream.selector for stream in (await Blogs().start(serve)).streams(1500)]
     opml = tmp_path / "blogs.opml"
-    opml.write_bytes(write_opml([Subscription(address, "Blog", "blogs") for address in addresses]))
+    opml.write_bytes(write_opml([Outline(address, "Blog", "blogs") for address in addresses]))
 
     async def sizes():
         return [len(feed.definition.streams) for feed in await app.feeds.list(grant)]
@@ -112,7 +112,7 @@ async def test_kill_during_an_import_leaves_no_half_and_it_can_be_repeated(
     with suppress(ProcessLookupError):
         importer.kill()
     await importer.wait()
-    assert await sizes() in ([], [1500, 1500])
+    assert await sizes() in ([0], [1500, 1500])
     await app.opml.take_in(grant, opml.read_bytes(), fetch=False)
     assert await sizes() == [1500, 1500]
 
@@ -161,7 +161,7 @@ async def test_kill_during_sync_and_sift_then_two_workers(app, grant, settings, 
         assert await server.process.wait() == 0
         assert {json.loads(line)["level"] for line in server.log().splitlines()} == {"info"}
     assert not await app.jobs.are_served()
-    assert len((await app.catalog.search(grant, {}, "boats", limit=50)).items) == 24
+    assert len((await app.search.find(grant, Wanted(q="boats"), limit=50)).items) == 24
 
 
 async def stored_verdicts(app, grant, count):
@@ -175,7 +175,7 @@ async def test_a_full_disk_refuses_writes_and_loses_none_it_accepted(app, grant,
     async with serving(environment, token=await app.access.tokens.create(grant, "test")) as server:
         _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
         size = (app.settings.home / "headwater.db-wal").stat().st_size
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size + 100_000, most))
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size + 1_000_000, most))
         saved = []
         for number in range(500):
             reply = await server.put(f"/api/v1/feeds/f{number}", {"prompt": "Words. " * 500})
@@ -183,11 +183,11 @@ async def test_a_full_disk_refuses_writes_and_loses_none_it_accepted(app, grant,
                 break
             saved.append(f"f{number}")
         assert saved and reply.status == 503 and "disk" in reply.text
-        assert len((await server.get("/api/v1/feeds")).json()["feeds"]) == len(saved)
+        assert len((await server.get("/api/v1/feeds")).json()["feeds"]) == len(["all", *saved])
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (most, most))
         assert (await server.put("/api/v1/feeds/later", {"prompt": "Words."})).status < 300
         server.process.kill()
-    assert {feed.slug for feed in await app.feeds.list(grant)} == {*saved, "later"}
+    assert {feed.slug for feed in await app.feeds.list(grant)} == {"all", *saved, "later"}
     assert await app.db.read(lambda c: c.exec_driver_sql("PRAGMA integrity_check").scalar()) == "ok"
 
 
@@ -234,7 +234,7 @@ async def test_a_server_and_its_run_outlive_a_crash_of_postgres(settings, enviro
                 assert (await server.post("/api/v1/feeds/buy/runs")).status == 202
                 assert (await ended(app, grant, (await app.runs.list(grant))[0])).status == "done"
                 assert len(await minted(app, grant)) == 2
-                assert [feed.slug for feed in await app.feeds.list(grant)] == ["buy"]
+                assert [feed.slug for feed in await app.feeds.list(grant)] == ["all", "buy"]
             await control("stop")
             server.process.terminate()
             assert await asyncio.wait_for(server.process.wait(), 60) == 0
