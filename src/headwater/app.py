@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from headwater.config.documents import Documents
     from headwater.config.service import Config
     from headwater.feeds.arrivals import Arrivals
+    from headwater.feeds.catch_up.service import CatchUps
     from headwater.feeds.paging.pager import Pager
     from headwater.feeds.read_state.service import ReadState
     from headwater.feeds.search import Search
@@ -165,6 +166,12 @@ class App:
         return Arrivals(self.db, self.catalog, self.pager)
 
     @cached_property
+    def catch_up(self) -> CatchUps:
+        from headwater.feeds.catch_up.service import CatchUps
+
+        return CatchUps(self.settings, self.db, self.catalog, self.views, self.pager)
+
+    @cached_property
     def pager(self) -> Pager:
         from headwater.feeds.paging.pager import Pager
 
@@ -201,6 +208,7 @@ class App:
                 articles=self.articles,
                 search=self.search,
                 read_state=self.read_state,
+                catch_up=self.catch_up,
                 runs=self.runs,
             )
         )

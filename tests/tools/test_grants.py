@@ -14,6 +14,7 @@ CLASSIFIED = {
     "feed_list": ("feeds:read", "refused", lambda ids: {"feed": "news"}),
     "feed_read": ("feeds:read", "refused", lambda ids: {"feed": "news"}),
     "feed_item": ("feeds:read", "refused", lambda ids: {"source": "rss", "id": ids["item"]}),
+    "catch_up": ("feeds:read", "refused", lambda ids: {"feed": "watch"}),
     "manual_read": ("feeds:read", "own", lambda ids: {"name": "digests"}),
     "run_get": ("feeds:read", "refused", lambda ids: {"id": ids["run"]}),
     "search_items": ("catalog:read", "own", lambda ids: {"query": "ice"}),

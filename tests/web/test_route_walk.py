@@ -57,6 +57,7 @@ NEEDS = {
     "feeds:read": """
         POST /api/v1/page
         GET /api/v1/unread
+        GET /api/v1/catch-up
         POST /api/v1/read
         GET /api/v1/subscriptions
         GET /api/v1/subscriptions/{id}

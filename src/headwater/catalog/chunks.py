@@ -6,6 +6,7 @@ from the old ceiling to the present, so a backdated arrival is never missed. A p
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import NamedTuple
 
 from msgspec.structs import force_setattr
@@ -84,10 +85,15 @@ def read_chunk(
 
 
 def load_listed(
-    connection: Connection, reader: Reader, selection: Selection, listing: Listing, ids: list[int]
+    connection: Connection,
+    reader: Reader,
+    selection: Selection,
+    listing: Listing,
+    ids: list[int],
+    picks_of: Collection[int] = (),
 ) -> dict[int, Entry]:
-    """The items, each with its pick if the selection holds it as one, and with the twins that it hides."""
-    found = reader.load(connection, ids, picks_of=selection.picks)
+    """The items, each with its pick by the selection's feeds or by `picks_of`, and the twins it hides."""
+    found = reader.load(connection, ids, picks_of=selection.picks.union(picks_of))
     if selection.once and (in_stories := [id for id, entry in found.items() if entry.story]):
         pairs = listing.twins(in_stories)
         twins, sightings = reader.load(connection, [id for _, id in pairs]), defaultdict(list)

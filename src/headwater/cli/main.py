@@ -5,6 +5,7 @@ import sys
 import typer
 
 from headwater.cli import (
+    catch_up,
     export,
     feed,
     mcp,
@@ -32,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for _module in (serve, read, opml, export, mcp, operations):
+for _module in (serve, read, catch_up, opml, export, mcp, operations):
     app.add_typer(_module.commands)
 for _module in (feed, subscription, source, model, run, sift, token, user, project, secret):
     app.add_typer(_module.commands, name=_module.__name__.rpartition(".")[2])

@@ -157,7 +157,9 @@ async def _led_steps(model: Model) -> tuple[bool, str]:
 
 
 def _transcript(model: Model, task: str) -> Transcript:
-    functions = [tool.as_function() for tool in TOOLS.values() if tool.scope in _RUN_SCOPES]
+    functions = [
+        tool.as_function() for tool in TOOLS.values() if tool.scope in _RUN_SCOPES and not tool.personal
+    ]
     return Transcript(*for_task(task, _SETTING), functions, model.context)
 
 

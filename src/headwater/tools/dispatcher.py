@@ -31,7 +31,11 @@ class Dispatcher:
         self._memories: LRUCache[object, Memory] = LRUCache(_CALLERS)
 
     def tools_for(self, grant: Grant) -> list[Tool]:
-        return [tool for tool in TOOLS.values() if grant.allows(tool.scope)]
+        return [
+            tool
+            for tool in TOOLS.values()
+            if grant.allows(tool.scope) and not (tool.personal and grant.run_id)
+        ]
 
     async def call(self, grant: Grant, name: str, arguments: object, run: InRun | None = None) -> ToolResult:
         """What a caller could put right comes back as a result with `is_error`."""
@@ -60,7 +64,7 @@ class Dispatcher:
 
     async def _perform(self, call: Call, name: str, arguments: object) -> Fields:
         await self._services.access.limiter.spend(call.grant)
-        if (tool := TOOLS.get(name)) is None:
+        if (tool := TOOLS.get(name)) is None or (tool.personal and call.run):
             offered = ", ".join(tool.name for tool in self.tools_for(call.grant))
             raise NotFound(f"There is no tool {name[:40]!r}. The tools are: {offered}.", field="name")
         call.grant.require(tool.scope)

@@ -1,6 +1,6 @@
 """Every tool. MCP, the agent loop and the reference page all start here."""
 
-from headwater.tools import analysis, feeds, items, manuals, runs, sources, timeline
+from headwater.tools import analysis, catch_up, feeds, items, manuals, runs, sources, timeline
 
 TOOLS = {
     tool.name: tool
@@ -9,6 +9,7 @@ TOOLS = {
         feeds.FEED_LIST,
         timeline.FEED_READ,
         timeline.FEED_ITEM,
+        catch_up.CATCH_UP,
         manuals.MANUAL_READ,
         runs.RUN_GET,
         items.SEARCH_ITEMS,

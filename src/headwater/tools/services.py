@@ -7,6 +7,7 @@ from headwater.access.access import Access
 from headwater.access.grant import Grant
 from headwater.catalog.service import Catalog
 from headwater.config.service import Config
+from headwater.feeds.catch_up.service import CatchUps
 from headwater.feeds.paging.pager import Pager
 from headwater.feeds.read_state.service import ReadState
 from headwater.feeds.search import Search
@@ -51,6 +52,7 @@ class Services:
     articles: Articles
     search: Search
     read_state: ReadState
+    catch_up: CatchUps
     sync: Sync
     catalog: Catalog
     models: Models

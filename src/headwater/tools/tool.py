@@ -94,6 +94,8 @@ class Tool:
     effect: Literal["reads", "adds", "changes"] = "reads"
     # It may contact a source or a model server.
     outbound: bool = False
+    # It tells of one person's own state, so runs are not offered it.
+    personal: bool = False
 
     @cached_property
     def schema(self) -> Fields:

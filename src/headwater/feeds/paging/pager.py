@@ -150,12 +150,14 @@ class Pager:
             newer_cursor=page.newer_cursor,
         )
 
-    async def await_polls(self, grant: Grant, request: PageRequest, *, inputs: bool = False) -> list[Note]:
-        """Waits as a patient first page does, and notes the streams that are left out or behind."""
+    async def await_polls(
+        self, grant: Grant, request: PageRequest, *, inputs: bool = False, seconds: float = PATIENT_SECONDS
+    ) -> list[Note]:
+        """Waits as a first page does, and notes the streams that are left out or behind."""
         view = await self._views.resolve(grant, request, inputs=inputs)
         stored = dataclasses.replace(view.contents, live={})
         plan = await make_plan(self._sources, view.reader, stored, view.selection, view.asked, saved=True)
-        await self._await_polls(plan, request, PATIENT_SECONDS)
+        await self._await_polls(plan, request, seconds)
         return plan.notes
 
     async def close(self) -> None:

@@ -76,10 +76,12 @@ class ReadState:
             raise Invalid(f"items: at most {MAX_ITEMS:,} at once.", field="items")
         await self._db.write(_mark_items, await self._person(grant), ids, read, strict, flush=False)
 
-    async def mark_view(self, grant: Grant, view: View, cursor: str | None) -> Marked:
+    async def mark_view(
+        self, grant: Grant, view: View, cursor: str | None, *, inputs: bool = False
+    ) -> Marked:
         """Marks all that had arrived when the cursor's page was made or, without a cursor, by now."""
         await self._person(grant)
-        resolved = await self._views.resolve(grant, view)
+        resolved = await self._views.resolve(grant, view, inputs=inputs)
         if cursor is None:
             scroll = Scroll("NEWER", clock.now(), ceiling=await self._catalog.latest())
         else:

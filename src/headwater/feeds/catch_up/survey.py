@@ -1,0 +1,66 @@
+"""What the arrangement needs to know of a listing. It reads a few columns, and no entry."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from sqlalchemy import Connection, ScalarSelect, bindparam, select
+
+from headwater import clock
+from headwater.catalog.listing import Listing
+from headwater.config.project import Project
+from headwater.feeds.catch_up.arrangement import Item, Outline, Picked, arrange
+from headwater.store.database import batches
+from headwater.store.tables.catalog import items, picks
+from headwater.store.tables.subscriptions import subscriptions
+
+# A subscription seldom posts unless its latest entries, this many, lie closer together than this.
+_LATEST, _SPREAD = 8, 3 * clock.DAY
+
+
+def _time_of_latest(skipped: int) -> ScalarSelect[int]:
+    own = select(items.c.published_at).where(items.c.subscription_id == subscriptions.c.id)
+    return own.order_by(items.c.published_at.desc()).limit(1).offset(skipped).scalar_subquery()
+
+
+_BUSY = select(subscriptions.c.id).where(
+    subscriptions.c.id.in_(bindparam("ids", expanding=True)),
+    _time_of_latest(0) - _time_of_latest(_LATEST - 1) < _SPREAD,
+)
+_PICKS = (
+    select(picks.c.item_id, picks.c.feed_id, picks.c.score, items.c.story, items.c.has_twin)
+    .join_from(picks, items)
+    .where(picks.c.feed_id.in_(bindparam("feeds", expanding=True)), picks.c.item_id >= bindparam("lowest"))
+    .order_by(picks.c.id)
+)
+
+
+def items_of(listing: Listing) -> list[Item]:
+    return list(map(Item._make, listing.rows(*(items.c[name] for name in Item._fields))))
+
+
+def survey(connection: Connection, project: Project, listing: Listing, own: int | None) -> list[Outline]:
+    """The picks of the feed `own` make no section, since it holds nothing else."""
+    found = {item.id: item for item in items_of(listing)}
+    if not found:
+        return []
+    with_twins = [item.id for item in found.values() if item.has_twin]
+    twins = Counter(id for batch in batches(with_twins) for id, _ in listing.twins(batch))
+    sentences = [feed.id for feed in project.feeds.values() if feed.mode not in (None, "digest")]
+    picked = _picked(connection, found, [id for id in sentences if id != own])
+    seldom = {item.subscription_id for item in found.values()} - {project.loose.id}
+    for batch in batches(list(seldom)):
+        seldom.difference_update(connection.scalars(_BUSY, {"ids": batch}))
+    return arrange(project, found.values(), picked, twins, seldom)
+
+
+def _picked(connection: Connection, found: Mapping[int, Item], feeds: Collection[int]) -> dict[int, Picked]:
+    if not feeds:
+        return {}
+    # A sentence may have picked the twin that this feed hides.
+    shown_twins = {item.story: item.id for item in found.values() if item.has_twin}
+    picked: dict[int, Picked] = {}
+    rows = connection.execute(_PICKS, {"feeds": feeds, "lowest": min(found)})
+    for item_id, feed_id, score, story, has_twin in rows:
+        if id := item_id if item_id in found else has_twin and shown_twins.get(story):
+            picked.setdefault(id, Picked(feed_id, score or 0))
+    return picked
