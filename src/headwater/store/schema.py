@@ -63,7 +63,7 @@ def _migrate(database: Database, settings: Settings) -> None:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             # Zeroing the old tables would copy them all into the log. `shrink` erases them instead.
             connection.exec_driver_sql("PRAGMA secure_delete=OFF")
-            connection.exec_driver_sql("PRAGMA cache_size=-65536")
+            connection.exec_driver_sql("PRAGMA cache_size=-16384")
             # SQLite alters a table by copying and dropping it, which must not cascade to its children.
             connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
         elif (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
@@ -75,11 +75,11 @@ def _migrate(database: Database, settings: Settings) -> None:
         # The pool hands back the connection that was just set up.
         with database.writing() as connection:
             lock(connection, "schema")
-            if _version(connection) != VERSION:
+            if (found := _version(connection)) != VERSION:
                 config = Config(attributes={"connection": connection, "settings": settings})
                 config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
                 command.upgrade(config, VERSION)
-                if database.is_sqlite:
+                if found and database.is_sqlite:
                     require_shrinking(connection)
         if database.is_sqlite:
             # The upgrade is done. If there is no room for this now, the server's tidying tries again.

@@ -85,9 +85,9 @@ def _seen(visit: sa.Row[Any], part: str, filter: dict[str, Any]) -> Iterable[Seq
 
 def _add_twins(read: defaultdict[int, set[int]]) -> None:
     """A story that was seen in one subscription is read in the others too."""
-    twins = sql.run("SELECT link, subscription_id, id FROM items WHERE has_twin").all()
-    seen = {link for link, subscription_id, id in twins if id in read.get(subscription_id, ())}
-    for link, subscription_id, id in twins:
+    twins = "SELECT link, subscription_id, id FROM items WHERE has_twin"
+    seen = {link for link, subscription_id, id in sql.run(twins) if id in read.get(subscription_id, ())}
+    for link, subscription_id, id in sql.run(twins):
         if link in seen:
             read[subscription_id].add(id)
 
