@@ -41,7 +41,9 @@ if TYPE_CHECKING:
     from headwater.sources.service import Sources
     from headwater.sources.sync.articles import Articles
     from headwater.sources.sync.service import Sync
+    from headwater.subscriptions.discovery import Discovery
     from headwater.subscriptions.moving import Opml
+    from headwater.subscriptions.overview import Overview
     from headwater.subscriptions.service import Subscriptions
     from headwater.tools.dispatcher import Dispatcher
 
@@ -128,6 +130,18 @@ class App:
         from headwater.subscriptions.service import Subscriptions
 
         return Subscriptions(self.db, self.access, self.config, self.sources, self.sync)
+
+    @cached_property
+    def discovery(self) -> Discovery:
+        from headwater.subscriptions.discovery import Discovery
+
+        return Discovery(self.config, self.sources)
+
+    @cached_property
+    def overview(self) -> Overview:
+        from headwater.subscriptions.overview import Overview
+
+        return Overview(self.db, self.config, self.sources, self.sync)
 
     @cached_property
     def opml(self) -> Opml:

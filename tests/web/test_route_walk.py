@@ -94,7 +94,8 @@ NEEDS = {
         GET /-/runs
         GET /-/runs/{id}
         POST /-/runs/{id}/cancel
-        GET /-/health
+        GET /-/subscriptions
+        GET /-/subscriptions/{id}
         GET,POST /-/feeds/{slug}/share
         POST /-/feeds/{slug}/share/revoke-key
         GET /{slug}
@@ -120,7 +121,9 @@ NEEDS = {
         PUT /api/v1/feeds/{slug}/verdicts/{id}
         GET,POST /-/add
         POST /-/starter
-        POST /-/streams/{id}/title
+        POST /-/subscriptions
+        POST /-/subscriptions/{id}
+        POST /-/subscriptions/{id}/login
         POST /-/streams/{id}/unfollow
         POST /-/import
         GET /-/feeds/{slug}/import
@@ -149,7 +152,8 @@ NEEDS = {
         POST /-/feeds/{slug}/preview
         POST /-/feeds/{slug}/runs
         POST /-/feeds/{slug}/gate
-        POST /-/health/refresh
+        POST /-/subscriptions/check
+        POST /-/subscriptions/{id}/check
     """,
     "signals:write": """
         POST /api/v1/signal

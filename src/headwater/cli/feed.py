@@ -88,20 +88,18 @@ async def follow(
     project: Project = "default",
 ) -> None:
     """Find the stream behind an address, and follow it."""
-    from headwater.config.feed import RSS
-    from headwater.subscriptions.discovery import guess_stream
     from headwater.subscriptions.service import Changes
-    from headwater.timeline.entry import Stream
 
     async with as_operator(project) as (app, grant):
-        stream = guess_stream(address)
-        if stream is None:
-            (found, _), *others = await app.sync.discover(grant, address)
-            stream = Stream(RSS, found)
-            for other, title in others:
-                typer.echo(printable(f"Also there: {title} {other}"), err=True)
-        followed = await app.subscriptions.follow(grant, stream, Changes(feeds=(feed,)), fetch=False)
-    typer.echo(printable(f"Added {followed.stream} to /{feed}."))
+        found, *others = await app.discovery.find(grant, address)
+        for other in others:
+            typer.echo(printable(f"Also there: {other.title} {other.stream.selector}"), err=True)
+        before = (await app.config.of(grant.project_id)).feeds.get(feed)
+        followed = await app.subscriptions.follow(grant, found.stream, Changes(feeds=(feed,)), fetch=False)
+    if found.followed:
+        typer.echo(printable(f"You already follow this, as {followed.title} (subscription {followed.id})."))
+    if not (before and found.followed and followed.id in before.subscription_ids):
+        typer.echo(printable(f"Added {followed.stream} to /{feed}."))
 
 
 @commands.command("list")

@@ -85,6 +85,11 @@ def split_password(address: str) -> tuple[str, tuple[str, str] | None]:
     return bare, (unquote(parts.username or ""), unquote(parts.password))
 
 
+def without_login(address: str) -> str:
+    parts = urlsplit(address)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
 def with_password(address: str, username: str, password: str) -> str:
     parts = urlsplit(address)
     login = f"{quote(username, safe='')}:{quote(password, safe='')}"

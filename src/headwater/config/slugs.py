@@ -1,8 +1,9 @@
 """A feed's address: what may be a slug, and how one is made from a title."""
 
 import re
-import unicodedata
 from collections.abc import Container
+
+from anyascii import anyascii
 
 from headwater.errors import Invalid
 
@@ -28,10 +29,7 @@ def check_slug(slug: str) -> None:
 
 
 def free_slug(title: str, taken: Container[str]) -> str:
-    letters = "".join(
-        c for c in unicodedata.normalize("NFKD", title.casefold()) if not unicodedata.combining(c)
-    )
-    base = re.sub(r"[^a-z0-9]+", "-", letters)[: MAX_SLUG_LENGTH - 8].strip("-") or "feed"
+    base = re.sub(r"[^a-z0-9]+", "-", anyascii(title).lower())[: MAX_SLUG_LENGTH - 8].strip("-") or "feed"
     slug, number = base, 1
     while slug in taken or slug in RESERVED:
         number += 1

@@ -79,9 +79,13 @@ class SyncedProtocol(Protocol):
         """Streams with one host share its limits."""
         return self.config.base_url
 
-    async def discover(self, address: str) -> list[tuple[str, str]]:
+    async def discover(self, address: str, *, headers: Headers = NO_HEADERS) -> list[tuple[str, str]]:
         """The selectors, with their titles, that something a person pasted leads to."""
         raise Invalid(f"The source {self.config.id} cannot look for feeds.")
+
+    async def leads_to(self, selector: str, *, headers: Headers = NO_HEADERS) -> str:
+        """Where its redirects end, temporary ones too."""
+        return selector
 
     async def full_text(self, entry: Entry, *, headers: Headers = NO_HEADERS) -> str:
         """The whole article that `entry` is a teaser for, as HTML that is not sanitised yet.

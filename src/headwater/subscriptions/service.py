@@ -1,31 +1,29 @@
 """Following, unfollowing and undoing that, and a subscription's settings."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, update
 
-from headwater import clock
 from headwater.access.access import Access
 from headwater.access.grant import Grant
 from headwater.access.logins import Login
 from headwater.config import rows
 from headwater.config.feed import ALL, Definition, checked_streams
-from headwater.config.project import Project
 from headwater.config.service import Config
 from headwater.config.slugs import check_slug
 from headwater.config.subscription import Subscription, safe_title
-from headwater.errors import Invalid, NotFound
+from headwater.errors import Invalid
 from headwater.sources.service import Sources
 from headwater.sources.sync import leases
 from headwater.sources.sync.service import Sync
 from headwater.store.database import Database
-from headwater.store.tables.feeds import feed_subscriptions, feeds
 from headwater.store.tables.subscriptions import subscriptions
+from headwater.subscriptions.membership import put_back, take_out
 from headwater.subscriptions.registry import Registry
 from headwater.timeline.entry import Stream
+from headwater.timeline.filter import Filter
 
 
 class Changes(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
@@ -115,7 +113,7 @@ class Subscriptions:
             self._set(connection, grant, subscription, settings, changes.login)
             if slugs is not None:
                 self._add(connection, grant, {slug: [subscription.id] for slug in slugs}, {})
-                _take_out(connection, [subscription.id], but_not_of=slugs)
+                take_out(connection, [subscription.id], but_not_of=slugs)
 
         await self._db.write(store)
         subscription = await self._current(grant, subscription.id)
@@ -131,21 +129,75 @@ class Subscriptions:
 
         def store(connection: Connection) -> None:
             rows.lock_feeds(connection, project.id)
-            _take_out(connection, numbers)
+            take_out(connection, numbers)
 
         await self._db.write(store)
 
     async def restore(self, grant: Grant, id: str | int, *, fetch: bool = True) -> Subscription:
-        """Puts it back in the feeds that it was unfollowed from or, if they are all gone, in `/all`."""
+        await self.restore_many(grant, [id], fetch=fetch)
+        return await self._current(grant, id)
+
+    async def restore_many(self, grant: Grant, ids: Iterable[str | int], *, fetch: bool = True) -> None:
+        """Puts each back in the feeds that it was unfollowed from or, if they are all gone, in `/all`."""
         grant.require("feeds:write")
         project = await self._config.of(grant.project_id)
-        number = project.subscription(id).id
-        await self._db.write(_put_back, project, number)
-        if fetch:
-            self._sync.start(project.id, [number])
-        return await self._current(grant, number)
+        numbers = [project.subscription(id).id for id in ids]
 
-    async def _current(self, grant: Grant, id: int) -> Subscription:
+        def store(connection: Connection) -> None:
+            rows.lock_feeds(connection, project.id)
+            put_back(connection, project, numbers)
+
+        await self._db.write(store)
+        if fetch:
+            self._sync.start(project.id, numbers)
+
+    async def move(
+        self, grant: Grant, ids: Iterable[str | int], slug: str, title: str | None = None, *, out_of: str = ""
+    ) -> None:
+        """Into the feed `slug`, and out of the other folders. With the slug of `/all`, into no folder.
+
+        A feed with a filter or a prompt is more than a folder, so it keeps them unless it is `out_of`.
+        """
+        grant.require("feeds:write")
+        project = await self._config.of(grant.project_id)
+        numbers = [project.subscription(id).id for id in ids]
+        staying = [
+            feed.slug
+            for feed in project.feeds.values()
+            if feed.slug != out_of and (feed.mode or feed.definition.filter != Filter())
+        ]
+
+        def store(connection: Connection) -> None:
+            self._add(connection, grant, {slug: numbers}, {slug: title} if title else {})
+            take_out(connection, numbers, but_not_of=[ALL, slug, *staying])
+
+        await self._db.write(store)
+
+    async def set_paused(self, grant: Grant, ids: Iterable[str | int], paused: bool) -> list[int]:
+        """Returns those that this changed."""
+        grant.require("feeds:write")
+        project = await self._config.of(grant.project_id)
+        numbers = [one.id for one in map(project.subscription, ids) if one.paused != paused]
+        change = update(subscriptions).where(subscriptions.c.id.in_(numbers)).values(paused=paused)
+        await self._db.write(lambda connection: connection.execute(change))
+        if not paused:
+            self._sync.start(project.id, numbers)
+        return numbers
+
+    async def check_soon(self, grant: Grant, ids: Iterable[str | int]) -> None:
+        """Makes their polls due, and does not wait for them."""
+        grant.require("runs:write")
+        project = await self._config.of(grant.project_id)
+        polled = [one for one in map(project.subscription, ids) if one.stored and not one.paused]
+
+        def store(connection: Connection) -> None:
+            for one in polled:
+                leases.poll_soon(connection, one.id, one.source)
+
+        await self._db.write(store)
+        self._sync.start(project.id, [one.id for one in polled])
+
+    async def _current(self, grant: Grant, id: str | int) -> Subscription:
         return (await self._config.of(grant.project_id)).subscription(id)
 
     def _add(
@@ -208,30 +260,3 @@ def _checked_settings(subscription: Subscription, changes: Changes) -> dict[str,
             raise Invalid("login: only a feed's address takes one. A source has its own key.", field="login")
         settings["has_login"] = (changes.login or Login()).checked() != Login()
     return settings
-
-
-def _take_out(connection: Connection, ids: Sequence[int], but_not_of: Sequence[str] = ()) -> None:
-    held = select(feed_subscriptions.c.subscription_id, feeds.c.id).join_from(feed_subscriptions, feeds)
-    holders: dict[int, list[int]] = {}
-    for id, feed_id in connection.execute(
-        held.where(feed_subscriptions.c.subscription_id.in_(ids), feeds.c.slug.not_in(but_not_of))
-    ).all():
-        holders.setdefault(id, []).append(feed_id)
-    for feed_id in {feed_id for feed_ids in holders.values() for feed_id in feed_ids}:
-        rows.remove_members(connection, feed_id, set(ids))
-    for id, feed_ids in holders.items():
-        left = update(subscriptions).where(subscriptions.c.id == id, ~rows.IN_A_FEED)
-        connection.execute(left.values(former_feeds=json.dumps(feed_ids)))
-
-
-def _put_back(connection: Connection, project: Project, id: int) -> None:
-    rows.lock_feeds(connection, project.id)
-    row = connection.execute(
-        select(subscriptions).where(subscriptions.c.id == id, ~subscriptions.c.erased)
-    ).first()
-    if row is None or (row.unfollowed_at and row.unfollowed_at < clock.now() - rows.UNDO_LASTS):
-        raise NotFound("This subscription was unfollowed more than 30 days ago. Follow its address again.")
-    if row.unfollowed_at:
-        former = select(feeds.c.id).where(feeds.c.id.in_(json.loads(row.former_feeds or "[]")))
-        for feed_id in connection.scalars(former).all() or [project.all.id]:
-            rows.add_members(connection, feed_id, [id])

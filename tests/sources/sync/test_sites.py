@@ -31,15 +31,16 @@ async def test_discovery(app, grant, site):
         (f"{site.base}/blog", "/blog/index.xml", "Blog"),
         (f"{site.base}/linked", "/posts.atom", "Posts"),
     ]:
-        assert await app.sync.discover(grant, pasted) == [(site.base + path, title)]
+        (found,) = await app.discovery.find(grant, pasted)
+        assert (found.stream.selector, found.title) == (site.base + path, title)
     with pytest.raises(NotFound, match="No feed"):
-        await app.sync.discover(grant, site.base + "/plain.html")
+        await app.discovery.find(grant, site.base + "/plain.html")
     with pytest.raises(Unavailable, match="404"):
-        await app.sync.discover(grant, site.base + "/missing")
+        await app.discovery.find(grant, site.base + "/missing")
     with pytest.raises(Invalid, match="http"):
-        await app.sync.discover(grant, "not an address")
+        await app.discovery.find(grant, "not an address")
     with pytest.raises(Forbidden):
-        await app.sync.discover(replace(grant, scopes=frozenset({"feeds:read"})), site.base)
+        await app.discovery.find(replace(grant, scopes=frozenset({"feeds:read"})), site.base)
 
 
 async def test_a_site_as_a_selector_leads_to_its_feed(site, reader):

@@ -158,7 +158,7 @@ async def test_a_reader_sees_no_address_and_no_control_of_a_writer(app, visitor,
         assert (path, reader.status, "hush" in reader.source) == (path, 200, False)
         waiting += reader.all("//a[starts-with(@href, '/')]/@href")
         actions |= {action.rpartition("/")[2] for action in reader.all("//form[@method='post']/@action")}
-    assert {"/-/health", "/-/streams/1", "/-/feeds/ferries/verdicts"} <= seen
+    assert {"/-/subscriptions", "/-/streams/1", "/-/feeds/ferries/verdicts"} <= seen
     assert actions == {"ask", "share", "full-text", "sign-out", "elsewhere", "password", "tokens"}
 
 

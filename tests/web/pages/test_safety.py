@@ -108,7 +108,7 @@ async def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(
     pages = {"/all": await page.content()}
     for path in (
         *("/ferries", "/-/feeds/ferries/verdicts", "/-/feeds/ferries/edit", f"/-/runs/{run.id}?after=15"),
-        *("/-/add", "/-/search?q=ferry", "/-/inbox", "/-/health", "/-/sources", "/-/models"),
+        *("/-/add", "/-/search?q=ferry", "/-/inbox", "/-/subscriptions", "/-/sources", "/-/models"),
         *("/-/tokens", "/-/people", "/-/runs", "/-/account", "/-/sign-in"),
     ):
         reply = await operator.open(path)

@@ -137,12 +137,12 @@ protocol: rss
             else None
         )
 
-    async def discover(self, address: str) -> list[tuple[str, str]]:
+    async def discover(self, address: str, *, headers: Headers = NO_HEADERS) -> list[tuple[str, str]]:
         pasted, address = address, addresses.complete(address)
         if problem := addresses.problem(address):
             raise Invalid(problem, field="address")
         try:
-            reply = await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES)
+            reply = await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, own=headers)
         except SourceError:
             if "//" in pasted:
                 raise
@@ -153,9 +153,12 @@ protocol: rss
         except SourceError:
             if reply.status != 200:
                 raise
-        if not (found := await self._feeds_of(reply, address, guess=True)):
+        if not (found := await self._feeds_of(reply, address, guess=True, own=headers)):
             raise NotFound(f"No feed was found at {self.host(address)}. Paste the feed's own address.")
         return found
+
+    async def leads_to(self, selector: str, *, headers: Headers = NO_HEADERS) -> str:
+        return (await self._get(selector, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8, headers)).url
 
     async def full_text(self, entry: Entry, *, headers: Headers = NO_HEADERS) -> str:
         from headwater.protocols.rss.article import extract
@@ -215,22 +218,32 @@ protocol: rss
             cure = "It will be tried again; if this lasts, tell the publisher."
             raise SourceError(f"The feed from {host} cannot be read. {error.message} {cure}") from None
 
-    async def _feeds_of(self, page: Reply, asked: str, *, guess: bool) -> list[tuple[str, str]]:
+    async def _feeds_of(
+        self, page: Reply, asked: str, *, guess: bool, own: Headers = NO_HEADERS
+    ) -> list[tuple[str, str]]:
         """Those that the page declares or, with `guess`, the likeliest that can be found."""
         from headwater.protocols.rss.discovery import candidates
 
         found: list[tuple[str, str]] = []
         deadline = asyncio.get_running_loop().time() + _DISCOVERY_SECONDS
         for group in await asyncio.to_thread(candidates, page):
-            tries = (self._try(addresses.with_login_of(asked, address)) for address in group)
+            tries = (
+                self._try(
+                    addresses.with_login_of(asked, address),
+                    own if is_same_origin(asked, address) else NO_HEADERS,
+                )
+                for address in group
+            )
             found = [one for one in await asyncio.gather(*tries) if one]
             if found or not guess or asyncio.get_running_loop().time() > deadline:
                 break
         return found
 
-    async def _try(self, address: str) -> tuple[str, str] | None:
+    async def _try(self, address: str, own: Headers) -> tuple[str, str] | None:
         try:
-            about, _ = await self._entries(await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8))
+            about, _ = await self._entries(
+                await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8, own)
+            )
         except SourceError:
             return None
         return address, about.title or self.host(address)

@@ -9,7 +9,6 @@ from headwater import clock
 from headwater.access.grant import Grant
 from headwater.access.logins import Logins
 from headwater.catalog.service import Catalog
-from headwater.config.feed import RSS
 from headwater.config.service import Config
 from headwater.errors import Unavailable
 from headwater.net.client import TIMEOUT
@@ -129,11 +128,6 @@ class Sync:
         known = (await self._config.of(grant.project_id)).subscriptions
         wanted = list(known.values()) if ids is None else [known[id] for id in ids if id in known]
         return await self._db.read(read_health, grant, [one for one in wanted if one.stored], activity)
-
-    async def discover(self, grant: Grant, address: str, source: str = RSS) -> list[tuple[str, str]]:
-        """The feeds at a pasted address, as (address, title), the likeliest first. Never empty."""
-        grant.require("feeds:write")
-        return await (await self._sources.synced_protocol(grant.project_id, source)).discover(address)
 
     async def tidy(self) -> None:
         await self._db.write(retention.release_hosts)

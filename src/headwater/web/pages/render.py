@@ -34,6 +34,7 @@ _DONE = {
     "saved": "Saved.",
     "removed": "Removed.",
     "followed": "Added to this feed.",
+    "already": "You already follow this.",
     "password": "Your password is changed, and your other sessions have ended.",
     "elsewhere": "Your other sessions and your unused sign-in links have ended.",
     "connected": "The model answered and is in use. Now write a feed as a sentence.",

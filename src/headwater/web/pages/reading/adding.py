@@ -1,17 +1,17 @@
 """The first visit, and every later way to follow something: an address, an OPML file, a starter feed."""
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.access.grant import Grant
+from headwater.access.logins import Login
 from headwater.app import App
 from headwater.config.feed import ALL, RSS, Definition
 from headwater.config.slugs import free_slug
 from headwater.errors import Invalid, NotFound
 from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.search import Wanted
-from headwater.subscriptions.discovery import guess_stream
 from headwater.subscriptions.moving import Skipped
 from headwater.subscriptions.service import Changes
 from headwater.timeline.contract import SETTLED
@@ -19,6 +19,7 @@ from headwater.timeline.entry import Stream
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of
 from headwater.web.pages.render import page, redirect
+from headwater.web.pages.subscriptions.fields import chosen_folder, folders_of, typed_login
 
 _FIRST_ENTRIES = 10
 
@@ -47,24 +48,30 @@ async def add_page(request: Request, app: App, grant: Grant) -> Response:
         feeds=[
             feed for feed in await app.feeds.list(grant) if feed.slug != ALL or feed.definition.has_inputs
         ],
+        folders=folders_of(await app.config.of(grant.project_id)),
+        login=Login(),
         starters=[s for s in STARTERS if s.stream.source in sources and sources[s.stream.source].enabled],
         has_model=bool(await app.models.list()),
     )
 
 
 async def follow(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    address, slug = form.text("address").strip(), form.text("feed") or ALL
-    if not address:
+    if not (address := form.text("address").strip()):
         raise Invalid("Paste an address first.", field="address")
-    stream = Stream(RSS, address) if form.has("chosen") else guess_stream(address)
-    if stream is None:
-        found = await app.sync.discover(grant, address)
-        if len(found) > 1:
-            return await page(request, app, grant, "choose.html", found=found, into=slug)
-        stream = Stream(RSS, found[0][0])
-    elif stream.source != RSS:
-        await _check_exists(app, grant, stream)
-    await app.subscriptions.follow(grant, stream, Changes(feeds=(slug,)))
+    slug, _ = chosen_folder(await app.config.of(grant.project_id), form, "feed")
+    login = typed_login(form)
+    has_login = login != Login()
+    found = await app.discovery.find(grant, address, login)
+    # A password is never sent back to the browser, so it could not be carried through a choice.
+    if len(found) > 1 and not has_login:
+        return await page(request, app, grant, "choose.html", found=found, into=slug)
+    chosen = found[0]
+    if chosen.stream.source != RSS and not chosen.followed:
+        await _check_exists(app, grant, chosen.stream)
+    changes = Changes(feeds=(slug,), login=login if has_login else UNSET)
+    followed = await app.subscriptions.follow(grant, chosen.stream, changes)
+    if chosen.followed:
+        return redirect(f"/-/subscriptions/{followed.id}", done="already")
     return redirect(f"/{slug}", done="followed")
 
 

@@ -76,7 +76,7 @@ async def typed_stream(app: App, grant: Grant, source_id: str, selector: str) ->
     try:
         source = await app.sources.get(grant.project_id, source_id)
         if isinstance(source.protocol, SyncedProtocol):
-            selector = (await app.sync.discover(grant, selector, source_id))[0][0]
+            selector = (await app.discovery.find(grant, selector, source=source_id))[0].stream.selector
         elif (guess := guess_stream(selector)) and await source.check_selector(selector):
             selector = guess.selector
         problem = await source.check_selector(selector)

@@ -37,7 +37,6 @@ def routes() -> list[BaseRoute]:
         form_route("/-/inbox/dismiss", "catalog:write", library.dismiss, library.inbox),
         page_route("/-/streams/{id}", "feeds:read", streams.stream_page),
         # Following
-        form_route("/-/streams/{id}/title", "feeds:write", one.rename, streams.stream_page),
         form_route("/-/streams/{id}/unfollow", "feeds:write", one.unfollow, streams.stream_page),
         form_route("/-/streams/{id}/restore", "feeds:write", one.restore, streams.stream_page),
         page_route("/-/add", "feeds:write", adding.add_page),

@@ -22,7 +22,6 @@ async def stream_page(request: Request, app: App, grant: Grant) -> Response:
         "stream.html",
         id=subscription.id,
         title=subscription.title,
-        address=subscription.selector or subscription.source if grant.allows("feeds:write") else None,
         feeds=project.holders.get(subscription.id, []),
         unfollowed=bool(subscription.unfollowed_at),
         notes=found.notes,

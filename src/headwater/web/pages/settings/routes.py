@@ -9,8 +9,6 @@ from headwater.web.pages.settings import account, alerts, blocks, credentials, m
 def routes() -> list[BaseRoute]:
     return [
         # Sources and models
-        page_route("/-/health", "feeds:read", sources.health),
-        form_route("/-/health/refresh", "runs:write", sources.refresh, sources.health),
         page_route("/-/sources", "admin", sources.sources),
         form_route("/-/sources/check", "admin", sources.check, sources.sources),
         form_route("/-/sources/remove", "admin", sources.remove, sources.sources),

@@ -1,4 +1,4 @@
-"""Sources: how they are doing, and their documents."""
+"""Sources and their documents."""
 
 from functools import partial
 
@@ -9,27 +9,12 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.documents import DATABASE
 from headwater.config.slugs import free_slug
-from headwater.errors import NotFound, Unavailable
+from headwater.errors import NotFound
 from headwater.sources.descriptions import Check
 from headwater.sources.templates import as_text, template
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
 from headwater.web.pages.settings.credentials import level_of
-
-
-async def health(request: Request, app: App, grant: Grant) -> Response:
-    used = {stream.source for feed in await app.feeds.list(grant) for stream in feed.definition.streams}
-    live = [each for each in await app.sources.health(grant) if each.error or each.id in used]
-    # One with no next try is in no feed any more.
-    streams = [each for each in await app.sync.health(grant) if each.next_try]
-    streams.sort(key=lambda each: (not each.error, each.title.casefold()))
-    return await page(request, app, grant, "health.html", live=live, streams=streams)
-
-
-async def refresh(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    for _, message in (await app.sync.refresh(grant, [form.number("id", int) or 0])).values():
-        raise Unavailable(message)
-    return redirect("/-/health", done="refreshed")
 
 
 async def sources(request: Request, app: App, grant: Grant, checked: Check | None = None) -> Response:

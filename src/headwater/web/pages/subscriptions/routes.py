@@ -1,0 +1,20 @@
+"""Each page and form for managing subscriptions, with what its caller needs."""
+
+from starlette.routing import BaseRoute
+
+from headwater.web.pages.routing import form_route, page_route
+from headwater.web.pages.subscriptions import listing, one
+
+_ONE = "/-/subscriptions/{id}"
+
+
+def routes() -> list[BaseRoute]:
+    return [
+        page_route("/-/subscriptions", "feeds:read", listing.show),
+        form_route("/-/subscriptions", "feeds:write", listing.change, listing.show),
+        form_route("/-/subscriptions/check", "runs:write", listing.check_all, listing.show),
+        page_route(_ONE, "feeds:read", one.show),
+        form_route(_ONE, "feeds:write", one.save, one.show),
+        form_route(f"{_ONE}/login", "feeds:write", one.save_login, one.show),
+        form_route(f"{_ONE}/check", "runs:write", one.check, one.show),
+    ]
