@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from headwater.config.service import Config
     from headwater.feeds.arrivals import Arrivals
     from headwater.feeds.catch_up.service import CatchUps
+    from headwater.feeds.mutes import Muting
     from headwater.feeds.paging.pager import Pager
     from headwater.feeds.read_state.service import ReadState
     from headwater.feeds.search import Search
@@ -169,9 +170,16 @@ class App:
 
     @cached_property
     def search(self) -> Search:
+        from headwater.catalog.search.meaning import ByMeaning
         from headwater.feeds.search import Search
 
-        return Search(self.db, self.catalog)
+        return Search(self.db, self.catalog, ByMeaning(self.db, lambda: self.vectors))
+
+    @cached_property
+    def mutes(self) -> Muting:
+        from headwater.feeds.mutes import Muting
+
+        return Muting(self.db, self.catalog)
 
     @cached_property
     def arrivals(self) -> Arrivals:

@@ -55,7 +55,7 @@ def test_a_flag_in_quotes_is_not_simply_true():
         ("feed_read", {"limit": True}, "limit"),
         ("feed_read", {"exclude": '["a", '}, "exclude"),
         ("feed_read", {"exclude": [["a"]]}, "exclude"),
-        ("feed_read", {"cursor": "abc"}, "cursor"),
+        ("feed_read", {"page": "abc"}, "page"),
         ("get_item", {}, "id"),
         ("get_item", {"id": None}, "id"),
         ("mint_item", {"title": "a", "body": "b", "origin": "synced"}, "origin"),

@@ -10,6 +10,7 @@ from tests.support.model import scripted_model
 
 # For each tool: its scope, and whether another project's call is refused or answered from that project alone.
 CLASSIFIED = {
+    "mark_read": ("feeds:read", "refused", lambda ids: {"ids": [ids["item"]]}),
     "feed_sources": ("feeds:read", "own", lambda ids: {"source": "rss"}),
     "feed_list": ("feeds:read", "refused", lambda ids: {"feed": "news"}),
     "feed_read": ("feeds:read", "refused", lambda ids: {"feed": "news"}),

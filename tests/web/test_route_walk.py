@@ -58,6 +58,11 @@ NEEDS = {
         POST /api/v1/page
         GET /api/v1/unread
         GET /api/v1/catch-up
+        GET,POST /api/v1/mutes
+        DELETE /api/v1/mutes/{id}
+        GET,POST /-/mutes
+        POST /-/mutes/picks
+        POST /-/mutes/remove
         POST /api/v1/read
         GET /api/v1/subscriptions
         GET /api/v1/subscriptions/{id}
@@ -113,6 +118,7 @@ NEEDS = {
     """,
     "feeds:write": """
         PUT,DELETE /api/v1/feeds/{slug}
+        POST /-/search/feed
         POST /api/v1/subscriptions
         PATCH,DELETE /api/v1/subscriptions/{id}
         POST /api/v1/subscriptions/{id}/restore

@@ -12,7 +12,7 @@ from headwater.catalog import routes
 from headwater.catalog.conditions import Conditions, are_twins, is_pending, opaque
 from headwater.catalog.numbers import FAR
 from headwater.catalog.routes import Route
-from headwater.catalog.selection import CLIPS, Part, Selection, Viewer
+from headwater.catalog.selection import CLIPS, Mutes, Part, Selection, Viewer
 from headwater.store.tables.catalog import items
 from headwater.timeline.query import AllOf, both
 
@@ -81,6 +81,12 @@ class Listing:
     def count(self) -> int:
         return sum(count for (count,) in self.rows(_COUNT))
 
+    def among(self, ids: Sequence[int]) -> set[int]:
+        """Those of these items that are selected."""
+        query = select(items.c.id).where(items.c.id.in_(ids), self._conditions.holds())
+        span = {"lowest_id": min(ids, default=0), "highest_id": max(ids, default=0)}
+        return set(self._connection.scalars(query, self._values | span))
+
     def twins(self, ids: Sequence[int]) -> list[tuple[int, int]]:
         """Each of these items with each selected item that it hides."""
         twin = items.alias("twin")
@@ -108,6 +114,11 @@ class Listing:
         selection = self._selection
         if not selection.parts or selection.subscriptions == ():
             return []
+        if selection.muted == "only" and (muted := self._viewer.mutes) == Mutes(muted.words):
+            if not muted.words.parts:
+                return []
+            if self._has_few_hits(words := AllOf((muted.words,))):
+                return [Route("hits", words=words)]
         if self._floor:
             return [Route("arrival")]
         if selection.clipped:

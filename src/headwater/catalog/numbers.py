@@ -4,7 +4,7 @@ from sqlalchemy import Connection, select, update
 
 from headwater import clock
 from headwater.store.database import lock
-from headwater.store.tables.catalog import arrival_counter
+from headwater.store.tables.catalog import arrival_counter, items, picks
 
 # Above every arrival number and every time.
 FAR = 2**62
@@ -31,6 +31,15 @@ def lock_catalog(connection: Connection) -> None:
 def latest(connection: Connection) -> int:
     number: int = connection.execute(_LATEST).scalar_one()
     return number
+
+
+def at(connection: Connection, time: int) -> int:
+    """The number of the last item or pick that had arrived by then."""
+    times = ((items.c.id, items.c.arrived_at), (picks.c.id, picks.c.picked_at))
+    return max(
+        connection.scalar(select(id).where(moment <= time).order_by(id.desc()).limit(1)) or 0
+        for id, moment in times
+    )
 
 
 def draw(connection: Connection, count: int = 1) -> range:

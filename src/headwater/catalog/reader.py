@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from msgspec.structs import force_setattr, replace
-from sqlalchemy import Connection, Row, bindparam, exists, select
+from sqlalchemy import Connection, Row, bindparam, exists, select, true
 
 from headwater.access.grant import Grant
 from headwater.catalog.conditions import is_read, own_clips
@@ -124,12 +124,12 @@ class Readers:
         self._db = db
         self._config = config
 
-    async def of(self, grant: Grant) -> Reader:
+    async def of(self, grant: Grant, only_mute: int | None = None) -> Reader:
         project = await self._config.of(grant.project_id)
         # What a run finds is for everyone, so its owner's mutes play no part.
         if not project.has_mutes or grant.run_id or grant.feed_id:
             return Reader(grant, project)
-        return Reader(grant, project, await self._db.read(_mutes_of, grant))
+        return Reader(grant, project, mutes_from(await self._db.read(mute_rows, grant, only_mute)))
 
 
 def no_such_item(item_id: str | int) -> NotFound:
@@ -143,10 +143,16 @@ def _picks(
     return {row.item_id: row for row in connection.execute(query) if row.feed_id in feed_ids}
 
 
-def _mutes_of(connection: Connection, grant: Grant) -> Mutes:
+def mute_rows(
+    connection: Connection, grant: Grant, only: int | None = None
+) -> Sequence[Row[*tuple[Any, ...]]]:
     query = select(mutes).where(mutes.c.user_id == grant.user_id, mutes.c.project_id == grant.project_id)
-    rows = connection.execute(query.order_by(mutes.c.id)).all()
+    return connection.execute(
+        query.where(true() if only is None else mutes.c.id == only).order_by(mutes.c.id)
+    ).all()
 
+
+def mutes_from(rows: Sequence[Row[*tuple[Any, ...]]]) -> Mutes:
     def values(kind: str) -> list[str]:
         return [row.value for row in rows if row.kind == kind]
 

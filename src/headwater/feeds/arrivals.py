@@ -15,6 +15,7 @@ from sqlalchemy import Connection, delete, select
 
 from headwater import clock
 from headwater.access.grant import Grant
+from headwater.catalog import numbers
 from headwater.catalog.chunks import load_listed
 from headwater.catalog.listing import Listing
 from headwater.catalog.picks import slug_of
@@ -186,9 +187,7 @@ def _cursor_of(connection: Connection, feed_id: int, consumer: Consumer, start: 
     stored = select(arrival_cursors.c.cursor).filter_by(feed_id=feed_id, consumer=consumer)
     if text := connection.scalar(stored):
         return msgspec.json.decode(text, type=ArrivalCursor)
-    times = ((items.c.id, items.c.arrived_at), (picks.c.id, picks.c.picked_at))
-    earlier = (select(id).where(at <= start).order_by(id.desc()).limit(1) for id, at in times)
-    return ArrivalCursor(max(connection.scalar(query) or 0 for query in earlier))
+    return ArrivalCursor(numbers.at(connection, start))
 
 
 def _stored(

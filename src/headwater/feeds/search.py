@@ -9,8 +9,10 @@ from sqlalchemy import select
 
 from headwater.access.grant import Grant
 from headwater.catalog.listing import conditions_of
+from headwater.catalog.numbers import number_of
 from headwater.catalog.reader import Reader
 from headwater.catalog.search.hits import MAX_LIMIT, Found, find
+from headwater.catalog.search.meaning import ByMeaning
 from headwater.catalog.selection import Part, Selection
 from headwater.catalog.service import Catalog
 from headwater.errors import Invalid
@@ -20,7 +22,7 @@ from headwater.store.database import Database
 from headwater.store.tables.catalog import picks
 from headwater.timeline.entry import Entry, Kind, Origin
 from headwater.timeline.filter import Criteria, Moment
-from headwater.timeline.query import parse_search
+from headwater.timeline.query import parse_search, wanted_text
 
 MAX_QUERY_LENGTH = 500
 
@@ -37,18 +39,24 @@ class Wanted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     unread: bool = False
     # Only the caller's clips.
     clipped: bool = False
+    # A mute's id, or `all`: only what that hides.
+    muted: str | None = None
 
 
 class Search:
-    def __init__(self, db: Database, catalog: Catalog) -> None:
-        self._db, self._catalog = db, catalog
+    def __init__(self, db: Database, catalog: Catalog, by_meaning: ByMeaning) -> None:
+        self._db, self._catalog, self._by_meaning = db, catalog, by_meaning
 
-    async def find(self, grant: Grant, wanted: Wanted, limit: int = 20, cursor: str | None = None) -> Found:
+    async def find(
+        self, grant: Grant, wanted: Wanted, limit: int = 20, cursor: str | None = None, *, near: bool = True
+    ) -> Found:
         """The best hits first or, without a query, the newest items."""
         grant.require("catalog:read")
         if not 1 <= limit <= MAX_LIMIT:
             raise Invalid(f"limit: expected 1 to {MAX_LIMIT}.", field="limit")
-        reader = await self._catalog.readers.of(grant)
+        reader = await self._catalog.readers.of(
+            grant, None if wanted.muted in (None, "all") else number_of(wanted.muted or "")
+        )
         selection = selection_of(reader, wanted)
         if wanted.feed and wanted.feed not in reader.project.feeds:
             left = select(picks.c.id).filter_by(
@@ -59,17 +67,22 @@ class Search:
         reads_words = conditions_of(selection, reader.viewer, self._db.is_sqlite).reads_words
         indexing = reads_words and not await self._catalog.catch_up(grant.project_id)
         binding = ascii((grant.project_id, [getattr(wanted, name) for name in Wanted.__struct_fields__]))
-        return replace(
+        found = replace(
             await self._db.read(find, reader, selection, limit, cursor, binding), indexing=indexing
         )
+        if near and selection.words.parts and not found.next_cursor:
+            found = replace(
+                found, near=await self._by_meaning.find(reader, selection, wanted_text(wanted.q or ""))
+            )
+        return found
 
     async def pages(self, grant: Grant, wanted: Wanted) -> AsyncIterator[list[Entry]]:
         """Every hit, once all is indexed."""
         await self._catalog.index()
-        found = await self.find(grant, wanted, MAX_LIMIT)
+        found = await self.find(grant, wanted, MAX_LIMIT, near=False)
         yield found.items
         while found.next_cursor:
-            found = await self.find(grant, wanted, MAX_LIMIT, found.next_cursor)
+            found = await self.find(grant, wanted, MAX_LIMIT, found.next_cursor, near=False)
             yield found.items
 
 
@@ -90,7 +103,7 @@ def selection_of(reader: Reader, wanted: Wanted) -> Selection:
     return replace(
         selection,
         criteria=selection.criteria + ((times,) if times != Criteria() else ()),
-        muted="show" if wanted.clipped else selection.muted,
+        muted="only" if wanted.muted else "show" if wanted.clipped else selection.muted,
         pending=False,
         unread=wanted.unread,
         clipped=wanted.clipped,

@@ -29,8 +29,8 @@ from headwater.timeline.filter import Filter
 class Changes(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
     """What is left out stays as it is."""
 
-    # Null gives it the stream's own title again.
-    title: str | UnsetType | None = UNSET
+    # An empty one gives it the stream's own title again.
+    title: str | UnsetType = UNSET
     # The slugs of the feeds that hold it. A plain feed is made for a new slug.
     feeds: tuple[str, ...] | UnsetType = UNSET
     paused: bool | UnsetType = UNSET
@@ -38,7 +38,7 @@ class Changes(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_
     keep: bool | UnsetType = UNSET
     # Whether each new entry's article is fetched from its page.
     full_text: bool | UnsetType = UNSET
-    # It is stored as a secret and never shown again. Null removes it.
+    # It is stored as a secret and never shown again. An empty one removes it.
     login: Login | UnsetType | None = UNSET
 
 
@@ -250,7 +250,7 @@ def _checked_settings(subscription: Subscription, changes: Changes) -> dict[str,
     if subscription.kind != "live":
         settings.pop("keep", None)
     if changes.title is not UNSET:
-        if changes.title is not None and not changes.title.strip():
+        if changes.title.isspace():
             raise Invalid("title: a name needs at least one character that is not a space.", field="title")
         settings["title"] = safe_title(changes.title, subscription.selector, subscription.address)
         if changes.title and not settings["title"]:

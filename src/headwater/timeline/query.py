@@ -77,6 +77,12 @@ def parse_search(text: str) -> AllOf:
     return AllOf(tuple(dict.fromkeys(map(AnyOf, groups))), tuple(unless))
 
 
+def wanted_text(text: str) -> str:
+    """A search's words, without its syntax and without what it excludes."""
+    parts = (quoted or run for minus, quoted, _, run in _PART.findall(text) if not minus and run != "OR")
+    return " ".join(part.rstrip("*") for part in parts)
+
+
 def is_plain(text: str) -> bool:
     """Whether a search has none of our syntax, so that a source reads it as we do."""
     return not any(minus or star or run == "OR" or "*" in run for minus, _, star, run in _PART.findall(text))

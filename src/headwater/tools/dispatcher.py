@@ -9,7 +9,7 @@ from sqlalchemy.exc import OperationalError
 
 from headwater.access.audit import outcome_of
 from headwater.access.grant import Grant
-from headwater.errors import HeadwaterError, NotFound
+from headwater.errors import Forbidden, HeadwaterError, NotFound
 from headwater.tools.arguments import read_arguments
 from headwater.tools.memory import Memory
 from headwater.tools.registry import TOOLS
@@ -68,7 +68,11 @@ class Dispatcher:
             offered = ", ".join(tool.name for tool in self.tools_for(call.grant))
             raise NotFound(f"There is no tool {name[:40]!r}. The tools are: {offered}.", field="name")
         call.grant.require(tool.scope)
-        return await tool.handler(call, read_arguments(tool.arguments, arguments))
+        given = read_arguments(tool.arguments, arguments)
+        for argument in tool.not_in_runs if call.run else ():
+            if getattr(given, argument):
+                raise Forbidden(f"{argument}: a run cannot give this argument. Leave it out.", field=argument)
+        return await tool.handler(call, given)
 
     def _memory(self, grant: Grant) -> Memory:
         caller = (grant.project_id, grant.token_id, grant.user_id)

@@ -9,7 +9,17 @@ from headwater.config.feed import Definition, Feed, Mode
 from headwater.errors import Conflict, Invalid
 from headwater.timeline.filter import Filter
 from headwater.tools.results import Offset, listing, present, short, stream_fields
-from headwater.tools.timeline import Exclude, Include, Since, Streams, parse_streams
+from headwater.tools.timeline import (
+    Exclude,
+    Facets,
+    Include,
+    Languages,
+    Since,
+    Streams,
+    Text,
+    parse_facets,
+    parse_streams,
+)
 from headwater.tools.tool import Call, Fields, Tool
 
 Slug = Annotated[str, Meta(description="The feed's slug.")]
@@ -27,11 +37,14 @@ class FeedCreate(Struct, frozen=True):
     includes: Annotated[tuple[str, ...], Meta(description='Slugs of feeds to read too, such as "all".')] = ()
     prompt: Annotated[str | None, Meta(description="A sentence that says what to find.")] = None
     mode: Annotated[
-        Mode | None, Meta(description="With a prompt: sift if there are streams, else agent.")
+        Mode | None, Meta(description="With a prompt: sift if there are streams or includes, else agent.")
     ] = None
     since: Since = None
     include: Include = ()
     exclude: Exclude = ()
+    text: Text = None
+    languages: Languages = ()
+    facets: Facets = ()
     schedule: Annotated[str | None, Meta(description='Cron, such as "0 7 * * *".')] = None
     timezone: Annotated[str | None, Meta(description="For the schedule, such as Europe/Oslo.")] = None
     replace: Annotated[bool, Meta(description="Discard the definition of a feed with this slug.")] = False
@@ -58,14 +71,21 @@ async def feed_create(call: Call, given: FeedCreate) -> Fields:
         title=given.title,
         streams=parse_streams(given.streams),
         includes=given.includes,
-        filter=Filter(since=given.since, include=given.include, exclude=given.exclude),
+        filter=Filter(
+            since=given.since,
+            include=given.include,
+            exclude=given.exclude,
+            text=given.text,
+            languages=given.languages,
+            facets=parse_facets(given.facets),
+        ),
         prompt=given.prompt,
         mode=given.mode,
         schedule=given.schedule,
         timezone=given.timezone,
     )
     if not (definition.has_inputs or definition.prompt):
-        raise Invalid("streams: a feed needs streams, a prompt or both.", field="streams")
+        raise Invalid("streams: a feed needs streams, includes or a prompt.", field="streams")
     try:
         feed = await call.services.feeds.put(
             call.grant, given.slug.lstrip("/"), definition, create=not given.replace

@@ -12,13 +12,19 @@ from headwater.timeline.entry import Entry, Kind, Origin
 from headwater.tools import lookup
 from headwater.tools.results import (
     MAX_ENTRIES,
+    TOKENS_PER_ENTRY,
+    Cursor,
     Limit,
     Offset,
+    cost,
     encode,
     entry_fields,
     entry_listing,
+    fitting,
+    present,
     whole_entry,
 )
+from headwater.tools.timeline import Since, Unread, Until, parse_streams
 from headwater.tools.tool import Call, Fields, Tool
 
 MAX_TITLE = 200
@@ -35,10 +41,22 @@ Body = Annotated[str, Meta(max_length=MAX_BODY)]
 
 
 class SearchItems(Struct, frozen=True):
-    query: Annotated[str | None, Meta(description="Words that must all occur. Omit for the newest.")] = None
+    query: Annotated[
+        str | None,
+        Meta(description='All of these words. Also "a phrase", OR, -word and word*. Omit for the newest.'),
+    ] = None
     kind: Annotated[Kind | None, Meta(description="Only this kind. Usually omitted.")] = None
     origin: Annotated[Origin | None, Meta(description="Only this origin. Usually omitted.")] = None
+    feed: Annotated[str | None, Meta(description="Only in the feed with this slug.")] = None
+    since: Since = None
+    until: Until = None
+    subscription: Annotated[str | None, Meta(description="Only in this stream, as feed_list shows it.")] = (
+        None
+    )
+    unread: Unread = False
+    clipped: Annotated[bool, Meta(description="Only the person's clips.")] = False
     limit: Limit = 20
+    cursor: Cursor = None
 
 
 class GetItem(Struct, frozen=True):
@@ -65,14 +83,32 @@ class InboxPost(Struct, frozen=True):
 
 async def search_items(call: Call, given: SearchItems) -> Fields:
     limit = min(given.limit, MAX_ENTRIES)
-    wanted = Wanted(q=given.query, kind=given.kind, origin=given.origin)
-    found = await call.services.search.find(call.viewer, wanted, limit)
+    subscription = given.subscription
+    if subscription and ":" in subscription:
+        known = (await call.services.config.of(call.grant.project_id)).find(*parse_streams((subscription,)))
+        subscription = str(known.id) if known else subscription
+    wanted = Wanted(
+        q=given.query,
+        feed=given.feed and given.feed.lstrip("/"),
+        subscription=subscription,
+        **{name: getattr(given, name) for name in ("kind", "origin", "since", "until", "unread", "clipped")},
+    )
+    search = call.services.search
+    found = await search.find(call.viewer, wanted, limit, given.cursor)
     result = entry_listing(call, {}, "items", found.items, limit)
-    # A search is narrowed, not paged.
-    result.pop("nextOffset", None)
-    if found.indexing:
-        result["incomplete"] = "Some items are still being indexed."
-    return {**result, "more": found.next_cursor is not None or "leftOut" in result}
+    if result.pop("nextOffset", None):
+        # The cursor has to stand right after the last item that there was room for.
+        found = await search.find(call.viewer, wanted, len(result["items"]), given.cursor, near=False)
+    near = found.near[
+        : fitting(list(map(entry_fields, found.near)), call.room(limit * TOKENS_PER_ENTRY) - cost(result))
+    ]
+    call.saw(near)
+    more = {
+        "nearInMeaning": list(map(entry_fields, near)),
+        "nextCursor": not call.run and found.next_cursor,
+        "incomplete": found.indexing and "Some items are still being indexed.",
+    }
+    return {**result, **present(more), "more": found.next_cursor is not None}
 
 
 async def get_item(call: Call, given: GetItem) -> Fields:
@@ -133,7 +169,12 @@ async def _mint(call: Call, title: str, body: str) -> Entry:
 
 
 SEARCH_ITEMS = Tool(
-    "search_items", "catalog:read", "Searches the stored items, best match first.", SearchItems, search_items
+    "search_items",
+    "catalog:read",
+    "Searches the stored items, best match first.",
+    SearchItems,
+    search_items,
+    not_in_runs=("subscription", "unread", "clipped", "cursor"),
 )
 GET_ITEM = Tool("get_item", "catalog:read", "The full text of one item.", GetItem, get_item)
 ADD_ITEM = Tool(

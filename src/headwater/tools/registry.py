@@ -1,6 +1,6 @@
 """Every tool. MCP, the agent loop and the reference page all start here."""
 
-from headwater.tools import analysis, catch_up, feeds, items, manuals, runs, sources, timeline
+from headwater.tools import analysis, catch_up, feeds, items, manuals, read_state, runs, sources, timeline
 
 TOOLS = {
     tool.name: tool
@@ -10,6 +10,7 @@ TOOLS = {
         timeline.FEED_READ,
         timeline.FEED_ITEM,
         catch_up.CATCH_UP,
+        read_state.MARK_READ,
         manuals.MANUAL_READ,
         runs.RUN_GET,
         items.SEARCH_ITEMS,

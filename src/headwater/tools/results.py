@@ -16,9 +16,14 @@ from headwater.tools.tool import Call, Fields
 
 MAX_ENTRIES = 50
 TOKENS_PER_ENTRY = 100
+MAX_CURSOR = 100_000
 
 Limit = Annotated[int, Meta(ge=1, le=10**8, description=f"20 by default; at most {MAX_ENTRIES} are given.")]
 Offset = Annotated[int, Meta(ge=0, le=10**8, description="The nextOffset of the last result, to go on.")]
+Cursor = Annotated[
+    Annotated[str, Meta(max_length=MAX_CURSOR)] | None,
+    Meta(description="The nextCursor of the last result, to go on. Repeat the other arguments."),
+]
 
 _TEASER_LENGTHS = (240, 120, 60, 0)
 _MAX_URL = 500
@@ -98,6 +103,9 @@ def entry_fields(entry: Entry) -> Fields:
             "url": len(entry.url) <= _MAX_URL and entry.url,
             "time": entry.published_at.isoformat(timespec="minutes").replace("+00:00", "Z"),
             "stream": short(entry.stream_title, 40),
+            "read": entry.read,
+            "score": entry.pick and entry.pick.score and round(entry.pick.score, 2),
+            "reason": entry.pick and short(entry.pick.reason, 240),
         }
     )
 

@@ -12,6 +12,8 @@ from headwater.sources.descriptions import Description
 from headwater.tools.results import Offset, listing, present, short, stream_fields
 from headwater.tools.tool import Call, Fields, Tool
 
+_FACET_VALUES = 30
+
 
 class FeedSources(Struct, frozen=True):
     source: Annotated[str | None, Meta(description="A source's id, to list its streams.")] = None
@@ -43,7 +45,9 @@ async def feed_sources(call: Call, given: FeedSources) -> Fields:
         {"stream": short(f"{one.id}:{selector}", 300), "title": short(title, 80)}
         for selector, title in streams.items()
     ]
-    return listing(_summary(one), "streams", rows, call.room(), given.offset)
+    declared = one.capabilities.facets if one.capabilities else ()
+    facets = [f"{facet.key}={value.id}" for facet in declared for value in facet.values[:_FACET_VALUES]]
+    return listing(_summary(one) | present({"facets": facets}), "streams", rows, call.room(), given.offset)
 
 
 async def source_sync(call: Call, given: SourceSync) -> Fields:

@@ -15,6 +15,7 @@ from headwater.timeline.filter import Filter, resolve_since
 from headwater.tools import lookup
 from headwater.tools.results import (
     MAX_ENTRIES,
+    Cursor,
     Limit,
     Offset,
     entry_listing,
@@ -33,19 +34,29 @@ Streams = Annotated[tuple[str, ...], Meta(description='Each is "source:selector"
 Since = Annotated[str | None, Meta(description="-30m, -24h, -7d or an ISO 8601 time.")]
 Include = Annotated[tuple[str, ...], Meta(description="Keep only entries with any of these words.")]
 Exclude = Annotated[tuple[str, ...], Meta(description="Drop entries with any of these words.")]
+Until = Annotated[str | None, Meta(description="Only what is older than this. Written like since.")]
+Text = Annotated[str | None, Meta(description='All of these words. Also "a phrase", OR, -word and word*.')]
+Languages = Annotated[tuple[str, ...], Meta(description='Such as ["de", "en"].')]
+Facets = Annotated[tuple[str, ...], Meta(description='Each is "key=value", as feed_sources shows them.')]
+Unread = Annotated[bool, Meta(description="Only what the person has not read.")]
 
 _WINDOW_DAYS = (1, 7, 31, 366)
 _ALL_TIME = "1970-01-01"
 
 
 class FeedRead(Struct, frozen=True):
-    # There is no search text here: words to include or exclude are never sent to a source.
     feed: Annotated[str | None, Meta(description="A feed's slug.")] = None
     streams: Streams = ()
     since: Since = None
     include: Include = ()
     exclude: Exclude = ()
+    until: Until = None
+    text: Text = None
+    languages: Languages = ()
+    facets: Facets = ()
+    unread: Unread = False
     limit: Limit = 20
+    cursor: Cursor = None
     offset: Annotated[
         int, Meta(ge=0, le=MAX_SKIPPED, description=f"Entries to skip, at most {MAX_SKIPPED}.")
     ] = 0
@@ -61,17 +72,34 @@ def parse_streams(texts: tuple[str, ...]) -> tuple[Stream, ...]:
     return tuple(Stream(source, selector) for source, _, selector in (text.partition(":") for text in texts))
 
 
+def parse_facets(texts: tuple[str, ...]) -> dict[str, tuple[str, ...] | str]:
+    facets: dict[str, tuple[str, ...]] = {}
+    for key, equals, value in (text.partition("=") for text in texts):
+        if not equals:
+            raise Invalid(f'facets: {key[:40]!r} is not written as "key=value".', field="facets")
+        facets[key] = (*facets.get(key, ()), value)
+    return dict(facets)
+
+
 async def feed_read(call: Call, given: FeedRead) -> Fields:
     now = clock.from_micros(clock.now())
     since = resolve_since(given.since, now, "since") if given.since else None
     window = _rounded(since, now) if since and call.run else given.since
-    asked = Filter(since=window, include=given.include, exclude=given.exclude)
+    asked = Filter(
+        since=window,
+        until=given.until,
+        text=given.text,
+        languages=given.languages,
+        facets=parse_facets(given.facets),
+        include=given.include,
+        exclude=given.exclude,
+    )
     limit = min(given.limit, MAX_ENTRIES)
     reading = await _read(call, given, asked, given.offset + limit + 1)
     mistaken = [note for note in reading.notes if note.kind in ("UNKNOWN_SOURCE", "INVALID_SELECTOR")]
     if given.streams and len(mistaken) == len(given.streams):
         raise Invalid(f"streams: {mistaken[0].message}", field="streams")
-    inside = [entry for entry in reading.entries if not since or entry.published_at >= since]
+    inside = [entry for entry in reading.entries if not (since and call.run) or entry.published_at >= since]
     entries = inside[given.offset : given.offset + limit]
 
     project = await call.services.config.of(call.grant.project_id)
@@ -86,11 +114,21 @@ async def feed_read(call: Call, given: FeedRead) -> Fields:
     named = max(fitting(rows, call.room() // 4), 1)
     head = present({"unavailable": rows[:named], "unavailableLeftOut": len(rows[named:]) or None})
 
-    result = entry_listing(call, head, "entries", entries, limit)
+    # A cursor of about the final one's length takes its room first.
+    room_taken = present({"nextCursor": entries and entries[-1].cursor})
+    result = entry_listing(call, head | room_taken, "entries", entries, limit)
+    result.pop("nextCursor", None)
+    result.pop("nextOffset", None)
     end = given.offset + len(result["entries"])
     out_of_time = not (reading.complete or reading.notes) and len(inside) == len(reading.entries)
     more = end < len(inside) or out_of_time
-    return {**result, "more": more, **({"nextOffset": end} if more else {})}
+    if more and not call.run:
+        result |= present(
+            {"nextCursor": inside[end - 1].cursor if end < len(inside) else reading.next_cursor}
+        )
+    if more and end <= MAX_SKIPPED and not given.cursor:
+        result["nextOffset"] = end
+    return {**result, "more": more}
 
 
 async def feed_item(call: Call, given: FeedItem) -> Fields:
@@ -116,11 +154,16 @@ async def _read(call: Call, given: FeedRead, asked: Filter, count: int) -> Readi
                 "feed: no feed of this project follows a stream yet. Try search_items.", field="feed"
             )
         request = PageRequest(streams=tuple(used))
-    pager, request = call.services.pager, replace(request, filter=asked)
+    pager, request = (
+        call.services.pager,
+        replace(request, filter=asked, unread=given.unread, cursor=given.cursor),
+    )
     if request.streams and not run:
         # Only the full grant can name a new address. Its entries are then read without seeing it.
         await call.services.registry.for_reading(call.grant, request.streams)
-    return await pager.read(call.viewer, request, count, seconds=READ_SECONDS, inputs=inputs)
+    return await pager.read(
+        call.viewer, request, count, seconds=READ_SECONDS, inputs=inputs, entry_cursors=not run
+    )
 
 
 def _rounded(since: datetime, now: datetime) -> str:
@@ -136,6 +179,8 @@ FEED_READ = Tool(
     FeedRead,
     feed_read,
     outbound=True,
+    # Text, languages and facets are sent to sources, and could carry out what a run has read.
+    not_in_runs=("text", "languages", "facets", "until", "unread", "cursor"),
 )
 FEED_ITEM = Tool(
     "feed_item",

@@ -96,12 +96,18 @@ class Tool:
     outbound: bool = False
     # It tells of one person's own state, so runs are not offered it.
     personal: bool = False
+    # The arguments that a run is not offered, and cannot give.
+    not_in_runs: tuple[str, ...] = ()
 
     @cached_property
     def schema(self) -> Fields:
         return schema_of(self.arguments)
 
     def as_function(self) -> Fields:
-        """The tool as a chat completion request declares it."""
-        function = {"name": self.name, "description": self.description, "parameters": self.schema}
+        """The tool as a run declares it in a chat completion request."""
+        offered = {
+            name: one for name, one in self.schema["properties"].items() if name not in self.not_in_runs
+        }
+        parameters = self.schema | {"properties": offered}
+        function = {"name": self.name, "description": self.description, "parameters": parameters}
         return {"type": "function", "function": function}

@@ -40,6 +40,8 @@ class Found(Struct, frozen=True, rename="camel"):
     highlights: dict[str, Highlight] = {}
     # True while some of the project's items cannot be found yet.
     indexing: bool = False
+    # After the last hit: items that lack the words, but are near them in meaning.
+    near: list[Entry] = []
 
 
 def find(

@@ -125,6 +125,7 @@ class Pager:
         limit: int,
         *,
         seconds: float = READ_SECONDS,
+        entry_cursors: bool = False,
         patient: bool = False,
         inputs: bool = False,
         only: int | None = None,
@@ -135,7 +136,9 @@ class Pager:
         until = clock.now() + seconds * clock.SECOND
         while True:
             sized = replace(request, page_size=min(limit - len(entries), MAX_PAGE_SIZE))
-            page = await self.page(grant, sized, patient=patient, inputs=inputs, only=only)
+            page = await self.page(
+                grant, sized, entry_cursors=entry_cursors, patient=patient, inputs=inputs, only=only
+            )
             entries += page.items
             if not page.has_more or page.retry_after or len(entries) >= limit or clock.now() > until:
                 break

@@ -7,7 +7,17 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute
 
 from headwater.app import App
-from headwater.web.api import catch_up, feeds, items, read_state, reading, runs, subscriptions, verdicts
+from headwater.web.api import (
+    catch_up,
+    feeds,
+    items,
+    mutes,
+    read_state,
+    reading,
+    runs,
+    subscriptions,
+    verdicts,
+)
 from headwater.web.api.calls import PREFIX
 from headwater.web.api.description import Json, describe
 from headwater.web.problems import json_response
@@ -15,7 +25,8 @@ from headwater.web.routing import route
 
 # `POST page` comes first, as routes are tried in order.
 GROUPS = [
-    module.call for module in (reading, read_state, catch_up, feeds, subscriptions, items, runs, verdicts)
+    module.call
+    for module in (reading, read_state, catch_up, mutes, feeds, subscriptions, items, runs, verdicts)
 ]
 
 

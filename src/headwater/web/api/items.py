@@ -21,6 +21,7 @@ call = Calls("Catalog")
 class ItemQuery(Wanted, frozen=True, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=MAX_LIMIT)] = 20
     cursor: str | None = None
+    near: bool = True
 
 
 class Clip(Entry, frozen=True, kw_only=True):
@@ -38,8 +39,9 @@ class ItemList(Struct):
 
 @call("GET", "items", "catalog:read")
 async def search_items(app: App, grant: Grant, query: ItemQuery) -> Found:
-    """The best hits for `q` or, without it, the newest items."""
-    return await app.search.find(grant, query, query.limit, query.cursor)
+    """The best hits for `q` or, without it, the newest items. After the last hit, `near` has items that are
+    near in meaning."""
+    return await app.search.find(grant, query, query.limit, query.cursor, near=query.near)
 
 
 @call("GET", "items/{id}", "catalog:read")
