@@ -53,7 +53,7 @@ async def test_the_innermost_document_wins_whole_and_changes_show_at_once(app, g
     assert await title() == "project row"
     write("usgs", "protocol: usgs", "default")
     assert await title() == "usgs"
-    assert await app.sources.policies(grant.project_id) == {}
+    assert (await app.config.of(grant.project_id)).policies == {}
     assert (await app.sources.of(grant.project_id))["rss"] is before["rss"]
 
 
@@ -92,9 +92,9 @@ async def test_an_unknown_field_is_named_and_the_source_works(app, grant, write)
 
 async def test_a_typo_does_not_lift_a_policy(app, grant, write):
     write("rss", "protocol: rss\nblockedHosts: [news.example")
-    assert not (await app.sources.policies(grant.project_id))["rss"].allows(entry("a"))
+    assert not (await app.config.of(grant.project_id)).policies["rss"].allows(entry("a"))
     write("rss", "protocol: rss\nkeepDays: soon")
-    assert await app.sources.policies(grant.project_id) == {}
+    assert (await app.config.of(grant.project_id)).policies == {}
 
 
 async def test_lists_may_be_yaml_or_text(app, grant, write):
@@ -102,7 +102,10 @@ async def test_lists_may_be_yaml_or_text(app, grant, write):
         write("rss", f"protocol: rss\nallowPrivateHosts: {hosts}\nblockedHosts: a.example; b.example")
         source = await app.sources.get(grant.project_id, "rss")
         assert source.private_hosts == {"nas.lan", "10.0.0.2:81", "::1"}
-        assert source.policy.blocked_hosts == ("a.example", "b.example")
+        assert (await app.config.of(grant.project_id)).policies["rss"].blocked_hosts == (
+            "a.example",
+            "b.example",
+        )
 
 
 async def test_only_the_operator_names_what_is_private(app, grant, serve):

@@ -1,7 +1,8 @@
 """Writing items to their tables. These functions run inside the caller's transaction."""
 
+import re
 import secrets
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,7 +13,7 @@ from headwater import clock
 from headwater.catalog import numbers
 from headwater.catalog.enrich.sanitise import safe_entry
 from headwater.catalog.enrich.twins import link_twins
-from headwater.catalog.hiding import hide_secrets
+from headwater.catalog.hiding import hide_secrets, without_secrets
 from headwater.catalog.search import index
 from headwater.store.database import batches, upsert
 from headwater.store.packing import pack, unpack
@@ -35,6 +36,7 @@ NOBODY_KEEPS: ColumnElement[bool] = and_(
     *(~exists().where(pointers.c.item_id == items.c.id) for pointers in (picks, clips, inbox))
 )
 
+_HOME_PAGE = re.compile(r"https?://[^/?#]+/?")
 _decode = msgspec.json.Decoder(Entry).decode
 _TEXTS = select(items.c.id, pending_items.c.stamp, pending_items.c.entry, item_entries.c.entry).select_from(
     items.outerjoin(pending_items).outerjoin(item_entries)
@@ -69,6 +71,13 @@ def packed(entry: Entry) -> bytes:
 
 def unpacked(stored: bytes) -> Entry:
     return _decode(unpack(stored))
+
+
+def link_of(project_id: int, entry: Entry) -> int | None:
+    """What `items.link` holds. An episode that links to a home page has no link of its own."""
+    url = entry.shared_url or entry.url
+    is_episode = any((one.type or "").startswith(("audio", "video")) for one in entry.enclosures)
+    return None if is_episode and _HOME_PAGE.fullmatch(url) else link_number(project_id, url)
 
 
 def add_items(
@@ -143,11 +152,24 @@ def set_entry(connection: Connection, id: int, entry: Entry) -> None:
     connection.execute(update(pending_items).where(pending_items.c.item_id == id).values(entry=packed(entry)))
 
 
+def set_dates(connection: Connection, dates: Mapping[int, int]) -> None:
+    """Copies these items' corrected dates into their texts and picks."""
+    for id, text in texts_of(connection, list(dates)).items():
+        if text.entry.published_at != (moment := clock.from_micros(dates[id])):
+            take_out_of_index(connection, [id])
+            set_entry(connection, id, replace(text.entry, published_at=moment))
+            connection.execute(update(picks).where(picks.c.item_id == id).values(published_at=dates[id]))
+
+
 def erase_secrets(connection: Connection, ids: Sequence[int], parts: Collection[str]) -> None:
     """Takes an erased address out of the items that outlive it, and out of the clips of them."""
     for id in take_out_of_index(connection, ids) if parts else ():
         set_entry(connection, id, hide_secrets(texts_of(connection, [id])[id].entry, parts))
-        connection.execute(update(items).where(items.c.id == id).values(key=""))
+        connection.execute(update(items).where(items.c.id == id).values(key="", title=""))
+        reasons = select(picks.c.id, picks.c.reason).where(picks.c.item_id == id, picks.c.reason != "")
+        for pick_id, reason in connection.execute(reasons).all():
+            reason = without_secrets(reason, parts)
+            connection.execute(update(picks).where(picks.c.id == pick_id).values(reason=reason))
         kept = select(clips.c.id, clips.c.entry).where(clips.c.item_id == id, clips.c.entry.is_not(None))
         for clip_id, entry in connection.execute(kept).all():
             hidden = packed(hide_secrets(unpacked(entry), parts))
@@ -215,7 +237,7 @@ def _columns(project_id: int, item: NewItem) -> dict[str, Any]:
         "author": author_name(entry.author),
         "sensitive": bool(entry.extras.get("sensitive")),
         "language": primary_language(entry.language or ""),
-        "link": link_number(project_id, entry.shared_url or entry.url),
+        "link": link_of(project_id, entry),
         "key": item.key,
         "stated_at": item.stated_at,
         "title": entry.title,

@@ -1,5 +1,6 @@
 """What a protocol that cannot page implements."""
 
+import zlib
 from abc import abstractmethod
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -18,6 +19,19 @@ UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
 Headers = Mapping[str, str]
 NO_HEADERS: Headers = MappingProxyType({})
+
+
+def stand_in_fragment(name: str) -> str:
+    """What follows the site's address in the URL of an entry that has no link."""
+    return f"#{zlib.crc32(name.encode()):08x}"
+
+
+def has_own_link(entry: Entry) -> bool:
+    url = entry.url
+    if url[-9:-8] != "#":
+        return bool(url)
+    # Without a guid, the fragment was made from a date's own spelling, which the entry no longer has.
+    return bool(entry.id) and not url.endswith(stand_in_fragment(entry.id))
 
 
 class NotAsked(SourceError):

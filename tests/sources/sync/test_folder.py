@@ -176,5 +176,6 @@ async def test_a_large_folder_is_synced_in_parts_without_any_feed(app, grant, fo
     for name in "abc":
         (folder / f"{name}.txt").write_text(name)
     await app.subscriptions.registry.register_mirrors()
+    await app.subscriptions.registry.register_mirrors()
     await app.sync.poll_due()
     assert len((await app.search.find(grant, Wanted())).items) == 3

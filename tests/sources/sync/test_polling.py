@@ -61,14 +61,12 @@ async def test_titles_and_health_keep_the_address_secret(app, grant, site, reade
     address = site.base + "/hush"
     site.routes["/hush"] = rss(item("Now", date=ago(0)), item("Before", date=ago(48 * HOUR)), title=address)
     (stream,) = streams(address)
-    await app.sync.register(
-        grant.project_id, [stream], {stream: f"Feed at {address.removeprefix('http://')}"}
-    )
+    titles = {stream: f"Feed at {address.removeprefix('http://')}"}
+    await app.subscriptions.registry.register(grant, [stream], titles=titles)
     await reader.follow(address)
     (health,) = await app.sync.health(replace(grant, scopes=frozenset({"feeds:read"})))
     assert "hush" not in repr(health) and health.title == site.base.removeprefix("http://")
     assert health.activity == (0,) * 27 + (1, 0, 1) and health.last_success < health.next_try
-    assert (await app.sync.register(grant.project_id, [stream], {stream: "Mine"}))[stream].title == "Mine"
 
 
 async def test_validators_are_sent_but_not_trusted_for_ever(app, site, reader, advance):
@@ -152,8 +150,8 @@ async def test_a_silent_address_delays_no_other(app, grant, serve):
         return web.Response(text=rss(post(1)))
 
     base = await serve(answer)
-    known = await app.sync.register(grant.project_id, streams(*(f"{base}/{n}" for n in range(4))))
-    ids = tuple(stream.id for stream in known.values())
+    known = await app.subscriptions.registry.register(grant, streams(*(f"{base}/{n}" for n in range(4))))
+    ids = tuple(stream.id for stream in known)
     async with asyncio.timeout(15):
         while len(troubles := await app.sync.ready(grant.project_id, ids, 0.1)) > 1:
             pass
@@ -207,7 +205,7 @@ async def test_a_crash_on_one_stream_spares_the_others(site, reader, monkeypatch
     real = getattr(__import__(module, fromlist=[name]), name)
 
     def crash(*arguments):
-        if "Poison" in repr(arguments[0]):
+        if "Poison" in repr(arguments):
             raise KeyError(site.base)
         return real(*arguments)
 

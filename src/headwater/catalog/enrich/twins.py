@@ -1,17 +1,17 @@
 """Twins: items of different subscriptions that have the same link, and so are one story."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, func, select, update
+from sqlalchemy import Connection, Row, select, update
 
-from headwater.store.database import batches
+from headwater.catalog.lookups import CROWD, rows_with
 from headwater.store.tables.catalog import items
 
-_OTHER = items.alias("other")
-_SHARED = (
-    select(_OTHER.c.link).where(_OTHER.c.link.in_(bindparam("links", expanding=True))).group_by(_OTHER.c.link)
+_LINKS = select(items.c.link)
+_CARRIERS = select(items.c.link, items.c.subscription_id, items.c.id, items.c.has_twin, items.c.story).where(
+    items.c.origin == "synced"
 )
 
 
@@ -20,17 +20,17 @@ def link_twins(connection: Connection, links: Iterable[int | None], *, only_undo
 
     A link that repeats within a subscription identifies nothing: podcasts repeat one on purpose.
     """
-    for batch in batches([link for link in set(links) if link is not None]):
-        shared = _SHARED if only_undo else _SHARED.having(func.count() > 1)
-        query = select(items.c.link, items.c.subscription_id, items.c.id, items.c.has_twin, items.c.story)
-        carriers: defaultdict[int, defaultdict[int, list[Row[*tuple[Any, ...]]]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
-        stored = query.where(items.c.link.in_(shared), items.c.origin == "synced")
-        for row in connection.execute(stored, {"links": batch}).all():
-            carriers[row.link][row.subscription_id].append(row)
-        for by_subscription in carriers.values():
-            _settle(connection, list(by_subscription.values()), only_undo)
+    wanted = [link for link in set(links) if link is not None]
+    counts = Counter(link for (link,) in rows_with(connection, _LINKS, items.c.link, wanted))
+    shared = [link for link, count in counts.items() if only_undo or count > 1]
+    carriers: defaultdict[int, defaultdict[int, list[Row[*tuple[Any, ...]]]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for row in rows_with(connection, _CARRIERS, items.c.link, shared):
+        carriers[row.link][row.subscription_id].append(row)
+    for link, by_subscription in carriers.items():
+        # Only a part of a crowd was read, so a subscription that seems to have the link once may repeat it.
+        _settle(connection, list(by_subscription.values()), only_undo or counts[link] > CROWD)
 
 
 def _settle(connection: Connection, carriers: list[list[Row[*tuple[Any, ...]]]], only_undo: bool) -> None:

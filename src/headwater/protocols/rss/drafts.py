@@ -1,7 +1,6 @@
 """What the formats have in common, and the one mapping from that to entries."""
 
 import re
-import zlib
 from typing import Any
 
 from msgspec import Struct
@@ -13,7 +12,7 @@ from headwater.markup import TEASER_LENGTH, plain_text, teaser, web_url
 from headwater.markup.players import player_address, poster
 from headwater.protocols.rss.dates import is_day_first, parse_date
 from headwater.protocols.rss.text import clean, with_line_breaks
-from headwater.protocols.synced import UNDATED
+from headwater.protocols.synced import UNDATED, stand_in_fragment
 from headwater.timeline.entry import Enclosure, Entry
 
 MAX_ENTRIES = 20_000
@@ -119,7 +118,7 @@ def to_entries(channel: Channel, address: str, asked: str) -> list[Entry]:
             extras["base"] = draft.body_base
         if not url and site:
             # Without the fragment, entries of two feeds of one site would pass for the same story.
-            url = f"{site}#{zlib.crc32((draft.id or draft.published or title).encode()):08x}"
+            url = site + stand_in_fragment(draft.id or draft.published or title)
         moment = parse_date(draft.published, day_first) if draft.published else None
         if draft.updated and (not moment or moment.year < _FIRST_YEAR):
             moment = parse_date(draft.updated, day_first)

@@ -1,101 +1,122 @@
-"""Which stored entry each entry of a feed is.
+"""Which stored entry each entry of a feed is. `likeness` has the rules; each stored entry is paired once."""
 
-No single field says: some feeds repeat one guid, some repeat one link, and some change the guid with the
-headline. So entries are paired by ever weaker evidence, and each stored entry is paired at most once. A
-guid or link is evidence on its own only if one entry has it in the feed and one in the store. When in
-doubt an entry is new, since a repeat can be skipped and an overwritten entry is gone.
-"""
-
-import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from headwater import clock
-from headwater.catalog.changes import Known
+from headwater.catalog.changes import Known, Wording
+from headwater.catalog.rows import NewItem, link_of
+from headwater.protocols.synced import has_own_link
+from headwater.sources.sync.fingerprints import text_mark
+from headwater.sources.sync.likeness import EDITED, UNEDITED, Behaviour, Likeness
 from headwater.timeline.entry import Entry
 
+# Of the stored entries that share one mark with a listed entry, only the latest are compared with it.
+_COMPARED = 8
 
-class Listed(NamedTuple):
-    """An entry as a poll found it."""
-
-    entry: Entry
-    # Its guid, and the time that it states (0 for none).
-    key: str
-    stated_at: int
-    fingerprint: str
+ReadTexts = Callable[[Entry, Known], tuple[Wording, Wording]]
 
 
 class _Marks(NamedTuple):
-    stated: int
     guid: str
-    url: int | None
+    link: int | None
     title: str
+    date: int
+    text: str | None
+
+    def lookups(self) -> list[Hashable]:
+        single = [(name, value) for name, value in zip(self._fields, self, strict=True) if value]
+        return [*single, (self.link, self.title, self.date, self.text)]
 
 
-def listed_once(entries: Sequence[Entry]) -> list[Listed]:
-    """In the same order, without the entries that a feed lists twice."""
-    found: dict[Hashable, Listed] = {}
-    for entry in entries:
-        content = msgspec.msgpack.encode(entry)
-        one = Listed(
-            entry, entry.id, clock.to_micros(entry.published_at), f"{len(content):x}.{zlib.crc32(content):x}"
-        )
-        found.setdefault((one[1:], entry.url), one)
-    return list(found.values())
-
-
-def match(listed: Sequence[Listed], links: Sequence[int | None], known: Sequence[Known]) -> dict[int, Known]:
-    """The stored entry for each position in `listed` that has one."""
-    if not known:
-        return {}
+def unchanged(listed: Sequence[NewItem], known: Iterable[Known]) -> dict[int, Known]:
+    """The stored entry for each position in `listed` that is just as it was."""
     exact = {(one.key, one.stated_at, one.fingerprint): one for one in known}
-    pairs = {n: old for n, new in enumerate(listed) if (old := exact.pop(new[1:], None))}
-    if len(pairs) == len(listed):
+    return {n: old for n, new in enumerate(listed) if (old := exact.pop(new[1:], None))}
+
+
+def match(
+    project_id: int, listed: Sequence[NewItem], known: Sequence[Known], read_texts: ReadTexts
+) -> dict[int, Known]:
+    """The stored entry for each position in `listed` that has one. `known` is in the order of arrival."""
+    pairs = unchanged(listed, known)
+    if len(pairs) in (len(listed), len(known)):
         return pairs
-    news = [
-        _Marks(one.stated_at, one.key, link, one.entry.title) for one, link in zip(listed, links, strict=True)
-    ]
-    olds = {one: _Marks(one.stated_at, one.key, one.link, one.title) for one in known}
-    rules = _rules(news, list(olds.values()))
-    for old in pairs.values():
-        del olds[old]
-    for evidence in rules:
-        waiting: defaultdict[Hashable, list[Known]] = defaultdict(list)
-        for old, marks in olds.items():
-            waiting[evidence(marks)].append(old)
-        for n, marks in enumerate(news):
-            if n not in pairs and (shared := evidence(marks)) and waiting[shared]:
-                pairs[n] = waiting[shared].pop()
-                del olds[pairs[n]]
+    feed, settled = Behaviour(len(listed) > 1, keeps_stamps=bool(pairs)), len(pairs)
+    candidates = _candidates(project_id, listed, known, pairs, feed, read_texts)
+    taken = set(pairs.values())
+
+    def open_candidates() -> list[tuple[int, Known, Likeness]]:
+        return [(n, old, pair) for n, old, pair in candidates if n not in pairs and old not in taken]
+
+    def pair_by(rule: Callable[[Likeness], bool]) -> list[Likeness]:
+        paired = []
+        for n, old, pair in open_candidates():
+            if n not in pairs and old not in taken and rule(pair):
+                pairs[n] = old
+                taken.add(old)
+                paired.append(pair)
+        return paired
+
+    for rule in UNEDITED:
+        settled += sum(pair.has_own_name for pair in pair_by(rule))
+    changed = len({n for n, _, pair in open_candidates() if pair.has_own_name})
+    feed.is_steady = feed.lists_several and changed <= max(settled, 1)
+    for rule in EDITED:
+        pair_by(rule)
     return pairs
 
 
-def _rules(news: list[_Marks], olds: list[_Marks]) -> list[Callable[[_Marks], Hashable]]:
-    """Each gives what two entries must share to be the same one, or something false if it cannot tell."""
+def _candidates(
+    project_id: int,
+    listed: Sequence[NewItem],
+    known: Sequence[Known],
+    pairs: dict[int, Known],
+    feed: Behaviour,
+    read_texts: ReadTexts,
+) -> list[tuple[int, Known, Likeness]]:
+    """Each unpaired entry with each unpaired stored one that shares a mark with it, the latest first."""
+    news = [_listed_marks(project_id, one) for one in listed]
+    olds = [_Marks(one.key, one.link, one.title, one.stated_at, text_mark(one.fingerprint)) for one in known]
+    counts = Counter(key for one in news for key in one.lookups())
+    counts |= Counter(key for one in olds for key in one.lookups())
+    taken, carriers = set(pairs.values()), defaultdict(list)
+    for place, old in enumerate(olds):
+        for key in () if known[place] in taken else old.lookups():
+            carriers[key].append(place)
 
-    def once(evidence: Callable[[_Marks], Hashable]) -> Callable[[_Marks], Hashable]:
-        counts = Counter(map(evidence, news)) | Counter(map(evidence, olds))
-        return lambda marks: counts[shared := evidence(marks)] == 1 and shared
+    def compare(n: int, place: int) -> Likeness:
+        new, old = news[n], olds[place]
+        pair = Likeness(
+            same=set(),
+            own=set(),
+            differs=set(),
+            has_time=bool(new.date % clock.HOUR),
+            time_apart=abs(new.date - old.date) if new.date and old.date else 0,
+            is_recent=place >= len(known) - len(listed),
+            feed=feed,
+            read_texts=lambda: read_texts(listed[n].entry, known[place]),
+        )
+        if old.text is None and old.title == new.title and pair.texts[0] == pair.texts[1]:
+            old = old._replace(text=new.text)
+        for name, value, stored in zip(_Marks._fields, new, old, strict=True):
+            if value and value == stored:
+                pair.same.add(name)
+                if counts[name, value] == 1:
+                    pair.own.add(name)
+            elif (value or stored) if name == "text" else (value and stored):
+                pair.differs.add(name)
+        return pair
 
-    guid, url = once(lambda marks: marks.guid), once(lambda marks: marks.url)
     return [
-        # Only the text changed. An entry with nothing but a title to know it by may well be another.
-        lambda m: (m.stated or m.guid or m.url) and m,
-        # A trusted guid, and one more field.
-        lambda m: guid(m) and url(m) and (m.guid, m.url),
-        lambda m: guid(m) and (m.guid, m.title),
-        lambda m: guid(m) and (m.guid, m.stated),
-        lambda m: guid(m) and len(news) > 1 and m.guid,
-        # The guid changed, or says nothing.
-        lambda m: m.stated and (m.stated, m.url, m.title),
-        lambda m: url(m) and (m.stated, m.url, m.title),
-        lambda m: url(m) and m.stated and (m.stated, m.url),
-        once(lambda m: m.stated and (m.stated, m.title)),
-        once(lambda m: m.stated and m.url and not guid(m) and (m.stated, m.url)),
-        lambda m: url(m) and not guid(m) and (m.url, m.title),
-        lambda m: url(m) and not guid(m) and len(news) > 1 and m.url,
-        once(lambda m: not (m.stated or m.guid or m.url) and m.title),
+        (n, known[place], compare(n, place))
+        for n, new in enumerate(news)
+        if n not in pairs
+        for place in sorted({at for key in new.lookups() for at in carriers[key][-_COMPARED:]}, reverse=True)
     ]
+
+
+def _listed_marks(project_id: int, one: NewItem) -> _Marks:
+    link = link_of(project_id, one.entry) if has_own_link(one.entry) else None
+    return _Marks(one.key, link, one.entry.title, one.stated_at, text_mark(one.fingerprint))

@@ -9,14 +9,14 @@ from msgspec import Struct
 from sqlalchemy import Connection, bindparam, update
 
 from headwater import clock
+from headwater.catalog.rows import NewItem
 from headwater.config.addresses import split_password
 from headwater.config.rows import lock_feeds
 from headwater.config.subscription import safe_title
 from headwater.markup import web_url
 from headwater.protocols.synced import NotAsked, Snapshot
 from headwater.sources.sync import finding, leases, pacing
-from headwater.sources.sync.matching import Listed
-from headwater.sources.sync.storing import store_feed, store_mirror, store_new
+from headwater.sources.sync.storing import store_feed, store_mirror
 from headwater.store.database import lock
 from headwater.store.tables import subscriptions as tables
 from headwater.timeline.contract import SourceError
@@ -31,7 +31,7 @@ class Outcome(Struct, frozen=True):
     claim: leases.Claim
     # None if the stream was not asked, because its host is held.
     result: Snapshot | SourceError | None
-    listed: Sequence[Listed] = ()
+    listed: Sequence[NewItem] = ()
     keep_days: float | None = None
 
 
@@ -83,12 +83,13 @@ def _succeeded(connection: Connection, outcome: Outcome, snapshot: Snapshot, now
         rest = pacing.mirror_rest(snapshot.cost)
         interval, recheck_at = max(rest, pacing.SHORTEST_MIRROR_INTERVAL), now + rest
     elif snapshot.next_in:
-        store_new(connection, claim, outcome.listed, outcome.keep_days)
+        store_feed(connection, claim, outcome.listed, outcome.keep_days, exact=True)
         interval = snapshot.next_in * clock.SECOND
     elif snapshot.entries is None:
         interval = pacing.interval_after_no_change(claim.interval)
     else:
-        interval = pacing.interval_for(store_feed(connection, claim, outcome.listed, outcome.keep_days), now)
+        times = store_feed(connection, claim, outcome.listed, outcome.keep_days, exact=False)
+        interval = pacing.interval_for(times, now)
     state = json.dumps(snapshot.state)
     if snapshot.partial:
         return {"state": state}

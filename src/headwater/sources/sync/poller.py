@@ -18,8 +18,8 @@ from headwater.protocols.synced import Headers, NotAsked, Snapshot, SyncedProtoc
 from headwater.sources import metrics
 from headwater.sources.service import Sources
 from headwater.sources.sync import leases
+from headwater.sources.sync.fingerprints import listed_once
 from headwater.sources.sync.leases import Claim
-from headwater.sources.sync.matching import listed_once
 from headwater.sources.sync.outcomes import Outcome, record
 from headwater.sources.sync.pacing import Host
 from headwater.store.database import Database

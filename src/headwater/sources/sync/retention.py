@@ -1,12 +1,13 @@
 """Removing what is no longer wanted: entries by `keepDays`, and subscriptions that no feed uses."""
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, exists, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, exists, or_, select, update
 
 from headwater import clock
 from headwater.catalog import changes, rows
 from headwater.config.addresses import secrets_of
 from headwater.config.rows import IN_A_FEED, UNDO_LASTS, lock_feeds
 from headwater.config.subscription import Subscription
+from headwater.sources.sync import expired
 from headwater.store.database import batches, lock
 from headwater.store.tables.access import secrets
 from headwater.store.tables.catalog import items
@@ -23,13 +24,7 @@ def expire(connection: Connection, subscription_id: int, before: int) -> int:
     batch = _unkept(connection, subscription_id, items.c.published_at < before)
     old = changes.known(connection, subscription_id, items.c.id.in_(batch))
     deleted = set(rows.delete_items(connection, batch))
-    # An entry that states an old date is left out by that date. The others have to be remembered.
-    remembered = [one._asdict() for one in old if one.id in deleted and not 0 < one.stated_at < before]
-    for row in remembered:
-        row["subscription_id"] = subscription_id
-        del row["id"]
-    if remembered:
-        connection.execute(insert(expired_entries), remembered)
+    expired.remember(connection, subscription_id, [one for one in old if one.id in deleted])
     return len(deleted)
 
 

@@ -1,86 +1,109 @@
 """Bringing a subscription's items in line with what a poll found."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection
 
 from headwater import clock
 from headwater.catalog import changes, rows
-from headwater.catalog.changes import Known
+from headwater.catalog.changes import Known, Wording
 from headwater.catalog.rows import NewItem
+from headwater.markup import storable
+from headwater.sources.sync import expired
 from headwater.sources.sync.leases import Claim
-from headwater.sources.sync.matching import Listed, match
-from headwater.store.database import batches
-from headwater.store.tables.subscriptions import expired_entries
-from headwater.timeline.window import link_number
+from headwater.sources.sync.matching import match, unchanged
+from headwater.timeline.entry import Entry
 
-_EXPIRED = select(*(expired_entries.c[name] for name in Known._fields)).where(
-    expired_entries.c.subscription_id == bindparam("subscription")
-)
+# How many more of the latest items are read than the feed lists.
+_MARGIN = 20
 
 
 def store_feed(
-    connection: Connection, claim: Claim, listed: Sequence[Listed], keep_days: float | None
+    connection: Connection, claim: Claim, listed: Sequence[NewItem], keep_days: float | None, *, exact: bool
 ) -> list[int]:
-    """Entries that left the feed stay. Returns the times of the entries that it lists."""
-    links = [link_number(claim.project_id, one.entry.shared_url or one.entry.url) for one in listed]
-    known: set[Known] = set()
-    for column, values in (
-        ("key", {one.key for one in listed}),
-        ("link", set(links) - {None}),
-        ("published_at", {one.stated_at for one in listed}),
-    ):
-        known.update(changes.known_by(connection, claim.id, column, values))
-    # An expired entry goes by its negative id, so that it cannot be taken for an item.
-    gone = connection.execute(_EXPIRED, {"subscription": claim.id}).all() if claim.synced_at else ()
-    expired = [Known(-id, *rest) for id, *rest in gone]
-    pairs = match(listed, links, expired + sorted(known, key=lambda one: one.id))
-    still_listed = {one.id for one in pairs.values()}
-    for batch in batches([-one.id for one in expired if one.id not in still_listed]):
-        connection.execute(delete(expired_entries).where(expired_entries.c.id.in_(batch)))
-    return _apply(connection, claim, listed, pairs, _oldest_kept(keep_days))
-
-
-def store_new(
-    connection: Connection, claim: Claim, listed: Sequence[Listed], keep_days: float | None
-) -> None:
-    """For entries with exact ids. One that comes again is left as it is stored."""
-    known = {one.key for one in changes.known_by(connection, claim.id, "key", {one.key for one in listed})}
-    if new := list({one.key: one for one in listed if one.key not in known}.values()):
-        _apply(connection, claim, new, {}, _oldest_kept(keep_days))
+    """Entries that left the feed stay. Returns the listed ones' times. With `exact`, ids are trusted."""
+    if not listed:
+        return []
+    oldest = clock.now() - keep_days * clock.DAY if keep_days else 0
+    gone = expired.recall(connection, claim.id, oldest) if claim.synced_at else []
+    if exact:
+        stored = changes.known_by(connection, claim.id, "key", {one.key for one in listed})
+        listed = list({one.key: one for one in listed}.values())
+        pairs = _by_id(listed, gone + stored)
+    else:
+        pairs = _matched(connection, claim, listed, gone)
+    expired.forget_unlisted(connection, gone, set(pairs.values()))
+    return _apply(connection, claim, listed, pairs, oldest)
 
 
 def store_mirror(
-    connection: Connection, claim: Claim, listed: Sequence[Listed], present: frozenset[str]
+    connection: Connection, claim: Claim, listed: Sequence[NewItem], present: frozenset[str]
 ) -> None:
-    known = {one.key: one for one in changes.known(connection, claim.id)}
-    _apply(
-        connection, claim, listed, {n: known[new.key] for n, new in enumerate(listed) if new.key in known}, 0
-    )
-    rows.delete_items(connection, (one.id for key, one in known.items() if key not in present))
+    known = changes.known(connection, claim.id)
+    _apply(connection, claim, listed, _by_id(listed, known), 0)
+    rows.delete_items(connection, (one.id for one in known if one.key not in present))
 
 
-def _oldest_kept(keep_days: float | None) -> float:
-    return clock.now() - keep_days * clock.DAY if keep_days else 0
+def _by_id(listed: Sequence[NewItem], known: Sequence[Known]) -> dict[int, Known]:
+    by_key = {one.key: one for one in known}
+    return {n: by_key[new.key] for n, new in enumerate(listed) if new.key in by_key}
+
+
+def _matched(
+    connection: Connection, claim: Claim, listed: Sequence[NewItem], gone: list[Known]
+) -> dict[int, Known]:
+    """A feed mostly lists the latest items, so only its other entries are looked up."""
+    known = set(changes.latest(connection, claim.id, len(listed) + _MARGIN))
+    if len(known) == len(listed) + _MARGIN:
+        found = unchanged(listed, [*gone, *known])
+        others = [one for n, one in enumerate(listed) if n not in found]
+        for column, values in (
+            ("key", {one.key for one in others}),
+            ("link", {rows.link_of(claim.project_id, one.entry) for one in others}),
+            ("published_at", {one.stated_at for one in others}),
+        ):
+            known.update(changes.known_by(connection, claim.id, column, list(filter(None, values))))
+
+    @cache
+    def stored_entry(id: int) -> Entry | None:
+        return next((text.entry for text in rows.texts_of(connection, [id]).values()), None)
+
+    def read_texts(entry: Entry, old: Known) -> tuple[Wording, Wording]:
+        # An expired entry has no text left.
+        return changes.wordings(entry, stored_entry(old.id) or replace(entry, body=None, summary=None))
+
+    return match(claim.project_id, listed, gone + sorted(known), read_texts)
 
 
 def _apply(
-    connection: Connection, claim: Claim, listed: Sequence[Listed], pairs: dict[int, Known], oldest: float
+    connection: Connection, claim: Claim, listed: Sequence[NewItem], pairs: dict[int, Known], oldest: float
 ) -> list[int]:
-    now, new, times = clock.now(), [], []
+    now, times, new, too_old = clock.now(), [], [], []
+    edited: dict[int, NewItem] = {}
+    restamped: dict[int, NewItem] = {}
+    still_expired: dict[int, NewItem] = {}
     for n, one in enumerate(listed):
         if old := pairs.get(n):
             at = old.published_at
-            if old.id > 0 and (old.key, old.stated_at, old.fingerprint) != one[1:]:
-                changes.update(connection, claim.project_id, old.id, NewItem(*one))
+            if (old.key, old.stated_at, old.fingerprint) != one[1:]:
+                is_edit = old.fingerprint != one.fingerprint
+                (still_expired if old.id < 0 else edited if is_edit else restamped)[old.id] = one
         else:
             at = one.stated_at
             if not 0 < at <= now:
                 at, one = now, one._replace(entry=replace(one.entry, published_at=clock.from_micros(now)))
             if at >= oldest:
-                new.append(NewItem(*one))
+                new.append(one)
+            else:
+                link, title = rows.link_of(claim.project_id, one.entry), storable(one.entry.title)
+                too_old.append(Known(0, one.key, link, title, at, at, one.fingerprint))
         times.append(at)
+    changes.update(connection, claim.project_id, edited)
+    changes.restamp(connection, restamped)
+    expired.restamp(connection, still_expired)
+    expired.remember(connection, claim.id, too_old)
     # Among equal times the highest number comes first, so this keeps the document's order.
     changes.insert(
         connection, claim.project_id, claim.id, claim.source, new[::-1], backlog=not claim.synced_at

@@ -1,0 +1,28 @@
+"""Looking items up by a value that a publisher may have given to every one of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Column, Connection, Row, Select
+
+from headwater.store.database import batches
+
+# Of the rows that share one value, a lookup reads about this many.
+CROWD = 64
+
+
+def rows_with(
+    connection: Connection, query: Select[*tuple[Any, ...]], column: Column[Any], values: Sequence[object]
+) -> list[Row[*tuple[Any, ...]]]:
+    """All the rows that have one of these values. Of a crowd, it gives only more than `CROWD`."""
+    found: list[Row[*tuple[Any, ...]]] = []
+    waiting = list(batches(values))
+    while waiting:
+        batch = waiting.pop()
+        limit = CROWD + 2 * len(batch)
+        rows = connection.execute(query.where(column.in_(batch)).limit(limit)).all()
+        if len(rows) < limit or len(batch) == 1:
+            found += rows
+        else:
+            waiting += (batch[: len(batch) // 2], batch[len(batch) // 2 :])
+    return found
