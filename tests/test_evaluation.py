@@ -1,31 +1,24 @@
 from evaluation import cases
-from evaluation.__main__ import BASELINES, measures, print_table
+from evaluation.__main__ import figures, measures
 from evaluation.cases import Case
-from headwater.runs.sift.stories import text_of
-from tests.support.model import calls, judges, question, scripted_model
+from evaluation.home import evaluating
+from tests.support.model import judges, scripted_model
 
 
-def test_measures():
-    assert measures([True, True, False, False], [True, False, True, True]) == (1 / 2, 1 / 3, 2 / 5)
-    assert measures([False], [True]) == (0, 0, 0)
+def test_measures_leave_out_what_is_unlabelled_or_was_asked_about():
+    case = Case("", "", [], [True, False, True, True, None])
+    assert measures({0, 1, 4}, case) == (1 / 2, 1 / 3, 2 / 5)
+    assert measures({0, 1}, case, without={1, 2, 3}) == (1, 1, 1)
+    assert measures(set(), case) == (0, 0, 0)
 
 
-async def test_each_method_is_scored_and_a_second_run_asks_nothing(app, serve, settings, tmp_path, capsys):
-    entries = cases.own("topics")[0].entries[:4]
-    case = Case("space", "Rocket launches", entries, [True, True, False, False])
-    strong = judges(lambda story, topic: story == text_of(entries[0])[0])
-
-    def answer(body):
-        if "tools" in body:
-            return calls(("add_item", {"id": "3"})) if len(body["messages"]) == 2 else "Done."
-        return strong if question(body) else "Yes"
-
-    server, tables = await scripted_model(serve, settings, answer), []
+async def test_a_case_goes_through_the_product_and_a_second_time_asks_nothing(serve, tmp_path):
+    stories = cases.of_set("topics")[0].stories[:12]
+    case = Case("space", "Rocket launches", stories, [True, True, *[False] * 10])
+    server = await scripted_model(serve, None, judges(lambda story, topic: stories[0][0] in story))
     for _ in range(2):
         server.requests.clear()
-        await print_table([case], await app.models.for_role("fast"), None, tmp_path / "kept", list(BASELINES))
-        tables.append(capsys.readouterr().out)
-    assert tables[0] == tables[1] and server.requests == []
-    assert "| sift | 1.00 | 0.50 | 0.67 | 0.0% |" in tables[0]
-    assert "| baseline: yes-no | 0.50 | 1.00 | 0.67 | 100.0% |" in tables[0]
-    assert "| baseline: tool-loop | 0.00 | 0.00 | 0.00 | 50.0% |" in tables[0]
+        async with evaluating((server.base_url, "scripted"), tmp_path, embedded=False) as (app, grant):
+            row = await figures(app, grant, case, answers=1)
+        assert row[2:7] == [1, 1 / 2, 2 / 3, 1, 1] and len(row) == 9
+    assert server.requests == []

@@ -203,13 +203,13 @@ class App:
     def verdicts(self) -> Verdicts:
         from headwater.runs.sift.verdicts import Verdicts
 
-        return Verdicts(self.db, self.access, self.catalog)
+        return Verdicts(self.db, self.catalog)
 
     @cached_property
     def sift(self) -> Sift:
         from headwater.runs.sift.sift import Sift
 
-        return Sift(self.settings, self.feeds, self.pager, self.arrivals, self.verdicts, self.models)
+        return Sift(self.settings, self.db, self.catalog, self.vectors, self.arrivals, self.models)
 
     @cached_property
     def tools(self) -> Dispatcher:
@@ -282,13 +282,14 @@ class App:
         from headwater.runs.agent.agent import Agent
         from headwater.runs.digest import Digest
         from headwater.runs.schedules import Schedules
+        from headwater.runs.sift.watcher import Watcher
         from headwater.runs.worker import RunWorker
 
         agent = Agent(self.tools, self.models)
         modes = {
             "sift": self.sift.run,
             "preview": self.sift.preview,
-            "agent": agent.run,
+            "agent": self.sift.in_place_of(agent.run),
             "ask": agent.ask,
             "digest": Digest(self.outbox, self.arrivals, self.catalog, self.models).run,
         }
@@ -305,6 +306,7 @@ class App:
             routines += [
                 embedding.routine,
                 chore(self.vectors.tidy),
+                Watcher(self.sift, self.runs, self.catalog, self.arrivals).routine,
                 schedules.routine,
                 *self.alerts.routines,
                 Routine(self._poll, 0),

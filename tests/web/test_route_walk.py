@@ -113,6 +113,7 @@ NEEDS = {
         GET /-/items/{id}/file
         POST /-/items/{id}/full-text
         GET /-/search
+        GET /-/likeliest
         GET /-/clips
         GET /-/inbox
     """,
@@ -137,6 +138,8 @@ NEEDS = {
         GET,POST /-/new
         GET,POST /-/feeds/{slug}/edit
         GET,POST /-/feeds/{slug}/delete
+        GET /-/feeds/{slug}/teach
+        POST /-/feeds/{slug}/teach
         POST /-/feeds/{slug}/correct
         POST /-/feeds/{slug}/threshold
         POST /-/feeds/{slug}/sentence

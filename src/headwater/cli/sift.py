@@ -89,7 +89,7 @@ async def threshold(
     """Move the score from which an entry is picked. No model is asked."""
     from msgspec.structs import replace
 
-    from headwater.runs.sift.verdicts import threshold_of
+    from headwater.runs.sift.records import threshold_of
 
     async with as_operator(project) as (app, grant):
         feed = await app.feeds.get(grant, slug)

@@ -28,6 +28,8 @@ from headwater.store.tables.runs import runs, spending
 # There are two queues, since a question must not wait behind hours of sifting.
 FEED_QUEUE = "run"
 INTERACTIVE_QUEUE = "interactive-run"
+# Who starts a sift that nobody asked for.
+ON_ARRIVAL = "arrival"
 MAX_INPUT_BYTES = 16 * 1024
 MAX_INTERACTIVE_EACH = 5
 MAX_LISTED = 200
@@ -104,7 +106,8 @@ class Runs:
             if current and current.task == _task(feed):
                 return str(current.id)
         gated = why_gated(connection, feed.project_id, feed.id, kind)
-        if not gated:
+        # Sift paces these itself. Counted, they would use up the budget that people's own runs need.
+        if not gated and started_by != ON_ARRIVAL:
             read_budget(connection, self.settings, feed.project_id).require_run()
             spend(connection, feed.project_id, runs=1)
         if current:

@@ -2,10 +2,9 @@ import pytest
 from msgspec.structs import replace
 
 from headwater.errors import Forbidden, Invalid, NotFound
-from headwater.runs.sift.learning import Correction, Lessons
-from headwater.runs.sift.stories import read_stories
 from headwater.timeline.entry import Stream
-from tests.support.sifting import LIVE, ago
+from headwater.timeline.filter import Filter
+from tests.support.sifting import LIVE
 
 
 @pytest.fixture
@@ -29,7 +28,7 @@ async def test_dropped_entries_are_listed_with_scores_page_by_page(judged, app, 
     assert [verdict.score > 0.5 for verdict in seen] == [True, True, False, False]
     assert len({verdict.id for verdict in seen}) == 4
     sea = (await judged.verdicts())["Lava reaches the sea"]
-    assert (sea.teaser, sea.why) == ("Steam rose.", "model: 100% yes")
+    assert (sea.teaser, sea.why) == ("Steam rose.", "it reads like a match")
     assert await app.verdicts.of_items(grant, judged.feed, [sea.item_id, "x", "9" * 30]) == {sea.item_id: sea}
     for cursor in ("x", "nan_1", f"0.5_{2**64}"):
         with pytest.raises(Invalid, match="cursor"):
@@ -55,17 +54,28 @@ async def test_later_verdicts_learn_from_a_correction_until_it_is_taken_back(jud
     judged.add("Lava buries a village")
     await judged.run()
     assert await judged.picks() == {"Lava reaches the sea", "Lava buries a village"}
-    assert "lowered by your corrections" in (await judged.verdicts())["Lava lamps are in fashion again"].why
     example, answer = judged.model.requests[-1]["messages"][-3:-1]
     assert lamps.title in example["content"] and answer["content"] == "No"
     assert (await app.verdicts.correct(grant, judged.feed, lamps.id, None)).picked
 
 
-async def test_corrections_that_agree_move_unlike_stories_too():
-    *marked, other = await read_stories([(word, "") for word in ("ash", "bay", "cod", "dam", "elm")], None)
-    shifts = [Lessons([Correction(story, True, -1) for story in marked[:n]]).shift(other) for n in (0, 1, 4)]
-    assert 0 == shifts[0] < shifts[1] < shifts[2]
-    assert Lessons([Correction(story, True, None) for story in marked]).shift(other) == 0
+async def test_a_star_on_a_pick_asks_for_more_like_it(judged, app, grant):
+    sea = (await judged.verdicts())["Lava reaches the sea"]
+    assert await app.verdicts.more_like(grant, judged.feed, sea.item_id)
+    assert (await judged.verdicts())[sea.title].wanted
+    assert not await app.verdicts.more_like(grant, judged.feed, "1")
+    assert sea.id not in [one.id for one in await app.verdicts.least_sure(grant, judged.feed)]
+
+
+async def test_a_new_sentence_or_filter_drops_picks_of_any_age_and_from_removed_streams(judged, advance):
+    advance(20 * 86400)
+    await judged.save(streams=(Stream("ode", "other"),), filter=Filter(exclude="lamps"))
+    await judged.run()
+    assert await judged.picks() == {"Lava reaches the sea"}
+    assert (await judged.preview("Bus")).outcome == "It would add 1 and drop 1."
+    await judged.save(prompt="Bus")
+    await judged.run()
+    assert await judged.picks() == {"Bus fares rise"}
 
 
 async def test_a_preview_changes_nothing_and_the_saved_sentence_repeats_no_call(judged):
@@ -102,8 +112,7 @@ async def test_content_policy_hides_verdicts_as_it_now_stands(judged, app, grant
     assert len((await judged.preview("Bus")).detail["entries"]) == 1
 
 
-async def test_teasers_expire_without_making_their_entries_new(judged, app, advance):
-    await judged.save(filter=replace(judged.feed.definition.filter, since=ago(days=1).isoformat()))
+async def test_dropped_verdicts_expire_without_making_their_entries_new(judged, app, advance):
     advance(31 * 86400)
     await app.verdicts.tidy()
     assert not await judged.verdicts(False) and len(await judged.verdicts(True)) == 2

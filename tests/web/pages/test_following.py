@@ -176,7 +176,7 @@ async def test_tuning_a_sentence(app, grant, settings, serve, operator, ode, sav
         ode.add("quay", title, datetime.now(UTC), title=title)
     await save("picks", "news:quay", prompt="Ferry")
     await run_to_end(app, grant, "picks", app.sift.run)
-    assert (await operator.open("/picks")).all("//*[@id='status']//a[@href='/-/models']")
+    assert (await operator.open("/picks")).titles == ["Ferry delayed"] and "No model is" in operator.text
     model = await scripted_model(serve, settings, judges(lambda story, topic: topic.lower() in story.lower()))
     run = await run_to_end(app, grant, "picks", app.sift.run)
     await operator.open(f"/-/runs/{run.id}?after={run.turn_count - 2}")

@@ -23,7 +23,7 @@ class Classifier(ModelProcess):
     name = "deberta-v3-base-zeroshot-v2.0"
 
     def __init__(self) -> None:
-        super().__init__("The built-in judge", "deberta", CLASSIFIER, idle_seconds=120)
+        super().__init__("The built-in judge", "deberta", CLASSIFIER, idle_seconds=90)
 
     async def log_odds(self, text: str, claim: str) -> float:
         """That the claim follows from the text, of which it reads about 80 words."""

@@ -16,6 +16,8 @@ from headwater.inference.embedded.files import Pinned
 
 # A model that failed is not tried again for this long.
 RETRY_SECONDS = 300
+# A model that is needed again this soon after it rested stays for this long, since loading it costs more.
+_BUSY_SECONDS = 1200
 # Another caller waits for no more than this many inputs.
 _BATCH = 16
 _ENVIRONMENT = {
@@ -43,6 +45,8 @@ class ModelProcess:
         self._idle: threading.Timer | None = None
         self._failure: tuple[int, str] | None = None
         self._closed = False
+        self._rested_at = 0
+        self._stay = idle_seconds
 
     @property
     def is_running(self) -> bool:
@@ -81,13 +85,15 @@ class ModelProcess:
                 self.downloaded = None
             if self._idle:
                 self._idle.cancel()
-            self._idle = threading.Timer(self._idle_seconds, self._rest)
+            self._idle = threading.Timer(self._stay, self._rest)
             self._idle.daemon = True
             self._idle.start()
             return answers
 
     def _launch(self) -> None:
         self._end()
+        is_busy = clock.now() < self._rested_at + _BUSY_SECONDS * clock.SECOND
+        self._stay = _BUSY_SECONDS if is_busy else self._idle_seconds
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-m", "headwater.inference.embedded.child"],
             stdin=subprocess.PIPE,
@@ -113,6 +119,7 @@ class ModelProcess:
 
     def _rest(self) -> None:
         with self._lock:
+            self._rested_at = clock.now()
             self._end()
 
     def _end(self) -> None:

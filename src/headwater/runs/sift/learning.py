@@ -1,57 +1,38 @@
-"""Learning from corrections: a shift of the log-odds, largest for the stories most like a corrected one.
+"""Learning from the reader's answers: a Gaussian process around the score. Pure arithmetic.
 
-This is logistic regression with a Gaussian prior around the uncorrected score. The prior's covariance
-has a part that all stories share, which moves the line as a whole, and a part for likeness. So one
-correction changes its near twins and little else, and many that agree move everything.
+The covariance has a part that all entries share, which moves the line as a whole, and parts for likeness.
+So one answer changes its near twins and little else, and many that agree move everything.
 """
 
-import math
-from collections.abc import Sequence
+import numpy as np
 
-from msgspec import Struct
+from headwater.catalog.enrich.vectors import Matrix
+from headwater.runs.sift.ranking import probability
 
-from headwater.runs.sift.scoring import probability
-from headwater.runs.sift.stories import Story, cosine
-
-MAX_CORRECTIONS = 100
+MAX_CORRECTIONS = 200
 
 # Variances, in log-odds squared.
-_SHARED = 0.5
-_ALIKE = 30.0
-_ROUNDS = 30
-
-
-class Correction(Struct, frozen=True):
-    story: Story
-    wanted: bool
-    # The log-odds that it had. None if that was under another sentence or model.
-    prior: float | None
+_SHARED, _ALIKE, _TWIN = 0.5, 10.0, 40.0
+_NEWTON_STEPS = 8
+# Where the logistic is flat, a full step would overshoot.
+_LEAST_SLOPE = 0.1
 
 
 class Lessons:
-    def __init__(self, corrections: Sequence[Correction]) -> None:
-        self._corrections = corrections
-        self._pulls = pulls = [0.0] * len(corrections)
-        covariance = [
-            [_covariance(one, other.story, other.prior is not None) for one in corrections]
-            for other in corrections
-        ]
-        for _ in range(_ROUNDS):
-            for n, (correction, row) in enumerate(zip(corrections, covariance, strict=True)):
-                shift = sum(pull * shared for pull, shared in zip(pulls, row, strict=True))
-                error = correction.wanted - probability((correction.prior or 0) + shift)
-                # The logistic's slope is at most a quarter, so this step cannot overshoot.
-                pulls[n] += (error - pulls[n]) / (1 + row[n] / 4)
+    def __init__(self, centred: Matrix, wanted: Matrix) -> None:
+        """`wanted` is 1 or 0 for each entry that the reader answered for, and NaN for the rest."""
+        self._taught = np.flatnonzero(~np.isnan(wanted))
+        self._wanted = wanted[self._taught]
+        likeness = centred @ centred[self._taught].T
+        self._covariance = _SHARED + _ALIKE * likeness + _TWIN * likeness**3
 
-    def shift(self, story: Story) -> float:
-        pairs = zip(self._pulls, self._corrections, strict=True)
-        return sum(pull * _covariance(correction, story, True) for pull, correction in pairs)
-
-
-def _covariance(correction: Correction, story: Story, current: bool) -> float:
-    one = correction.story
-    words = len(one.stems & story.stems) / (math.sqrt(len(one.stems) * len(story.stems)) or 1)
-    meaning = cosine(one, story)
-    likeness = words if meaning is None else (words + max(meaning, 0) ** 2) / 2
-    # All stories on a topic are somewhat alike, so slight likeness must count for little.
-    return _SHARED * (current and correction.prior is not None) + _ALIKE * likeness * math.sqrt(likeness)
+    def shift(self, prior: Matrix) -> Matrix:
+        """What to add to each entry's log-odds."""
+        among, pulls = self._covariance[self._taught], np.zeros(len(self._taught))
+        for _ in range(_NEWTON_STEPS if len(pulls) else 0):
+            chance = probability(prior[self._taught] + among @ pulls)
+            slope = np.maximum(chance * (1 - chance), _LEAST_SLOPE)
+            pulls += np.linalg.solve(
+                np.eye(len(pulls)) + slope[:, None] * among, self._wanted - chance - pulls
+            )
+        return np.asarray(self._covariance @ pulls, dtype=float)

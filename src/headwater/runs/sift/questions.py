@@ -55,7 +55,7 @@ class Questions:
     def __init__(self, chat: Chat, memory: Memory, model_id: str) -> None:
         self._chat = chat
         self._memory = memory
-        self._model_id = model_id
+        self.model_id = model_id
         self._opening = opening()
         self._numbers = False
         self._least_tokens = 1
@@ -76,7 +76,7 @@ class Questions:
         await self._ask_opinion(_topic_question(*QUIZ[0][:2]), None)
 
     async def _remembered(self, question: str, ask: Callable[[str, str], Awaitable[str]]) -> str:
-        key = digest(self._model_id, self._numbers, question)
+        key = digest(self.model_id, self._numbers, question)
         answer = await self._memory.recall(key)
         if answer is None:
             answer = await ask(question, key)

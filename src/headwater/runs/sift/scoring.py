@@ -1,128 +1,92 @@
-"""From signals to the log-odds that a story is about a topic. Pure arithmetic.
+"""From what is known of each entry to the log-odds that it matches. Pure arithmetic.
 
-A score never depends on the other entries of a run, so one entry alone scores as it would among
-thousands, and a day without a match yields nothing. What makes that possible is a fixed yardstick:
+There are two logistic regressions. One compares an entry with the rest of the pool, which is the better
+guide when the pool is large and most of it is about other things. The other looks at the entry alone. The
+more entries there are that do not match, the more the first one counts.
 
-- A model's odds are put on its own scale, which the quiz shows: small models hedge and large ones shout.
-- Some topics draw a yes, or a similar vector, from anything. The background stories show by how much.
-- The quiz also shows whether the model's own yes or no can be trusted. The better it does, the more
-  it decides alone, until keywords and embeddings only order what it has decided.
+A chat model that passed the quiz then outweighs that when it is sure. A lesser one only tips close calls.
 """
 
-import math
-import statistics
 from collections.abc import Sequence
 
-from msgspec import Struct
+import numpy as np
 
-from headwater.runs.sift.questions import Opinion
+from headwater.catalog.enrich.vectors import Matrix
+from headwater.runs.sift.pool import Candidate, Reading, Topic, column
+from headwater.runs.sift.ranking import Ranking, log_odds_of, probability
+from headwater.runs.sift.skill import SURE
 
-# By whether the server gave logprobs and whether there are embeddings, in the order of `Signals.features`.
+# With and without the classifier, in the order of `Evidence.features`.
 # `python -m evaluation.fit` prints them.
-WEIGHTS: dict[tuple[bool, bool], tuple[float, ...]] = {
-    (True, True): (-8.59, 6.15, -1.97, 0.99, 2.03),
-    (True, False): (-7.95, 6.8, -2.83, 0.99, 0.0),
-    (False, True): (-6.3, 5.15, 0.0, 0.97, 3.19),
-    (False, False): (-4.08, 6.53, 0.0, 0.99, 0.0),
+WEIGHTS = {
+    True: (-3.04, 0.26, 1.08, 0.49, -1.26, 0.31, 3.65, 2.47),
+    False: (-4.17, 0.0, 1.36, 0.51, -3.88, 0.0, 5.56, 4.25),
 }
-# Real stories are less clear than made-up ones. This draws scores towards 0.5, and moves none across it.
-_CAUTION = 0.5
-# The fit weighs a wrong pick and a miss alike, but most of a feed does not match. Only odds are fine
-# enough to raise the bar by a little.
-_MARGIN = 0.25
+# What the classifier typically says of an entry that ranks too low to be read.
+_UNREAD_ODDS = -8.0
+# The two regressions count alike in a pool with this many entries that do not match.
+_ENOUGH_OTHERS = 100
+# The most that everything else can weigh against a trusted model.
+_DISSENT = 2.0
+# What a sure second opinion weighs, from a model that all but passed the quiz.
+SECOND_OPINION = 1.5
+# The chance that is left to an entry whose numbers are wrong, or have not been checked.
+UNMET = 0.05
 
-# The shares of the quiz at which a model starts to be trusted, and is trusted alone.
-_GUESSING, _SKILLED = 0.72, 0.86
-_SURE = 3.0
-_LEAST_SPREAD = 0.1
 
+class Evidence:
+    def __init__(self, pool: Sequence[Candidate], topic: Topic | None, strict: bool) -> None:
+        """Without a topic, anything will do. A `strict` sentence has numbers or exclusions to check."""
+        self._unread = Reading(passes=UNMET if strict else 1)
+        self.pool = pool
+        self._has_topic = topic is not None
+        vectors = np.stack([one.vector for one in pool])
+        hits = np.frombuffer(b"".join(one.hits for one in pool), np.uint8).reshape(len(pool), -1) / 2
+        topic = topic or Topic(np.zeros_like(vectors[0]), 0, 1)
+        self.ranking = Ranking(vectors, topic.vector, hits)
+        # It is 1 for each entry of which the ranking says nothing useful.
+        self.unranked = column([one.foreign for one in pool])
+        self._similarity = (vectors @ topic.vector - topic.unrelated) / (topic.related - topic.unrelated)
+        self.update()
 
-class Skill(Struct, frozen=True):
-    # From 0 to 1.
-    trust: float
-    # The mean and deviation of its odds in the quiz.
-    middle: float = 0.0
-    spread: float = 0.0
-    # It said yes to the whole quiz, with no odds to tell its answers apart.
-    agrees_to_all: bool = False
+    def update(self) -> None:
+        """Takes in the readings and corrections as they are now."""
+        readings = [one.reading or self._unread for one in self.pool]
+        self.odds = column([reading.odds for reading in readings])
+        self.wanted = column([one.wanted for one in self.pool])
+        self._opinion = column([reading.opinion for reading in readings])
+        self._trust = column([reading.trust for reading in readings]) * ~np.isnan(self._opinion)
+        self._passes = column([reading.passes for reading in readings])
+        # The judges' own view, which owes nothing to the ranking.
+        self.judged = np.where(self._trust == 1, self._opinion, np.nan_to_num(self.odds / 2, nan=-10))
+        self.matches = np.where(self.wanted == 1, 1, probability(self.judged) ** 2 * (self.wanted != 0))
+        self.rank = self.ranking.refitted(self.matches)
 
-    @classmethod
-    def shown_by(cls, opinions: Sequence[Opinion], truths: Sequence[bool]) -> "Skill":
-        # A hedged answer is only partly right.
-        right = statistics.fmean(
-            o.yes == truth if o.odds is None else probability(o.odds if truth else -o.odds)
-            for o, truth in zip(opinions, truths, strict=True)
+    def features(self) -> Matrix:
+        others = max(len(self.pool) - 2 * self.matches.sum(), 0)
+        contrast = others / (others + _ENOUGH_OTHERS) * (1 - self.matches.mean()) * (1 - self.unranked)
+        one, odds = np.ones(len(self.pool)), np.nan_to_num(self.odds, nan=_UNREAD_ODDS)
+        among_others = np.array([one, odds, self.ranking.rare_words, self.rank]) * contrast
+        alone = np.array([one, odds, self.ranking.word_share, np.clip(self._similarity, -1, 3)]) * (
+            1 - contrast
         )
-        trust = _clamp((right - _GUESSING) / (_SKILLED - _GUESSING), 0, 1)
-        odds = [opinion.odds for opinion in opinions if opinion.odds is not None]
-        if len(odds) < len(opinions) / 2 or statistics.pstdev(odds) < _LEAST_SPREAD:
-            return cls(trust, agrees_to_all=all(opinion.yes for opinion in opinions))
-        return cls(trust, statistics.fmean(odds), statistics.pstdev(odds))
+        return np.vstack([among_others, alone]).T
 
-    def scaled(self, opinion: Opinion) -> float | None:
-        if opinion.odds is None or not self.spread:
-            return None
-        return _clamp((opinion.odds - self.middle) / self.spread, -4, 4)
+    def log_odds(self) -> Matrix:
+        """Before any learning from corrections."""
+        if self._has_topic:
+            features, classified = self.features(), ~np.isnan(self.odds)
+            # Where the classifier is at work, an entry that it has not read ranks low.
+            uses_odds = classified | (classified.any() & np.isnan(self._opinion))
+            fitted = np.where(uses_odds, features @ WEIGHTS[True], features @ WEIGHTS[False])
+            return _heeding(fitted, self._opinion, self._trust)
+        return np.full(len(self.pool), 3.0)
 
-
-class Hints(Struct, frozen=True):
-    """What can be known without the model."""
-
-    # The share of the topic's keywords that the story has.
-    keywords: float
-    # 0 is as close to the topic as the background, 1 as a typical match. None without embeddings.
-    similarity: float | None
-
-    @property
-    def log_odds(self) -> float:
-        return Signals(self, Opinion(False), (), Skill(0)).weighed()
+    def passing(self, log_odds: Matrix) -> Matrix:
+        return log_odds_of(probability(log_odds) * self._passes)
 
 
-class Signals(Struct, frozen=True):
-    hints: Hints
-    opinion: Opinion
-    background: Sequence[Opinion]
-    skill: Skill
-
-    def features(self) -> tuple[tuple[bool, bool], tuple[float, ...]]:
-        """The key to `WEIGHTS`, and what they multiply."""
-        model = self.skill.scaled(self.opinion)
-        graded = model is not None
-        if model is None:
-            model, lean = float(self.opinion.yes), 0.0
-        else:
-            leans = [value for value in map(self.skill.scaled, self.background) if value is not None]
-            lean = statistics.fmean(leans) if leans else 0.0
-        keywords, similarity = math.sqrt(self.hints.keywords), self.hints.similarity
-        return (graded, similarity is not None), (1.0, model, lean, keywords, _clamp(similarity or 0, -1, 3))
-
-    def weighed(self) -> float:
-        kind, features = self.features()
-        fitted = sum(weight * feature for weight, feature in zip(WEIGHTS[kind], features, strict=True))
-        return _CAUTION * fitted - (_MARGIN if kind[0] else 0)
-
-    def log_odds(self) -> float:
-        if self.skill.agrees_to_all and self.opinion.yes:
-            # Its yes says nothing, so any keyword, or most of a match's similarity, decides.
-            return max(1.0 if self.hints.keywords else -2.0, 3 * ((self.hints.similarity or 0) - 0.75))
-        odds = self.opinion.odds
-        own = (2.5 if self.opinion.yes else -2.5) if odds is None else _SURE * math.tanh(odds / _SURE)
-        alone = own + 0.5 * math.tanh(self.hints.log_odds / _SURE)
-        return (
-            alone
-            if self.skill.trust == 1
-            else self.skill.trust * alone + (1 - self.skill.trust) * self.weighed()
-        )
-
-
-def probability(log_odds: float) -> float:
-    return 1 / (1 + math.exp(-_clamp(log_odds, -30, 30)))
-
-
-def log_odds_of(probability: float) -> float:
-    probability = _clamp(probability, 1e-4, 1 - 1e-4)
-    return math.log(probability / (1 - probability))
-
-
-def _clamp(value: float, low: float, high: float) -> float:
-    return max(low, min(value, high))
+def _heeding(fitted: Matrix, opinion: Matrix, trust: Matrix) -> Matrix:
+    opinion = np.nan_to_num(opinion)
+    trusted = opinion + _DISSENT * np.tanh(fitted / _DISSENT)
+    return np.where(trust == 1, trusted, fitted + SECOND_OPINION * trust * opinion / SURE)

@@ -47,6 +47,18 @@ _TIES = (
 )
 _DANGLING = re.compile(rf"(?:\s?\b(?:{_TIES})\b|\s?,){{0,6}}\s?\0\d+\0", re.I)
 _TRAILING = re.compile(r"(?<=\0) (?:(?:a|per|of) )?[^\W\d]+(?=\W*$| and | for )", re.I)
+# What people put before the topic. The classifier would take it for a part of the topic.
+_LEAD_IN = re.compile(
+    r"(?:I\b[^:]{0,60}: )?(?:please )?"
+    r"(?:(?:show|give|find|tell|send|alert) me (?:about |when(?:ever)? there(?: is| are|'s) )?"
+    r"|I(?:'m| am) interested in "
+    r"|I(?: want|'d like| would like| like)(?: to (?:read|know|hear|see))?(?: about)? )?"
+    r"(?:(?:all |any |the latest )?"
+    r"(?:anything|everything|news|stories|articles|posts|what(?:'s| is) happening)"
+    r" (?:about|on|to do with|related to|in) "
+    r"|(?:alles|nachrichten|neues) (?:über|zum thema|zu) |tout sur |todo sobre )?",
+    re.I,
+)
 
 
 class Part(Struct, frozen=True):
@@ -55,11 +67,27 @@ class Part(Struct, frozen=True):
     # Each with the phrase whose blank the model fills in.
     conditions: tuple[tuple[Condition, str], ...] = ()
 
+    @property
+    def subject(self) -> str:
+        """The topic without its lead-in. A list asks for any of its members, so its "and" becomes "or"."""
+        bare = _LEAD_IN.sub("", self.topic, count=1).rstrip(".") or self.topic
+        return re.sub(r"(,[^,]*?),? and ", r"\1 or ", bare)
+
 
 class Sentence(Struct, frozen=True):
     text: str
     wanted: tuple[Part, ...]
     excluded: tuple[Part, ...] = ()
+
+    @property
+    def subject(self) -> str:
+        """What entries are ranked by. It is empty if some part takes anything."""
+        subjects = dict.fromkeys(part.subject for part in self.wanted)
+        return " or ".join(subjects) if all(subjects) else ""
+
+    @property
+    def is_strict(self) -> bool:
+        return bool(self.excluded) or self.has_conditions
 
     @property
     def has_conditions(self) -> bool:

@@ -1,207 +1,205 @@
-"""A sift run, and the preview of an edited sentence."""
+"""A sift run: take in the arrivals, have the likely ones read, and give every one its score."""
 
 import asyncio
 import functools
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from headwater import clock
-from headwater.errors import Invalid
+from msgspec.structs import replace
+
+from headwater.catalog.enrich.vectors import Vectors
+from headwater.catalog.reader import Reader
+from headwater.catalog.service import Catalog
+from headwater.config.feed import Feed
 from headwater.feeds.arrivals import Arrivals
-from headwater.feeds.paging.pager import Pager
-from headwater.feeds.paging.request import PageRequest
-from headwater.feeds.service import Feeds
-from headwater.inference.errors import ModelError
 from headwater.inference.models import Models
-from headwater.markup import counted, storable
-from headwater.runs.context import Halted, Result, RunContext
-from headwater.runs.sift.intake import Intake, Waiting
-from headwater.runs.sift.judge import Judge
-from headwater.runs.sift.learning import MAX_CORRECTIONS, Correction
-from headwater.runs.sift.ledger import Ledger
-from headwater.runs.sift.questions import Questions, Unreadable, digest
-from headwater.runs.sift.stories import Story, text_of
-from headwater.runs.sift.verdicts import Verdicts, threshold_of
+from headwater.markup import counted
+from headwater.runs.context import Mode, Result, RunContext
+from headwater.runs.sift import coverage, records
+from headwater.runs.sift.answers import Answers
+from headwater.runs.sift.describing import Describer
+from headwater.runs.sift.intake import Intake
+from headwater.runs.sift.judge import CORRECTIONS_SHOWN
+from headwater.runs.sift.panel import Panel
+from headwater.runs.sift.preview import preview
+from headwater.runs.sift.questions import digest
+from headwater.runs.sift.records import Outcome, State
+from headwater.runs.sift.sentence import read_sentence
+from headwater.runs.sift.stories import Story
+from headwater.runs.sift.weighing import Weighing
 from headwater.settings import Settings
-from headwater.timeline.contract import Note
+from headwater.store.database import Database
 from headwater.timeline.entry import Entry
 
-# A preview judges this many of the picks, and this many of the rest, chosen from the latest `PREVIEW_POOL`.
-PREVIEW_SIZE = 20
-PREVIEW_POOL = 500
-
-_UNREADABLE_IN_A_ROW = 3
-_STREAMS_NAMED = 5
-
-
-@dataclass
-class _Progress:
-    intake: Intake
-    total: int
-    judged: int
-    picked: int
-    # The keys of the entries that no longer wait.
-    settled: set[str] = field(default_factory=set)
-
-    def coverage(self, ended: bool) -> str:
-        more = self.intake.cut_short
-        parts = [f"judged {self.judged:,} of {'at least ' * more}{counted(self.total, 'entry', 'entries')}"]
-        if ended and (self.total > self.judged or more):
-            parts.append(f"{self.total - self.judged:,}{' or more' * more} left for a later run")
-        return "; ".join([*parts, *_unavailable(self.intake.notes.values())])
-
-    async def report(self, run: RunContext, limit: int, ended: bool = False) -> None:
-        await run.report(self.coverage(ended), self.judged, min(self.total, limit))
+# Arrivals are weighed among this many of the latest entries.
+POOL = 2000
+# A score can still move while the judge reads on. One this far above the threshold is picked at once.
+_SAFE_MARGIN = 0.2
 
 
 class Sift:
     def __init__(
         self,
         settings: Settings,
-        feeds: Feeds,
-        pager: Pager,
+        db: Database,
+        catalog: Catalog,
+        vectors: Vectors,
         arrivals: Arrivals,
-        verdicts: Verdicts,
         models: Models,
     ) -> None:
-        self._arrivals = arrivals
         self._limit = settings.sift_limit
-        self._feeds, self._pager, self._verdicts, self._models = feeds, pager, verdicts, models
+        self._db, self._catalog, self._vectors, self._arrivals, self._models = (
+            db,
+            catalog,
+            vectors,
+            arrivals,
+            models,
+        )
+
+    async def applies_to(self, feed: Feed) -> bool:
+        """A prompt feed that names nothing to read sifts the catalog, unless a model can drive the loop."""
+        if feed.mode == "agent" and not feed.definition.has_inputs:
+            return not await self._models.can_drive_loop()
+        return feed.mode == "sift"
+
+    def in_place_of(self, agent: Mode) -> Mode:
+        async def either(run: RunContext) -> Result:
+            return await (self.run if await self.applies_to(run.feed) else agent)(run)
+
+        return either
 
     async def run(self, run: RunContext) -> Result:
-        ledger = Ledger(self._verdicts.db, run.feed)
-        judge, questions, basis = await self._judge(run, ledger, run.feed.definition.prompt or "")
-        # After a crash the run starts again, and what it had judged is no longer waiting.
-        judged, picked = await ledger.tally(clock.to_micros(run.started_at))
-        await run.report("reading the streams")
-        await self._verdicts.settle(await self._feeds.by_id(run.feed.id) or run.feed)
-        intake = Intake(self._arrivals, ledger, await run.grant(), run.feed, basis)
-        await intake.gather(self._limit)
-        progress = _Progress(intake, judged + len(intake.waiting), judged, picked)
+        feed, panel = run.feed, self._panel(run)
+        sentence = read_sentence(feed.definition.prompt or "")
+        intake = Intake(self._db, self._arrivals, await self._reader(run), feed)
+        before = await self._db.read(records.read_state, feed.id)
+        warming = asyncio.create_task(panel.warm_up()) if before.basis != records.basis_of(feed) else None
         try:
-            unreadable = await self._judge_waiting(run, judge, questions, basis, progress)
+            await run.report("reading the streams")
+            state = await panel.describing(sentence, functools.partial(self._take_in, run, intake))
         finally:
-            # Also a run that fails or is cancelled names what it leaves.
-            await progress.report(run, self._limit, ended=True)
-        await intake.advance([one for one in intake.waiting if one.key not in progress.settled])
-        if unreadable and not progress.judged:
-            raise ModelError(f"No entry could be judged. {unreadable}")
-        outcome = f"Picked {progress.picked:,} of {counted(progress.judged, 'entry', 'entries')}."
-        remarks = filter(None, (judge.warning, unreadable))
-        return Result(
-            " ".join([outcome if progress.total else "Nothing new.", *remarks]), progress.coverage(True)
+            if warming:
+                warming.cancel()
+        model, corrections = await panel.chat_model(), await self._db.read(records.corrections, feed.id)
+        judge = digest(model and model.name, list(corrections.items()))
+        total = await self._db.read(records.count_waiting, feed.id)
+        result = Result(
+            "Nothing new.", "; ".join([coverage.judged(0, 0), *coverage.unavailable(intake.notes)])
         )
-
-    async def _judge_waiting(
-        self, run: RunContext, judge: Judge, questions: Questions, basis: str, progress: _Progress
-    ) -> str | None:
-        """Returns the reason, if the model left an entry without an answer."""
-        unreadable, in_a_row, stamp = None, 0, None
-        await progress.report(run, self._limit)
-        for waiting, story in await _likeliest_first(judge, progress.intake.waiting):
-            if progress.judged >= self._limit:
-                break
-            if not await self._verdicts.allows(run.feed, waiting.entry):
-                progress.total -= 1
-                progress.settled.add(waiting.key)
-                continue
-            if stamp != (stamp := await self._verdicts.correction_stamp(run.feed)):
-                await self._teach(run, judge, basis)
-            try:
-                judgement = await judge.judge(story)
-            except Unreadable as error:
-                unreadable, in_a_row = error.message, in_a_row + 1
-                if in_a_row % _UNREADABLE_IN_A_ROW == 0:
-                    await questions.check_model()
-                continue
-            # The reader may have moved the threshold meanwhile.
-            if not (feed := await self._feeds.by_id(run.feed.id)):
-                raise Halted("cancelled", "The feed was deleted.")
-            hashes = {"stream": waiting.stream, "story": waiting.story, "basis": basis}
-            scores = {"score": judgement.score, "prior": judgement.prior, "why": storable(judgement.why)}
-            progress.picked += await self._verdicts.record(
-                feed, run.id, waiting.entry, waiting.key, **hashes, **scores
+        if (total or (state.judge and judge != state.judge)) and (
+            pool := await self._db.read(records.load_pool, feed.id, state, POOL)
+        ):
+            shown = list(corrections)[:CORRECTIONS_SHOWN]
+            entries = await self._db.read(records.load_entries, await self._reader(run), shown)
+            examples = [
+                (Story(entries[id]).for_model(""), sentence.text, corrections[id])
+                for id in shown
+                if id in entries
+            ]
+            weighing = await asyncio.to_thread(
+                Weighing,
+                pool,
+                state.topic,
+                sentence,
+                await panel.judge(sentence, examples),
+                functools.partial(self._load, run),
             )
-            progress.judged, in_a_row = progress.judged + 1, 0
-            progress.settled.add(waiting.key)
-            await progress.report(run, self._limit)
-        return unreadable
+            result = await self._judge(run, intake, weighing)
+        if judge != state.judge:
+            await self._db.write(records.write_state, feed, replace(state, judge=judge), flush=False)
+        return replace(result, outcome=" ".join([result.outcome, *panel.remarks]))
 
     async def preview(self, run: RunContext) -> Result:
-        """Judges a sample under `run.input["prompt"]`. Only the model's answers are kept."""
-        feed, sentence = run.feed, str(run.input.get("prompt") or "").strip()
-        if not sentence:
-            raise Invalid("prompt: give the sentence to preview.", field="prompt")
-        judge, _, basis = await self._judge(run, Ledger(self._verdicts.db, feed), sentence)
-        await self._teach(run, judge, basis)
-        picks = [(j.entry, j.row) for j in await self._verdicts.recent(feed, True, PREVIEW_SIZE)]
-        others = [(j.entry, j.row) for j in await self._verdicts.recent(feed, False, PREVIEW_POOL)]
-        pool: list[tuple[Entry, Any]] = [*picks, *others]
-        notes: list[Note] = []
-        if not pool:
-            request = PageRequest(feed=feed.slug)
-            reading = await self._pager.read(
-                await run.grant(), request, PREVIEW_POOL, patient=True, inputs=True
+        return await preview(run, self._db, self._arrivals, await self._reader(run), self._panel(run))
+
+    async def _take_in(self, run: RunContext, intake: Intake, describer: Describer) -> State:
+        feed = run.feed
+        state = before = await self._db.read(records.read_state, feed.id)
+        basis, inputs = records.basis_of(feed), records.inputs_digest(feed)
+        if (basis, inputs) != (before.basis, before.inputs):
+            await intake.restart(before)
+            state = replace(state, inputs=inputs)
+        if (basis, describer.embedder) != (before.basis, before.embedder):
+            state = State(
+                sentence=feed.definition.prompt or "",
+                basis=basis,
+                inputs=inputs,
+                embedder=describer.embedder,
             )
-            pool, notes = [(entry, None) for entry in reading.entries], reading.notes
-        stories = await judge.read(await asyncio.to_thread(lambda: [text_of(entry) for entry, _ in pool]))
-        rest = sorted(range(len(picks), len(pool)), key=lambda n: -judge.likelihood(stories[n]))
-        chosen, threshold = [*range(len(picks)), *rest[:PREVIEW_SIZE]], threshold_of(feed)
-        entries: list[dict[str, Any]] = []
-        for n in chosen:
-            await run.report(f"previewed {len(entries)} of {len(chosen)} entries", len(entries), len(chosen))
-            (entry, row), after = pool[n], await judge.judge(stories[n])
-            entries.append(
-                {
-                    "title": entry.title,
-                    "url": entry.url,
-                    "origin": entry.origin,
-                    "before": row.score if row else None,
-                    "after": after.score,
-                    "pickedBefore": bool(row and row.picked),
-                    "pickedAfter": row.wanted if row and row.wanted is not None else after.score >= threshold,
-                    "why": after.why,
-                }
-            )
-        entries.sort(key=lambda one: (one["pickedBefore"] == one["pickedAfter"], -one["after"]))
-        moves = [one["pickedAfter"] - one["pickedBefore"] for one in entries]
-        coverage = f"previewed the picks and the likeliest others: {len(entries)} of {len(pool):,} entries"
-        return Result(
-            f"It would add {moves.count(1)} and drop {moves.count(-1)}.",
-            "; ".join([coverage, *_unavailable(notes)]),
-            {"prompt": sentence, "threshold": threshold, "entries": entries},
+            if topic := await describer.topic():
+                state = replace(
+                    state, vector=topic.vector.tolist(), unrelated=topic.unrelated, related=topic.related
+                )
+        if (state.basis, state.embedder) != (before.basis, before.embedder) or await self._db.read(
+            records.has_unranked_corrections, feed.id
+        ):
+            await intake.renew(describer)
+        if state != before:
+            await self._db.write(records.write_state, feed, state)
+        async for taken in intake.take_arrivals(describer):
+            await run.report(f"ranking {counted(taken, 'entry', 'entries')}")
+        return state
+
+    async def _judge(self, run: RunContext, intake: Intake, weighing: Weighing) -> Result:
+        pool, feed = weighing.pool, run.feed
+        mine = {n for n, one in enumerate(pool) if one.waiting}
+
+        def covered(left: int, ended: bool) -> str:
+            total = len(mine | weighing.notes.keys())
+            parts = [coverage.judged(total - left, total, intake.cut_short)]
+            if ended:
+                parts += coverage.how_read(weighing, total - left)
+                if left or intake.cut_short:
+                    parts.append(f"{left:,}{' or more' * intake.cut_short} left for a later run")
+            return "; ".join([*parts, *coverage.unavailable(intake.notes)])
+
+        async def report(ended: bool = False) -> None:
+            left, read = len(mine.intersection(weighing.left())), len(weighing.notes)
+            await run.report(covered(left, ended), read, min(read + left, self._limit))
+
+        try:
+            await report()
+            async for places in weighing.read(self._limit):
+                await self._store(run, weighing, places, final=False)
+                await weighing.teach(await self._db.read(records.corrections, feed.id))
+                await report()
+            await weighing.second_opinions(records.threshold_of(feed), self._limit)
+            await weighing.teach(await self._db.read(records.corrections, feed.id))
+        finally:
+            # Also a run that fails or is cancelled names what it leaves.
+            await report(ended=True)
+        left = mine.intersection(weighing.left())
+        done = (mine | weighing.notes.keys()) - left
+        await self._store(run, weighing, done, final=True)
+        picked = sum(pool[n].picked for n in done)
+        outcome = (
+            f"Picked {picked:,} of {counted(len(done), 'entry', 'entries')}." if done else "Nothing new."
         )
+        foreign = sum(pool[n].foreign and not weighing.is_trusted for n in done)
+        remarks = [*weighing.remarks, *coverage.on_language(foreign, len(done))]
+        return Result(" ".join([outcome, *remarks]), covered(len(left), ended=True))
 
-    async def _judge(self, run: RunContext, ledger: Ledger, sentence: str) -> tuple[Judge, Questions, str]:
-        """With the hash of what its verdicts rest on."""
-        model = await self._models.for_role("fast")
-        questions = Questions(functools.partial(run.chat, model), ledger, model.name)
-        return (
-            Judge(sentence, questions, await self._models.embedder()),
-            questions,
-            digest(sentence, model.name),
-        )
+    async def _store(self, run: RunContext, weighing: Weighing, places: Iterable[int], final: bool) -> None:
+        reader = await self._reader(run)
+        # The reader may have moved the threshold meanwhile.
+        feed = reader.project.feeds_by_id[run.feed.id]
+        threshold, outcomes = records.threshold_of(feed), []
+        for n in places:
+            one = weighing.pool[n]
+            one.score = weighing.score(n)
+            one.waiting = not final and one.score < threshold + _SAFE_MARGIN
+            outcomes.append(Outcome(one, weighing.notes.get(n)))
+        await self._db.write(records.store_outcomes, reader, feed, outcomes, flush=final)
+        for one, _ in outcomes:
+            if not one.waiting:
+                one.picked = one.score >= threshold if one.wanted is None else one.wanted
+        self._catalog.index_soon()
 
-    async def _teach(self, run: RunContext, judge: Judge, basis: str) -> None:
-        corrected = await self._verdicts.corrected(run.feed, MAX_CORRECTIONS)
-        stories = await judge.read([text_of(one.entry) for one in corrected])
-        corrections = [
-            Correction(story, one.row.wanted, one.row.prior if one.row.basis == basis else None)
-            for one, story in zip(corrected, stories, strict=True)
-        ]
-        await asyncio.to_thread(judge.learn, corrections)
+    async def _load(self, run: RunContext, ids: Sequence[int]) -> dict[int, Entry]:
+        return await self._db.read(records.load_entries, await self._reader(run), ids)
 
+    async def _reader(self, run: RunContext) -> Reader:
+        """With the owner's rights and content policy as they are at this moment."""
+        return await self._catalog.readers.of(await run.grant())
 
-async def _likeliest_first(judge: Judge, waiting: Sequence[Waiting]) -> list[tuple[Waiting, Story]]:
-    if not waiting:
-        return []
-    pairs = zip(waiting, await judge.read([one.text for one in waiting]), strict=True)
-    return await asyncio.to_thread(sorted, pairs, key=lambda pair: -judge.likelihood(pair[1]))
-
-
-def _unavailable(notes: Collection[Note]) -> list[str]:
-    names = [note.stream_title or note.source for note in notes]
-    more = f" and {len(names) - _STREAMS_NAMED:,} more" * (len(names) > _STREAMS_NAMED)
-    named = ", ".join(names[:_STREAMS_NAMED])
-    return [f"{counted(len(names), 'stream')} unavailable ({named}{more})"] if names else []
+    def _panel(self, run: RunContext) -> Panel:
+        return Panel(run, self._models, self._vectors, Answers(self._db, run.feed.project_id))

@@ -1,87 +1,67 @@
-"""An entry as sift sees it: a short text, its keywords and, where there are embeddings, its vector."""
+"""An entry as sift reads it: its lead, and the passages further down."""
 
-import asyncio
-import math
-import operator
-import statistics
-from array import array
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 
-from msgspec import Struct
-
-from headwater.inference.embedding import Embedder
-from headwater.markup import plain_text, teaser
-from headwater.runs.sift.samples import EXAMPLES, QUIZ
-from headwater.runs.sift.words import keywords
+from headwater.catalog.enrich.leads import LEAD_LENGTH, lead_of, text_of, title_and_start
+from headwater.markup import teaser
+from headwater.runs.sift.words import keywords, stems_of
 from headwater.timeline.entry import Entry
 
-TITLE_LENGTH = 200
-LEAD_LENGTH = 400
-# How much of an entry is searched for the number that a condition is about.
-TEXT_LENGTH = 4000
-
-_BATCH = 32
-_LEAST_UNIT = 0.02
+# How much of an entry is searched for keywords and numbers.
+TEXT_LENGTH = 8000
+_REASON_LENGTH = 240
+_SENTENCE_END = re.compile(r"(?<=[a-z\d)”\"]{2}[.!?]) (?=[^a-z])|(?<=[。！？])")
 
 
-class Story(Struct, frozen=True):
-    lead: str
-    # What follows the lead.
-    rest: str = ""
-    stems: frozenset[str] = frozenset()
-    # Of length 1.
-    vector: Sequence[float] | None = None
+class Story:
+    def __init__(self, entry: Entry) -> None:
+        self._entry = entry
+        # The title and the start of the text.
+        self.lead = lead_of(entry)
 
+    @cached_property
+    def text(self) -> str:
+        return text_of(self._entry, TEXT_LENGTH)
 
-def text_of(entry: Entry) -> tuple[str, str]:
-    """The lead and the rest."""
-    title = teaser(" ".join(entry.title.split()), TITLE_LENGTH)
-    summary = " ".join((entry.summary or "")[:TEXT_LENGTH].split())
-    body = plain_text((entry.body or "")[: 5 * TEXT_LENGTH])[:TEXT_LENGTH]
-    text = body if body.startswith(summary.rstrip("…")) else f"{summary} {body}".strip()
-    lead = teaser(summary or body, LEAD_LENGTH)
-    # Capitals cost several tokens a word, and a small model reads them badly.
-    title = title.capitalize() if title.isupper() else title
-    # A post's title is only the start of its text.
-    shown = lead if lead.startswith(title.rstrip("…")) else f"{title}\n{lead}".strip()
-    return shown, text[len(lead.rstrip("…")) :].strip()
+    @cached_property
+    def rest(self) -> str:
+        """What the lead leaves out."""
+        return self.text[len(teaser(self.text, LEAD_LENGTH).rstrip("…")) :].strip()
 
-
-async def read_stories(texts: Sequence[tuple[str, str]], embedder: Embedder | None) -> list[Story]:
-    stories: list[Story] = []
-    for start in range(0, len(texts), _BATCH):
-        batch = texts[start : start + _BATCH]
-        vectors = (
-            await embedder.embed([lead or "-" for lead, _ in batch]) if embedder else [None] * len(batch)
+    def hits(self, words: Mapping[str, str]) -> bytes:
+        """As `Candidate.hits`, for the result of `keywords`."""
+        in_lead = stems_of(self.lead)
+        # Every arrival comes through here, so the body is only searched for how a word starts, not parsed.
+        body = (self._entry.body or self._entry.summary or "")[: 4 * TEXT_LENGTH].lower()
+        return bytes(
+            2 if stem in in_lead else f" {word[: len(stem)]}" in body for stem, word in words.items()
         )
-        stories += await asyncio.to_thread(_stories, batch, vectors)
-    return stories
 
+    def further_down(self, subject: str) -> str | None:
+        """The passage past the lead that has most of the subject's words, if it has more than the lead."""
+        stems = keywords(subject).keys()
+        passage = self._best_sentence(stems)
+        if len(stems & stems_of(passage)) <= len(stems & stems_of(self.lead)):
+            return None
+        return teaser(self.text[self.text.index(passage) :], LEAD_LENGTH)
 
-async def similarity_unit(embedder: Embedder | None) -> float:
-    """How much closer a story is to its own topic than to others. Embedding models differ fivefold in it."""
-    pairs = [(story, topic) for story, topic, meets in (*EXAMPLES, *QUIZ) if meets]
-    stories, topics = [
-        await read_stories([(t, "") for t in texts], embedder) for texts in zip(*pairs, strict=True)
-    ]
-    table = [[cosine(story, topic) or 0 for topic in topics] for story in stories]
-    return max(statistics.fmean(row[n] - statistics.fmean(row) for n, row in enumerate(table)), _LEAST_UNIT)
+    def for_model(self, subject: str) -> str:
+        """With the title on a line of its own, as in the examples that a chat model is shown."""
+        lead = "\n".join(title_and_start(self._entry)).strip()
+        return " … ".join(filter(None, (lead, self.further_down(subject))))
 
+    def reason(self, subject: str) -> str:
+        """The sentence that has most of the subject's words, or else the first."""
+        stems = keywords(subject).keys()
+        words = self._best_sentence(stems).split() or self.lead.split()
+        first = next((n for n, word in enumerate(words) if stems & stems_of(word)), 0)
+        start = 0 if len(" ".join(words[: first + 4])) < _REASON_LENGTH else first - 8
+        return teaser("… " * (start > 0) + " ".join(words[max(start, 0) :]), _REASON_LENGTH)
 
-def cosine(one: Story, other: Story) -> float | None:
-    if one.vector is None or other.vector is None:
-        return None
-    total: float = sum(map(operator.mul, one.vector, other.vector))
-    return total
+    def _best_sentence(self, stems: Collection[str]) -> str:
+        return max(self._sentences(), key=lambda one: len(stems_of(one).intersection(stems)), default="")
 
-
-def _stories(texts: Sequence[tuple[str, str]], vectors: Sequence[Sequence[float] | None]) -> list[Story]:
-    return [
-        Story(lead, rest, frozenset(keywords(lead)), None if vector is None else _unit(vector))
-        for (lead, rest), vector in zip(texts, vectors, strict=True)
-    ]
-
-
-def _unit(vector: Sequence[float]) -> Sequence[float]:
-    length = math.hypot(*vector) or 1
-    return array("f", [value / length for value in vector])
+    def _sentences(self) -> Iterator[str]:
+        return filter(None, _SENTENCE_END.split(self.text))

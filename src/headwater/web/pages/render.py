@@ -39,7 +39,7 @@ _DONE = {
     "elsewhere": "Your other sessions and your unused sign-in links have ended.",
     "connected": "The model answered and is in use. Now write a feed as a sentence.",
     "standing-by": "The model answered. Nothing is sent to it until you choose to use it.",
-    "corrected": "Noted. Later verdicts learn from it.",
+    "corrected": "Noted. The picks have learnt from it.",
     "moved": "The picks now follow the new threshold.",
     "channel": "The test went through, and the channel is saved. Now choose it on a feed's Edit page.",
     "tested": "The test went through.",

@@ -17,6 +17,7 @@ STEPS = [
     "read_state",
     "digest_cursors",
     "drop_old",
+    "verdicts",
     "jobs",
     "alerts",
     "access",

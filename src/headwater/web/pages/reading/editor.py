@@ -32,7 +32,7 @@ async def editor(request: Request, app: App, grant: Grant) -> Response:
     elif feed:
         draft = Draft(feed.slug, feed.definition, version=feed.updated_at)
     elif mode := MODES.get(request.query_params.get("mode", "")):
-        schedule = _MORNINGS if mode == "digest" else _HOURLY
+        schedule = {"digest": _MORNINGS, "agent": _HOURLY}.get(mode)
         draft = Draft("", Definition(mode=mode, includes=(ALL,), schedule=schedule))
     else:
         draft = Draft("", Definition(), request.query_params.get("source", ""))
@@ -90,18 +90,24 @@ async def _added(app: App, grant: Grant, form: Typed) -> tuple[Stream, ...]:
 async def _save(app: App, grant: Grant, feed: Feed | None, draft: Draft) -> Response:
     definition = draft.definition
     if feed:
-        await app.feeds.put(
+        saved = await app.feeds.put(
             grant, feed.slug, replace(definition, threshold=feed.definition.threshold), version=draft.version
         )
         await _follow_added(app, grant, feed.slug, feed.subscription_ids)
+        if await app.sift.applies_to(saved) and grant.allows("runs:write"):
+            await app.runs.start(grant, feed.slug)
         return redirect(f"/{feed.slug}", done="saved")
     name = (definition.title or "").strip() or " ".join((definition.prompt or "").split()[:5])[:60]
     if not (name or draft.slug):
         name = "Digest" if definition.mode == "digest" else "New feed"
     slug = draft.slug or free_slug(name, {each.slug for each in await app.feeds.list(grant)})
-    await app.feeds.put(grant, slug, replace(definition, title=name), create=True)
+    saved = await app.feeds.put(grant, slug, replace(definition, title=name), create=True)
     await _follow_added(app, grant, slug, ())
-    if definition.mode and grant.allows("runs:write") and await app.models.list():
+    if (
+        saved.mode
+        and grant.allows("runs:write")
+        and (await app.sift.applies_to(saved) or await app.models.list())
+    ):
         await app.runs.start(grant, slug)
     return redirect(f"/{slug}")
 

@@ -13,6 +13,7 @@ from headwater.web.pages.reading import (
     runs,
     search,
     streams,
+    teaching,
     timeline,
     tuning,
 )
@@ -61,6 +62,9 @@ def routes() -> list[BaseRoute]:
         # Prompt feeds
         page_route(f"{FEED}/verdicts", "feeds:read", tuning.verdicts),
         form_route(f"{FEED}/correct", "feeds:write", tuning.correct, tuning.verdicts),
+        page_route(f"{FEED}/teach", "feeds:write", teaching.teach_page),
+        form_route(f"{FEED}/teach", "feeds:write", teaching.answer, teaching.teach_page),
+        page_route("/-/likeliest", "catalog:read", teaching.while_typing),
         form_route(f"{FEED}/threshold", "feeds:write", tuning.move_threshold, tuning.verdicts),
         form_route(f"{FEED}/preview", "runs:write", tuning.try_sentence, tuning.verdicts),
         form_route(f"{FEED}/sentence", "feeds:write", tuning.use_sentence, tuning.verdicts),

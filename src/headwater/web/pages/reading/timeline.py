@@ -9,6 +9,7 @@ from headwater.config.feed import ALL
 from headwater.feeds.paging.request import PageRequest
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of
+from headwater.web.pages.reading.teaching import teaching_of
 from headwater.web.pages.render import link, page, redirect
 
 MOST_COUNTED = 100
@@ -33,7 +34,7 @@ async def timeline(request: Request, app: App, grant: Grant) -> Response:
     runs = await app.runs.list(grant, feed.slug, 1, kinds=[feed.mode]) if feed.mode and not cursor else []
     found = await app.pager.page(grant, PageRequest(feed=feed.slug, cursor=cursor))
     cards = await cards_of(app, grant, found.items)
-    if feed.mode == "sift" and cards:
+    if feed.mode in ("sift", "agent") and cards:
         verdicts = await app.verdicts.of_items(grant, feed, [entry.id for entry in found.items])
         for card in cards:
             card.verdict = verdicts.get(card.entry.id)
@@ -49,6 +50,7 @@ async def timeline(request: Request, app: App, grant: Grant) -> Response:
         cards=cards,
         unread=None if cursor else (await app.read_state.unread(grant)).feeds.get(feed.slug),
         first=not cursor,
+        teaching=await teaching_of(app, grant, feed, asked_for=False) if runs else None,
         run=next(iter(runs), None),
         more=link(f"/{feed.slug}", cursor=found.next_cursor),
     )

@@ -8,6 +8,7 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.errors import Invalid
 from headwater.web.pages.forms import Typed
+from headwater.web.pages.reading.teaching import teaching_of
 from headwater.web.pages.render import is_part, page, redirect
 
 
@@ -15,7 +16,10 @@ async def verdicts(request: Request, app: App, grant: Grant) -> Response:
     feed = await app.feeds.get(grant, request.path_params["slug"])
     picked = "picked" in request.query_params
     listing = await app.verdicts.list(grant, feed, picked, cursor=request.query_params.get("cursor"))
-    return await page(request, app, grant, "tune.html", feed=feed, picked=picked, listing=listing)
+    teaching = await teaching_of(app, grant, feed)
+    return await page(
+        request, app, grant, "tune.html", feed=feed, picked=picked, listing=listing, teaching=teaching
+    )
 
 
 async def correct(request: Request, app: App, grant: Grant, form: Typed) -> Response:

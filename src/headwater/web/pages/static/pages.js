@@ -99,12 +99,13 @@ const inUse = (element) =>
   one(".entry.open, .entry.current, .warning[open], .panel > *", element) ||
   all("audio, video", element).some((audio) => !audio.paused || audio.currentTime);
 
-async function checkNew(inPlace) {
+// With `changed`, entries may also have gone, so the list is read again even if none is new.
+async function checkNew(inPlace, changed) {
   const timeline = one("#timeline[data-newer]");
   if (!timeline) return;
   const fresh = await part(timeline.dataset.newer, "#fresh");
   const empty = !one(".entry", timeline);
-  if (fresh.children.length && (empty || (inPlace && scrollY < 200 && !inUse(timeline)))) {
+  if ((changed || fresh.children.length) && (empty || (inPlace && scrollY < 200 && !inUse(timeline)))) {
     timeline.replaceWith(await part(location.pathname, "#timeline"));
     watchEnd();
   } else if (fresh.textContent !== one("#fresh").textContent) {
@@ -129,7 +130,7 @@ async function renew(region) {
   if (!region.isConnected || inUse(region)) return;
   if (!next.dataset.live && !one(".entry", next)) one("#spoken").textContent = next.textContent.slice(0, 600);
   if (next.outerHTML !== region.outerHTML) replace(region, next);
-  if (next.id === "status") await checkNew(true);
+  if (next.id === "status") await checkNew(true, !next.dataset.live);
 }
 
 // Replaces an element, keeping focus, open folds and scrolled lists as the reader left them.
@@ -254,7 +255,7 @@ document.addEventListener("submit", (event) => {
     // After a failure, only an element that shows the cause is the twin. Any other belongs to another entry.
     if (!next || !(response.ok || one("#problem", next))) throw complaint(html);
     replace(form.closest(selector), next);
-    if (next.id === "status") await checkNew(true);
+    if (["status", "teach"].includes(next.id)) await checkNew(true, next.id === "teach");
   });
 });
 
@@ -263,6 +264,7 @@ document.addEventListener("input", ({ target }) => {
     const words = target.value.toLowerCase();
     for (const row of all(`${target.dataset.narrow} li`)) row.hidden = !row.textContent.toLowerCase().includes(words);
   }
+  if ("likeliest" in target.dataset) showLikeliest(target);
   if (target.type === "range") one(`output[for=${target.id}]`).value = target.value;
 });
 
@@ -286,3 +288,12 @@ const open = one("#feeds [aria-current]");
 if (open) one("#feeds").scrollTop = open.offsetTop - innerHeight / 2;
 watchEnd();
 followLive();
+
+// Each pause in typing a sentence shows what it would find.
+async function showLikeliest(box) {
+  const prompt = box.value;
+  await sleep(0.25);
+  if (prompt !== box.value) return;
+  const found = await quietly(() => part(`/-/likeliest?${new URLSearchParams({ prompt })}`, "#likeliest"));
+  if (found && prompt === box.value) one("#likeliest").replaceWith(found);
+}
