@@ -96,6 +96,8 @@ async def _save(app: App, grant: Grant, feed: Feed | None, draft: Draft) -> Resp
         await _follow_added(app, grant, feed.slug, feed.subscription_ids)
         if await app.sift.applies_to(saved) and grant.allows("runs:write"):
             await app.runs.start(grant, feed.slug)
+            if saved.definition.prompt != feed.definition.prompt:
+                return redirect(f"/{feed.slug}", done="saved", teach=1)
         return redirect(f"/{feed.slug}", done="saved")
     name = (definition.title or "").strip() or " ".join((definition.prompt or "").split()[:5])[:60]
     if not (name or draft.slug):
@@ -109,7 +111,7 @@ async def _save(app: App, grant: Grant, feed: Feed | None, draft: Draft) -> Resp
         and (await app.sift.applies_to(saved) or await app.models.list())
     ):
         await app.runs.start(grant, slug)
-    return redirect(f"/{slug}")
+    return redirect(f"/{slug}", teach=1 if await app.sift.applies_to(saved) else None)
 
 
 async def _follow_added(app: App, grant: Grant, slug: str, before: tuple[int, ...]) -> None:

@@ -7,7 +7,6 @@ from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
-from headwater import clock
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import Feed
@@ -17,8 +16,6 @@ from headwater.runs.sift.verdicts import Verdict
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import is_part, page, redirect
 
-# A feed's own page asks until it has this many answers, or for a day after it was saved.
-ENOUGH_ANSWERS = 20
 # No page waits longer for the embedding model. It goes on loading, and answers the next time.
 _PAGE_SECONDS, _TYPING_SECONDS = 0.25, 2.0
 
@@ -31,12 +28,10 @@ class Teaching(Struct, frozen=True):
     answers: int
 
 
-async def teaching_of(app: App, grant: Grant, feed: Feed, *, asked_for: bool = True) -> Teaching | None:
+async def teaching_of(app: App, grant: Grant, feed: Feed) -> Teaching | None:
     if not (grant.allows("feeds:write") and await app.sift.applies_to(feed)):
         return None
     answers = await app.verdicts.count_answers(grant, feed)
-    if not asked_for and (answers >= ENOUGH_ANSWERS or feed.updated_at < clock.now() - clock.DAY):
-        return None
     runs = await app.runs.list(grant, feed.slug, 1, kinds=[str(feed.mode)])
     if runs and runs[0].active and not await app.verdicts.are_settled(feed):
         found = await _likeliest(app, grant, feed.definition.prompt or "", _PAGE_SECONDS, feed)

@@ -50,7 +50,7 @@ async def timeline(request: Request, app: App, grant: Grant) -> Response:
         cards=cards,
         unread=None if cursor else (await app.read_state.unread(grant)).feeds.get(feed.slug),
         first=not cursor,
-        teaching=await teaching_of(app, grant, feed, asked_for=False) if runs else None,
+        teaching=await teaching_of(app, grant, feed) if query.has("teach") else None,
         run=next(iter(runs), None),
         more=link(f"/{feed.slug}", cursor=found.next_cursor),
     )

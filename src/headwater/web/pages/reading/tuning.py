@@ -49,4 +49,4 @@ async def use_sentence(request: Request, app: App, grant: Grant, form: Typed) ->
     feed = await app.feeds.get(grant, request.path_params["slug"])
     await app.feeds.put(grant, feed.slug, replace(feed.definition, prompt=form.text("prompt")))
     await app.runs.start(grant, feed.slug)
-    return redirect(f"/{feed.slug}", done="saved")
+    return redirect(f"/{feed.slug}", done="saved", teach=1)
