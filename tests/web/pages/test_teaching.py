@@ -12,9 +12,9 @@ async def test_a_new_feed_asks_one_question_at_a_time_and_each_answer_picks_agai
     await scripted_model(serve, settings, judges(lambda story, topic: "Ferry" in story))
     await save("picks", "news:quay", prompt="Ferry")
     await run_to_end(app, grant, "picks", app.sift.run)
-    assert "Harbour" not in (await operator.open("/picks")).text
+    assert "dredging" not in (await operator.open("/picks")).text
     assert (await operator.open("/picks?teach=1")).titles == ["Ferry delayed"]
-    assert "Does this belong here?" in operator.text and "Harbour" in operator.text
+    assert "Does this belong here?" in operator.text and "dredging" in operator.text
     assert "1 answer so far" in (await operator.press("Yes")).text
     assert len((await operator.open("/picks")).titles) == 3
     await (await operator.open("/-/feeds/picks/verdicts")).press("No")
