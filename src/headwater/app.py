@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from headwater.feeds.catch_up.service import CatchUps
     from headwater.feeds.mutes import Muting
     from headwater.feeds.paging.pager import Pager
+    from headwater.feeds.paging.scrolls import Scrolls
+    from headwater.feeds.read_state.preferences import Preferences
     from headwater.feeds.read_state.service import ReadState
     from headwater.feeds.search import Search
     from headwater.feeds.service import Feeds
@@ -167,6 +169,18 @@ class App:
         from headwater.feeds.read_state.service import ReadState
 
         return ReadState(self.db, self.catalog, self.views)
+
+    @cached_property
+    def preferences(self) -> Preferences:
+        from headwater.feeds.read_state.preferences import Preferences
+
+        return Preferences(self.db)
+
+    @cached_property
+    def scrolls(self) -> Scrolls:
+        from headwater.feeds.paging.scrolls import Scrolls
+
+        return Scrolls(self.db, self.views)
 
     @cached_property
     def search(self) -> Search:

@@ -88,7 +88,12 @@ NEEDS = {
         GET /ode/feed/item/{id:path}
         POST /ode/feed/signal
         GET /
-        GET /-/feeds/{slug}/new
+        GET /-/unread
+        GET /-/feeds/{slug}/subscriptions
+        POST /-/read
+        POST /-/read/all
+        POST /-/read/undo
+        POST /-/preferences
         GET /-/entry
         GET /-/image
         GET /-/streams/{id}
@@ -115,6 +120,7 @@ NEEDS = {
         GET /-/search
         GET /-/likeliest
         GET /-/clips
+        GET /-/story
         GET /-/inbox
     """,
     "feeds:write": """

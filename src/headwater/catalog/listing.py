@@ -103,6 +103,11 @@ class Listing:
         query = _with_earlier_twins(self._conditions, exact)
         return self._connection.execute(query, self._with_span(exact[0], self._values, False)).all()
 
+    def in_stories(self, stories: Sequence[int]) -> Sequence[Row[int, int, int, int]]:
+        """Each selected item of these stories: its story, time, id and subscription."""
+        query = _in_stories(self._conditions, bool(self._floor))
+        return self._connection.execute(query, {**self._values, "stories": stories}).all()
+
     def undecided(self, ids: Sequence[int]) -> list[int]:
         """Those that were selected only for want of being indexed."""
         if not (ids and self.reads_words):
@@ -210,6 +215,13 @@ def _with_earlier_twins(conditions: Conditions, exact: tuple[Route, ...]) -> Sel
     query = _over_all(conditions, exact, False, (items.c.id, items.c.subscription_id)).where(items.c.has_twin)
     earlier = and_(are_twins(items, twin), twin.c.id < items.c.id, opaque(conditions.passes(twin)))
     return query.join(twin, earlier).add_columns(twin.c.subscription_id)
+
+
+@lru_cache(_STATEMENTS)
+def _in_stories(conditions: Conditions, has_floor: bool) -> Select[int, int, int, int]:
+    told = items.c.story.in_(bindparam("stories", expanding=True))
+    query = select(items.c.story, items.c.published_at, items.c.id, items.c.subscription_id)
+    return query.where(told, conditions.holds(routes.FLOOR if has_floor else None))
 
 
 @lru_cache(_STATEMENTS)

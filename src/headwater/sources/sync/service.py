@@ -94,6 +94,11 @@ class Sync:
         waiting: Problems = dict.fromkeys(late, ("DELAYED", "Newer entries are still being fetched."))
         return waiting | _problems(statuses, ids)
 
+    async def overdue(self, project_id: int, ids: Collection[int]) -> int:
+        """How many of these are being polled, or are about to be."""
+        statuses, now = await self._statuses.read(project_id), clock.now()
+        return sum(id in ids and max(one.due_at, one.held_until) <= now for id, one in statuses.items())
+
     async def refresh(self, grant: Grant, ids: Collection[int]) -> Problems:
         """Polls now, without validators. A host that asked for a pause still gets it."""
         grant.require("runs:write")

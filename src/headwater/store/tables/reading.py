@@ -58,3 +58,15 @@ mutes = Table(
     info=FEEDS,
     sqlite_autoincrement=True,
 )
+
+# How a person likes to read, as JSON. It is the same in every project.
+reading_preferences = Table("reading_preferences", metadata, _user(), Column("choices", Text, nullable=False))
+
+# The last arrival number when a person last opened a feed's page.
+last_visits = Table(
+    "last_visits",
+    metadata,
+    _user(),
+    Column("feed_id", Id, ForeignKey("feeds.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", BigInteger, nullable=False),
+)

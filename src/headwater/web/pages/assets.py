@@ -1,4 +1,4 @@
-"""Stylesheets, the script and the icons, served from memory under an address that changes with them."""
+"""Stylesheets, scripts and the icons, served from memory under an address that changes with them."""
 
 import gzip
 import hashlib
@@ -11,14 +11,17 @@ from starlette.responses import Response
 from headwater.app import App
 from headwater.errors import NotFound
 
-_FILES = {path.name: path.read_bytes() for path in (Path(__file__).parent / "static").iterdir()}
+_SOURCES = {path.name: path.read_bytes() for path in sorted((Path(__file__).parent / "static").iterdir())}
+_VERSION = hashlib.sha256(b"".join(_SOURCES.values())).hexdigest()[:10]
+# A script's imports carry the version too, or a browser could mix the files of two releases.
+_FILES = {
+    name: content.replace(b'.js";', f'.js?v={_VERSION}";'.encode()) for name, content in _SOURCES.items()
+}
 _ZIPPED = {name: gzip.compress(content) for name, content in _FILES.items()}
 # Some systems map these wrongly or not at all, and a browser then refuses the file.
 _TYPES = {"js": "text/javascript", "webmanifest": "application/manifest+json"}
 
-ADDRESSES = {
-    name: f"/-/static/{name}?v={hashlib.sha256(content).hexdigest()[:10]}" for name, content in _FILES.items()
-}
+ADDRESSES = {name: f"/-/static/{name}?v={_VERSION}" for name in _FILES}
 
 
 async def asset(request: Request, app: App, grant: None) -> Response:

@@ -4,7 +4,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.errors import HeadwaterError
-from headwater.web.pages.render import render
+from headwater.web.pages.render import is_part, render
 
 _HEADINGS = {
     401: "You are not signed in",
@@ -18,6 +18,9 @@ _HEADINGS = {
 
 def render_error(request: Request, error: HeadwaterError) -> Response:
     heading = _HEADINGS.get(error.status, "That did not work")
-    response = render(request, "error.html", heading=heading, message=error.message)
+    # These come from a browser, whose reader has no use for advice about tokens.
+    signed_out = error.status == 401 and (is_part(request) or "origin" in request.headers)
+    message = "Sign in again to go on." if signed_out else error.message
+    response = render(request, "error.html", heading=heading, message=message)
     response.status_code = error.status
     return response

@@ -1,5 +1,6 @@
 """What was typed into a form, and how a form that failed gets it back."""
 
+import re
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -8,6 +9,9 @@ from starlette.datastructures import FormData, QueryParams, UploadFile
 from headwater.errors import Invalid
 
 Number = TypeVar("Number", int, float)
+
+# Browsers read `//host` and `/\host` as another site, and drop tabs and line breaks first.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 class Typed:
@@ -24,6 +28,10 @@ class Typed:
 
     def text(self, name: str) -> str:
         return next(iter(self.all(name)), "")
+
+    def own_path(self, name: str) -> str:
+        """An address on this server to go to. Anything else becomes the home page."""
+        return self.text(name) if _OWN_PATH.fullmatch(self.text(name)) else "/"
 
     def as_dict(self) -> dict[str, str | list[str]]:
         """Without the fields that Headwater adds to a form, whose names begin with an underscore."""

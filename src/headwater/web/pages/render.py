@@ -1,15 +1,14 @@
 """From a template to a response: the frame, the sidebar and the headers that every page has."""
 
 import re
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
@@ -18,7 +17,8 @@ from headwater.app import App
 from headwater.markup import counted, web_url
 from headwater.web.auth import PROJECT_FIELD
 from headwater.web.pages import assets, words
-from headwater.web.pages.forms import Form
+from headwater.web.pages.forms import Form, Typed
+from headwater.web.pages.sidebar import Sidebar
 
 # Only players may come from elsewhere, and none loads before it is pressed.
 _POLICY = (
@@ -28,6 +28,7 @@ _POLICY = (
 )
 _HEADERS = {"Content-Security-Policy": _POLICY, "X-DNS-Prefetch-Control": "off"}
 _FORM_TAG = re.compile(r'<form method="post"[^>]*>')
+_MESSAGES = ("done", "marked", "undo")
 
 # An address names one of these by its key, so no link can put words of its own on a page.
 _DONE = {
@@ -44,6 +45,8 @@ _DONE = {
     "channel": "The test went through, and the channel is saved. Now choose it on a feed's Edit page.",
     "tested": "The test went through.",
     "clipped": "Clipped.",
+    "unread": "Marked unread.",
+    "undone": "They are unread again.",
     "refreshed": "Checked again.",
 }
 
@@ -74,7 +77,7 @@ templates.filters |= {
 def link(path: str, **query: object) -> str:
     """`path`, with those parameters that have a value."""
     given = {name: value for name, value in query.items() if value not in (None, "")}
-    return f"{path}?{urlencode(given)}" if given else path
+    return f"{path}{'&' if '?' in path else '?'}{urlencode(given)}" if given else path
 
 
 templates.globals["link"] = link
@@ -108,17 +111,19 @@ def render(request: Request, template: str, /, *, layout: str = "alone.html", **
 
 
 async def page(request: Request, app: App, grant: Grant, template: str, /, **values: Any) -> Response:
-    """A page in the frame. If it has a `feed`, the sidebar marks it."""
+    """A page in the frame. If it has a `feed` or a `subscription`, the sidebar marks it."""
     if not is_part(request):
-        feeds = await app.feeds.list(grant) if grant.allows("feeds:read") else []
-        links = _feed_links(
-            tuple((f.slug, f.title, bool(f.mode)) for f in feeds), grant.allows("feeds:write")
-        )
-        if feed := values.get("feed"):
-            links = links.replace(f'href="/{feed.slug}"', f'href="/{feed.slug}" aria-current="page"')
+        feed, query = values.get("feed"), Typed(request.query_params)
+        values["sidebar"] = None
+        if grant.allows("feeds:read"):
+            unread, project = await app.read_state.unread(grant), await app.config.of(grant.project_id)
+            values["sidebar"] = Sidebar(project, unread, feed, values.get("subscription"))
+        if feed:
             values["unsent"] = await app.outbox.failure(grant, feed) if feed.definition.webhook else None
         values |= {
-            "feed_links": Markup(links),
+            "preferences": values.get("preferences") or await app.preferences.of(grant),
+            "return_to": _here(request),
+            "undoable": query.has("marked") and (query.number("marked", int) or 0, query.text("undo")),
             "waiting": await app.catalog.inbox.count(grant) if grant.allows("catalog:read") else 0,
             "outage": app.db.outage.cause,
             "done": _DONE.get(request.query_params.get("done", "")),
@@ -126,7 +131,9 @@ async def page(request: Request, app: App, grant: Grant, template: str, /, **val
     return render(request, template, layout="frame.html", grant=grant, **values)
 
 
-@lru_cache(maxsize=32)
-def _feed_links(feeds: tuple[tuple[str, str, bool], ...], may_write: bool) -> str:
-    ordered = sorted(feeds, key=lambda feed: (feed[0] != "all", feed[1].casefold()))
-    return templates.get_template("feed_links.html").render(feeds=ordered, may_write=may_write)
+def _here(request: Request) -> str:
+    """Where a form on this page returns to, without the message about the last one."""
+    if request.method != "GET":
+        return "/"
+    kept = {name: value for name, value in request.query_params.items() if name not in _MESSAGES}
+    return f"{quote(request.scope['path'])}?{urlencode(kept)}".removesuffix("?")

@@ -1,11 +1,14 @@
 """Times and numbers as a reader takes them in."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
 
 from headwater import clock
 
 _UNITS = ((3600, 60, "min"), (86400, 3600, "h"), (14 * 86400, 86400, "d"))
+_NUMBER = re.compile(r"(\d+)")
 
 
 def as_moment(moment: datetime | int) -> datetime:
@@ -21,6 +24,12 @@ def relative(moment: datetime) -> str:
         if abs(seconds) < below:
             return f"{seconds // size} {unit} ago" if seconds > 0 else f"in {round(-seconds / size)} {unit}"
     return f"{moment.day} {moment:%b %Y}"
+
+
+def natural(title: str) -> list[str | int]:
+    """A key that sorts "Blogs 2" before "Blogs 10", and "Économie" among the words in E."""
+    parts = _NUMBER.split(unicodedata.normalize("NFKD", title).casefold())
+    return [int(part) if n % 2 else part for n, part in enumerate(parts)]
 
 
 def bars(counts: Sequence[int]) -> str:

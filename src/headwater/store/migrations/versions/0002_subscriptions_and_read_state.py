@@ -18,6 +18,7 @@ STEPS = [
     "digest_cursors",
     "drop_old",
     "verdicts",
+    "preferences",
     "jobs",
     "alerts",
     "access",

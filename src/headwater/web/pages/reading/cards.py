@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import quote
 from zlib import crc32
 
@@ -14,6 +15,8 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.catalog.search.highlights import Highlight
 from headwater.config.feed import CATALOG
+from headwater.config.project import Project
+from headwater.feeds.paging.scrolls import Member
 from headwater.markup import teaser, web_url
 from headwater.protocols.posts import made_title
 from headwater.runs.sift.verdicts import Verdict
@@ -27,8 +30,17 @@ from headwater.web.pages.words import relative
 # A live entry's body up to this length travels with the page, since not every source can send it again.
 SHORT_BODY = 3000
 _SUMMARY_LENGTH = 260
+_FOLD_NAMES = 3
 _CAPABILITIES_SECONDS = 0.5
 _PLAIN = Capabilities()
+
+
+class Fold(NamedTuple):
+    """The other entries of a card's story."""
+
+    ids: list[str]
+    # The first few subscriptions that carry them.
+    names: list[str]
 
 
 class Card:
@@ -71,6 +83,11 @@ class Card:
         # The item's id, if the reader has clipped it.
         self.clip: str | None = None
         self.verdict: Verdict | None = None
+        # The id of its element.
+        self.anchor = f"e{entry.id}" if entry.origin else f"live{crc32(self.page.encode()):x}"
+        # The ids that marking it marks. A live entry has no read state of its own.
+        self.marks = entry.id if entry.origin else ""
+        self.fold: Fold | None = None
 
     def highlight(self, found: Highlight) -> None:
         self.title, self.summary = Markup(found.title) or self.title, Markup(found.snippet)
@@ -136,6 +153,26 @@ async def cards_of(app: App, grant: Grant, entries: Sequence[Entry]) -> list[Car
         card.clip = entry.id if entry.clipped else clips.get((entry.source, entry.id))
         cards.append(card)
     return cards
+
+
+def fold_stories(
+    cards: Sequence[Card], stories: Mapping[str, Sequence[Member]], project: Project, *, read_together: bool
+) -> list[Card]:
+    """A story's first entry stands for the rest, whichever page of the scroll those fall on."""
+    shown = []
+    for card in cards:
+        if members := stories.get(card.entry.story or ""):
+            first, *rest = members
+            if str(first.id) != card.entry.id:
+                continue
+            if rest:
+                known = (project.subscriptions.get(one.subscription_id) for one in rest)
+                names = dict.fromkeys(one.title for one in known if one)
+                card.fold = Fold([str(one.id) for one in rest], list(names)[:_FOLD_NAMES])
+                if read_together:
+                    card.marks = " ".join([card.entry.id, *card.fold.ids])
+        shown.append(card)
+    return shown
 
 
 async def _declared(sources: Mapping[str, Source], ids: set[str]) -> dict[str, Capabilities]:

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
+from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound, Unavailable
 from headwater.timeline.contract import Signal
 from headwater.timeline.entry import FULL_TEXT, Entry
 from headwater.web.pages.forms import Typed
@@ -17,9 +17,26 @@ from headwater.web.pages.reading.cards import cards_of
 from headwater.web.pages.reading.images import IMAGE_TYPES
 from headwater.web.pages.render import is_part, page, redirect
 
+MAX_STORY_ITEMS = 1000
+
 
 async def item(request: Request, app: App, grant: Grant) -> Response:
-    return await _alone(request, app, grant, await app.catalog.get(grant, request.path_params["id"]))
+    entry = await app.catalog.get(grant, request.path_params["id"])
+    if not entry.read and _is_opened(request, grant) and (await app.preferences.of(grant)).read_on_opening:
+        # Reading goes on while the database takes no writes.
+        with suppress(Unavailable):
+            await app.read_state.mark(grant, [entry.id])
+            entry = replace(entry, read=True)
+    return await _alone(request, app, grant, entry)
+
+
+async def story(request: Request, app: App, grant: Grant) -> Response:
+    """The entries that a timeline folded into one."""
+    ids = dict.fromkeys(Typed(request.query_params).text("items").split())
+    if len(ids) > MAX_STORY_ITEMS:
+        raise Invalid(f"At most {MAX_STORY_ITEMS:,} entries can be shown at once.", field="items")
+    entries = await app.catalog.get_many(await app.catalog.readers.of(grant), ids)
+    return await page(request, app, grant, "story.html", cards=await cards_of(app, grant, entries))
 
 
 async def live_entry(request: Request, app: App, grant: Grant) -> Response:
@@ -101,6 +118,12 @@ async def _alone(request: Request, app: App, grant: Grant, entry: Entry) -> Resp
         has_more_text=stored and card.url and entry.kind == "entry" and not entry.extras.get(FULL_TEXT),
         is_file=entry.origin == "synced" and "path" in entry.extras,
     )
+
+
+def _is_opened(request: Request, grant: Grant) -> bool:
+    """Whether a person went to the page. The script marks for itself, and a browser may only fetch ahead."""
+    is_plain = request.method == "GET" and not request.query_params and not grant.token_id
+    return is_plain and "sec-purpose" not in request.headers
 
 
 def _sent(form: Typed) -> Entry:

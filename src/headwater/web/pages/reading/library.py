@@ -1,25 +1,13 @@
-"""Clips and the inbox."""
+"""The inbox."""
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.config.feed import CATALOG
-from headwater.feeds.paging.request import PageRequest
-from headwater.timeline.entry import Stream
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of
-from headwater.web.pages.render import link, page, redirect
-
-
-async def clips(request: Request, app: App, grant: Grant) -> Response:
-    wanted = PageRequest(streams=(Stream(CATALOG, "clips"),), cursor=request.query_params.get("cursor"))
-    found = await app.pager.page(grant, wanted)
-    more = found.next_cursor and link("/-/clips", cursor=found.next_cursor)
-    return await page(
-        request, app, grant, "clips.html", cards=await cards_of(app, grant, found.items), more=more
-    )
+from headwater.web.pages.render import page, redirect
 
 
 async def inbox(request: Request, app: App, grant: Grant) -> Response:

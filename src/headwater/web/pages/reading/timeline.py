@@ -1,16 +1,27 @@
-"""A feed's own page."""
+"""The timeline, which is the page of a feed, of a subscription and of the clips."""
 
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.config.feed import ALL
-from headwater.feeds.paging.request import PageRequest
+from headwater.config.feed import ALL, MAX_PAGE_SIZE, Feed
+from headwater.config.subscription import Subscription
+from headwater.feeds.contents import Contents, contents_of, of_subscription
+from headwater.feeds.paging.request import Page, PageRequest
+from headwater.feeds.read_state.preferences import Choices
+from headwater.timeline.entry import Entry
 from headwater.web.pages.forms import Typed
-from headwater.web.pages.reading.cards import cards_of
+from headwater.web.pages.reading.cards import Card, cards_of, fold_stories
 from headwater.web.pages.reading.teaching import teaching_of
-from headwater.web.pages.render import link, page, redirect
+from headwater.web.pages.reading.view import TimelineView
+from headwater.web.pages.render import is_part, page, redirect
 
 MOST_COUNTED = 100
 
@@ -28,37 +39,130 @@ async def home(request: Request, app: App, grant: Grant) -> Response:
 
 async def timeline(request: Request, app: App, grant: Grant) -> Response:
     feed = await app.feeds.get(grant, request.path_params["slug"])
-    query = Typed(request.query_params)
-    cursor = query.text("cursor") or None
     # Before the picks, so that a run shown as ended has all of its picks on the page.
-    runs = await app.runs.list(grant, feed.slug, 1, kinds=[feed.mode]) if feed.mode and not cursor else []
-    found = await app.pager.page(grant, PageRequest(feed=feed.slug, cursor=cursor))
-    cards = await cards_of(app, grant, found.items)
-    if feed.mode in ("sift", "agent") and cards:
-        verdicts = await app.verdicts.of_items(grant, feed, [entry.id for entry in found.items])
-        for card in cards:
-            card.verdict = verdicts.get(card.entry.id)
-    if feed.mode == "digest" and cards and not cursor:
+    runs = await app.runs.list(grant, feed.slug, 1, kinds=[feed.mode]) if feed.mode else []
+    teaching = await teaching_of(app, grant, feed) if "teach" in request.query_params else None
+    run = next(iter(runs), None)
+    return await timeline_of(request, app, grant, feed, "timeline.html", run=run, teaching=teaching)
+
+
+async def clips(request: Request, app: App, grant: Grant) -> Response:
+    choices = await app.preferences.of(grant)
+    return await _scroll(request, app, grant, TimelineView(), Contents(), choices, "clips.html")
+
+
+async def timeline_of(
+    request: Request, app: App, grant: Grant, of: Feed | Subscription, template: str, **values: Any
+) -> Response:
+    project, choices = await app.config.of(grant.project_id), await app.preferences.of(grant)
+    contents = contents_of(project, of) if isinstance(of, Feed) else of_subscription(project, of)
+    view = TimelineView.chosen(of, contents, choices, Typed(request.query_params))
+    if "count" in request.query_params:
+        return await _count_new(request, app, grant, view, contents)
+    return await _scroll(request, app, grant, view, contents, choices, template, **values)
+
+
+async def _scroll(
+    request: Request,
+    app: App,
+    grant: Grant,
+    view: TimelineView,
+    contents: Contents,
+    choices: Choices,
+    template: str,
+    **values: Any,
+) -> Response:
+    """One page. It follows `cursor`, is the first `again`, or has what arrived `after` another page."""
+    query, wanted = Typed(request.query_params), view.request
+    cursor, after = query.text("cursor") or None, query.text("after")
+    first = not (cursor or after)
+    if query.text("again"):
+        cursor = await app.scrolls.restart(grant, wanted, query.text("again"))
+    found = await app.pager.page(grant, _newer(wanted, after) if after else replace(wanted, cursor=cursor))
+    entries = found.items[::-1] if after and view.order == "newest" and not found.has_more else found.items
+    if view.unread and query.text("kept") and grant.allows("catalog:read"):
+        entries = await _with_kept(app, grant, view, entries, query.text("kept").split())
+    folds = choices.fold_stories and not (after or view.is_clips)
+    cards = await _cards(app, grant, view, found, entries, folds, choices.read_whole_story)
+    if view.feed and view.feed.mode == "digest" and cards and first:
         cards[0].open()
-    return await page(
+    # Only an empty page has to tell "all read" from "nothing at all".
+    has_read = first and view.unread and not cards and await _has_entries(app, grant, wanted)
+    visits = view.feed and not (cursor or view.day or is_part(request))
+    visit = await app.scrolls.visit(grant, wanted, found.newer_cursor) if visits else None
+    response = await page(
         request,
         app,
         grant,
-        "timeline.html",
-        feed=feed,
+        template,
+        view=view,
+        feed=view.feed,
+        subscription=view.subscription,
+        preferences=choices,
         found=found,
         cards=cards,
-        unread=None if cursor else (await app.read_state.unread(grant)).feeds.get(feed.slug),
-        first=not cursor,
-        teaching=await teaching_of(app, grant, feed) if query.has("teach") else None,
-        run=next(iter(runs), None),
-        more=link(f"/{feed.slug}", cursor=found.next_cursor),
+        first=first,
+        arrivals=bool(after),
+        visit=visit,
+        checking=first and not cards and await app.sync.overdue(grant.project_id, contents.polled),
+        has_read=has_read,
+        has_live=bool(contents.live),
+        more=view.address(**{"after" if after else "cursor": found.next_cursor}),
+        **values,
     )
+    if visit:
+        # The page does not wait for the database's writer, which polls may keep busy.
+        response.background = BackgroundTask(app.scrolls.remember, grant, visit)
+    return response
 
 
-async def new_entries(request: Request, app: App, grant: Grant) -> Response:
-    """How many entries arrived since a page was read."""
-    feed = await app.feeds.get(grant, request.path_params["slug"])
-    newer = PageRequest(feed=feed.slug, cursor=request.query_params.get("cursor"), direction="NEWER")
-    count = len((await app.pager.read(grant, newer, MOST_COUNTED, seconds=2)).entries)
-    return await page(request, app, grant, "fresh.html", feed=feed, count=count, most=MOST_COUNTED)
+async def _cards(
+    app: App,
+    grant: Grant,
+    view: TimelineView,
+    found: Page,
+    entries: Sequence[Entry],
+    folds: bool,
+    whole: bool,
+) -> list[Card]:
+    cards = await cards_of(app, grant, entries)
+    if folds and (stories := await app.scrolls.stories(grant, view.request, found.newer_cursor, entries)):
+        cards = fold_stories(cards, stories, await app.config.of(grant.project_id), read_together=whole)
+    if view.feed and view.feed.mode in ("sift", "agent") and cards:
+        verdicts = await app.verdicts.of_items(grant, view.feed, [card.entry.id for card in cards])
+        for card in cards:
+            card.verdict = verdicts.get(card.entry.id)
+    return cards
+
+
+async def _count_new(
+    request: Request, app: App, grant: Grant, view: TimelineView, contents: Contents
+) -> Response:
+    """How many entries arrived since a page was made."""
+    after, checking = request.query_params["count"], await app.sync.overdue(grant.project_id, contents.polled)
+    count = len((await app.pager.read(grant, _newer(view.request, after), MOST_COUNTED, seconds=2)).entries)
+    values = {"count": count, "most": MOST_COUNTED, "checking": checking, "there": view.address(after=after)}
+    return await page(request, app, grant, "fresh.html", **values)
+
+
+async def _has_entries(app: App, grant: Grant, wanted: PageRequest) -> bool:
+    found = await app.pager.page(grant, replace(wanted, unread=False, order="newest", page_size=1))
+    return bool(found.items)
+
+
+def _newer(wanted: PageRequest, cursor: str) -> PageRequest:
+    return replace(wanted, cursor=cursor, direction="NEWER", page_size=MOST_COUNTED)
+
+
+async def _with_kept(
+    app: App, grant: Grant, view: TimelineView, entries: list[Entry], ids: list[str]
+) -> list[Entry]:
+    """A page that is loaded again keeps the entries that were read on it, so the reader finds their place."""
+    missing = set(ids[:MAX_PAGE_SIZE]) - {entry.id for entry in entries}
+    if not (kept := await app.catalog.get_many(await app.catalog.readers.of(grant), missing)):
+        return entries
+
+    def place(entry: Entry) -> tuple[datetime, int]:
+        return entry.published_at, int(entry.id) if entry.origin else 0
+
+    return sorted([*entries, *kept], key=place, reverse=view.order == "newest")

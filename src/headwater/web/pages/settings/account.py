@@ -1,7 +1,5 @@
 """Signing in and out, one's own password, and projects."""
 
-import re
-
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -12,9 +10,6 @@ from headwater.web.auditing import audit_as
 from headwater.web.auth import client_of, session_of, set_session
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect, render
-
-# Browsers read `//host` and `/\host` as another site, and drop tabs and line breaks first.
-_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 async def sign_in_page(request: Request, app: App, grant: None) -> Response:
@@ -27,9 +22,7 @@ async def sign_in(request: Request, app: App, grant: None, form: Typed) -> Respo
     if claimed := await app.access.sessions.grant_of_name(form.text("name")):
         audit_as(request, claimed)
     session = await app.access.sessions.sign_in(form.text("name"), form.text("password"), client_of(request))
-    return _with_session(
-        request, session, form.text("next") if _OWN_PATH.fullmatch(form.text("next")) else "/"
-    )
+    return _with_session(request, session, form.own_path("next"))
 
 
 async def link_page(request: Request, app: App, grant: None) -> Response:

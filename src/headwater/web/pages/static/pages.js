@@ -1,121 +1,9 @@
-// Every page works without this file. It saves page loads, and adds the keys.
+// Every page works without the scripts. They save page loads, keep the reader's place, and add the keys.
 
-const one = (selector, root = document) => root.querySelector(selector);
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
-
-// This page's address, less one parameter.
-function without(name) {
-  const url = new URL(location.pathname + location.search, location);
-  url.searchParams.delete(name);
-  return url;
-}
-
-let toastTimer;
-function say(message) {
-  one("#toast").textContent = message;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (one("#toast").textContent = ""), 6000);
-}
-
-function parse(html) {
-  const template = document.createElement("template");
-  template.innerHTML = html;
-  return template.content;
-}
-
-async function ask(address, options) {
-  const url = new URL(address, location);
-  url.searchParams.set("part", "1");
-  const response = await fetch(url, options).catch(() => {
-    throw new Error("The server did not answer.");
-  });
-  return { response, html: parse(await response.text()) };
-}
-
-const complaint = (html) => new Error(one("#problem", html)?.textContent ?? "That did not work. Reload the page.");
-
-// The part of the page at `address` that `selector` names, or an error in the server's words.
-async function part(address, selector) {
-  const { response, html } = await ask(address);
-  if (!response.ok || !one(selector, html)) throw complaint(html);
-  return one(selector, html);
-}
-
-async function busy(element, work) {
-  if (element.ariaBusy === "true") return;
-  element.ariaBusy = "true";
-  try {
-    await work();
-  } catch (error) {
-    say(error.message);
-  } finally {
-    element.ariaBusy = "false";
-  }
-}
-
-// Scrolling
-
-const nearEnd = new IntersectionObserver((seen) => seen.some((s) => s.isIntersecting) && loadMore(), {
-  rootMargin: "1500px",
-});
-
-function watchEnd() {
-  nearEnd.disconnect();
-  const link = one("#more a[rel=next]");
-  // A new observation reports at once if the end is still near, so empty pages are passed.
-  if (link) sleep(link.dataset.wait ?? 0).then(() => link.isConnected && nearEnd.observe(link));
-}
-
-let loading;
-function loadMore() {
-  const link = one("#more a[rel=next]");
-  if (!link) return;
-  loading ??= busy(link, async () => {
-    const next = await part(link.href, "#timeline");
-    if (!link.isConnected) return;
-    const shown = new Set(all("[data-once]").map((element) => element.dataset.once));
-    for (const repeat of all("[data-once]", next)) if (shown.has(repeat.dataset.once)) repeat.remove();
-    for (const notes of all(".notes", next)) {
-      if (!one("li", notes)) notes.remove();
-      // Its own line counts the notes that were just taken out.
-      else if (shown.size) one("summary", notes)?.replaceChildren("More streams are missing or behind");
-    }
-    // An empty batch would hold room open for entries that it does not have.
-    if (!one(".entry", next)) one(".batch", next).remove();
-    const hadFocus = document.activeElement === link;
-    const first = one(".entry", next);
-    one("#more").replaceWith(...next.children);
-    if (hadFocus) (first ?? one("#more a"))?.focus({ preventScroll: true });
-    watchEnd();
-  }).finally(() => (loading = null));
-  return loading;
-}
-
-// New entries
-
-// Whether replacing it would take away something that the reader is reading, typing or hearing.
-const inUse = (element) =>
-  one(".entry.open, .entry.current, .warning[open], .panel > *", element) ||
-  all("audio, video", element).some((audio) => !audio.paused || audio.currentTime);
-
-// With `changed`, entries may also have gone, so the list is read again even if none is new.
-async function checkNew(inPlace, changed) {
-  const timeline = one("#timeline[data-newer]");
-  if (!timeline) return;
-  const fresh = await part(timeline.dataset.newer, "#fresh");
-  const empty = !one(".entry", timeline);
-  if ((changed || fresh.children.length) && (empty || (inPlace && scrollY < 200 && !inUse(timeline)))) {
-    timeline.replaceWith(await part(location.pathname, "#timeline"));
-    watchEnd();
-  } else if (fresh.textContent !== one("#fresh").textContent) {
-    one("#fresh").replaceChildren(...fresh.children);
-  }
-}
-
-const quietly = (work) => (document.hidden ? null : work().catch(() => {}));
-setInterval(() => quietly(checkNew), 60_000);
-document.addEventListener("visibilitychange", () => quietly(checkNew));
+import { all, ask, busy, complaint, inUse, one, part, quietly, replace, sleep, without } from "./parts.js";
+import { checkNew } from "./scrolling.js";
+import "./keys.js";
+import "./sidebar.js";
 
 // A region with data-live is read again until the server sends it without.
 async function followLive() {
@@ -133,98 +21,14 @@ async function renew(region) {
   if (next.id === "status") await checkNew(true, !next.dataset.live);
 }
 
-// Replaces an element, keeping focus, open folds and scrolled lists as the reader left them.
-function replace(old, next) {
-  const focused = old.contains(document.activeElement) ? document.activeElement : null;
-  const kept = all("[id]", old).map((element) => [element.id, element.open, element.scrollTop]);
-  old.replaceWith(next);
-  for (const [id, open, top] of kept) {
-    const element = document.getElementById(id);
-    if (element && open) element.open = true;
-    if (element && top) element.scrollTop = top;
-  }
-  const same = (other) => (focused.id ? other.id === focused.id : other.value === focused.value);
-  const twin = focused && all(focused.localName, next).find(same);
-  (one("[autofocus]", next) ?? twin)?.focus({ preventScroll: !one("[autofocus]", next) });
-}
-
-// Entries
-
-function select(entry) {
-  one(".entry.current")?.classList.remove("current");
-  entry.classList.add("current");
-}
-
-function toggle(entry) {
-  select(entry);
-  const link = one("a[data-open]", entry);
-  return busy(link, async () => {
-    if (!one(".full", entry)) one(".teaser", entry).after(await part(link.href, ".full"));
-    one(".warning", entry)?.setAttribute("open", "");
-    link.ariaExpanded = entry.classList.toggle("open");
-    if (entry.getBoundingClientRect().top < 0) entry.scrollIntoView();
-  });
-}
-
-async function move(step) {
-  const entries = () => all(".entry");
-  const reached = (element) => element.getBoundingClientRect().bottom > 80;
-  const current = one(".entry.current");
-  const box = current?.getBoundingClientRect();
-  const inView = box && box.bottom > 0 && box.top < innerHeight;
-  if (inView && step > 0 && current === entries().at(-1)) await loadMore();
-  const next = inView
-    ? entries()[entries().indexOf(current) + step]
-    : all(".entry", all(".batch").find(reached)).find(reached);
-  if (!next) return;
-  select(next);
-  next.focus({ preventScroll: true });
-  next.scrollIntoView();
-}
-
-const press = (selector) => () => one(`.entry.current ${selector}`)?.click();
-const keys = {
-  j: () => move(1),
-  k: () => move(-1),
-  o: press("a[data-open]"),
-  v: press("a[data-original]"),
-  s: press("button[data-clip]"),
-  a: press("a[data-ask]"),
-  r: () => location.assign(without("cursor")),
-  "/": () => {
-    const box = one("main input[name=q]") ?? one("#search");
-    if (box?.checkVisibility()) box.select(), box.focus();
-    else location.assign("/-/search");
-  },
-  "?": () => one("#keys")?.togglePopover(),
-};
-
-document.addEventListener("keydown", (event) => {
-  const { target, key } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (key === "Enter" && target.matches("[data-enter], [data-narrow]")) {
-    event.preventDefault();
-    if (target.dataset.enter) one(target.dataset.enter).click();
-    else one(`${target.dataset.narrow} li:not([hidden]) a`)?.click();
-  } else if (keys[key] && !target.matches("input, textarea, select")) {
-    event.preventDefault();
-    keys[key]();
-  }
-});
-
 document.addEventListener("click", (event) => {
+  if (!event.target.closest(".menu")) one(".menu[open]")?.removeAttribute("open");
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   const link = event.target.closest("a, button");
   const entry = link?.closest(".entry");
   if (!link) return;
   if (link.dataset.confirm && !confirm(link.dataset.confirm)) {
     event.preventDefault();
-  } else if (link.matches("#more a[rel=next]")) {
-    event.preventDefault();
-    loadMore();
-  } else if (entry && link.matches("[data-open]")) {
-    event.preventDefault();
-    toggle(entry);
   } else if (link.matches("[data-panel]")) {
     event.preventDefault();
     const panel = one(".panel", entry ?? document);
@@ -270,8 +74,6 @@ document.addEventListener("input", ({ target }) => {
 
 document.addEventListener("focusin", ({ target }) => {
   if (target.matches("input[readonly]")) target.select();
-  // The keys act on the entry that holds the focus, however it got there.
-  if (target.closest(".entry:not(.article)")) select(target.closest(".entry"));
 });
 document.addEventListener("error", ({ target }) => target.matches?.(".thumb") && target.remove(), true);
 document.addEventListener("pointerover", ({ target }) => {
@@ -282,11 +84,8 @@ const zone = one("input[data-local-zone]");
 if (zone) zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 // A message about what was just done should not come back with a reload.
-if (new URL(location).searchParams.has("done")) history.replaceState(null, "", without("done"));
+if (/[?&](done|marked)=/.test(location.search)) history.replaceState(history.state, "", without("done", "marked", "undo"));
 
-const open = one("#feeds [aria-current]");
-if (open) one("#feeds").scrollTop = open.offsetTop - innerHeight / 2;
-watchEnd();
 followLive();
 
 // Each pause in typing a sentence shows what it would find.

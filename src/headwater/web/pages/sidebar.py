@@ -1,0 +1,64 @@
+"""The sidebar's feeds, with their subscriptions and what is unread in each."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from headwater.config.feed import ALL, Feed
+from headwater.config.project import Project
+from headwater.config.subscription import Subscription
+from headwater.feeds.contents import contents_of
+from headwater.feeds.read_state.counts import Unread
+from headwater.web.pages.words import natural
+
+# A page carries this many of a folder's subscriptions. The rest load when they are asked for.
+MOST_LISTED = 40
+
+
+class Folder(NamedTuple):
+    feed: Feed
+    subscriptions: list[Subscription]
+
+
+_known: WeakKeyDictionary[Project, dict[str, Folder]] = WeakKeyDictionary()
+
+
+def folders_of(project: Project) -> dict[str, Folder]:
+    """By slug, in the order that they are shown. A prompt feed lists no subscriptions."""
+    if project not in _known:
+        titles = {id: natural(one.title) for id, one in project.subscriptions.items()}
+        found = {}
+        for feed in sorted(project.feeds.values(), key=lambda feed: (feed.slug != ALL, natural(feed.title))):
+            contents = contents_of(project, feed)
+            # What is paused or switched off is no part of the contents, and is listed all the same.
+            own = () if feed.mode else feed.subscription_ids
+            ids = {*own, *contents.stored, *(one.id for one, _ in contents.live.values())}
+            held = (project.subscriptions[id] for id in sorted(ids, key=titles.__getitem__))
+            found[feed.slug] = Folder(feed, [one for one in held if one.kind != "catalog"])
+        _known[project] = found
+    return _known[project]
+
+
+class Sidebar:
+    def __init__(
+        self, project: Project, unread: Unread, feed: Feed | None, subscription: Subscription | None
+    ) -> None:
+        folders = folders_of(project)
+        self.unread = unread
+        self.prompted = [one for one in folders.values() if one.feed.mode]
+        self.plain = [one for one in folders.values() if not one.feed.mode]
+        self.is_long = len(folders) + len(folders[ALL].subscriptions) > 15
+        self.feed = feed and feed.slug
+        self.subscription = subscription and subscription.id
+        # The slug of the folder that is unfolded. `/all` would push the other folders out of sight.
+        self.unfolded = self.feed if self.feed != ALL or len(self.plain) == 1 else None
+        if subscription:
+            holders = {one.slug for one in project.holders.get(subscription.id, ())}
+            holding = [one.feed.slug for one in self.plain if one.feed.slug in holders]
+            self.unfolded = min(holding, key=lambda slug: slug == ALL, default=None)
+
+    def listed(self, folder: Folder) -> list[Subscription]:
+        """Of a long folder: the one that is open, then those with something unread."""
+        counts, held = self.unread.subscriptions, folder.subscriptions
+        first = sorted(held, key=lambda one: (one.id != self.subscription, not counts.get(str(one.id))))
+        chosen = {one.id for one in first[:MOST_LISTED]}
+        return [one for one in held if one.id in chosen]

@@ -1,0 +1,49 @@
+// The sidebar's folders. Those that the reader unfolded stay so in this browser.
+
+import { all, busy, onClick, one, part, quietly } from "./parts.js";
+
+const unfolded = new Set(JSON.parse(localStorage.getItem("unfolded")));
+const isWhole = (link) => one(".held:not(:has([data-rest]))", link.parentElement);
+
+async function unfold(link) {
+  const list = await part(link.href, ".held");
+  for (const held of all("a", list)) if (held.pathname === location.pathname) held.ariaCurrent = "page";
+  one(".held", link.parentElement)?.remove();
+  link.parentElement.append(list);
+  link.ariaExpanded = true;
+}
+
+onClick("#feeds .unfold", (link) =>
+  busy(link, async () => {
+    if (link.ariaExpanded === "true") {
+      one(".held", link.parentElement).remove();
+      link.ariaExpanded = false;
+      unfolded.delete(link.pathname);
+    } else {
+      await unfold(link);
+      unfolded.add(link.pathname);
+    }
+    localStorage.setItem("unfolded", JSON.stringify([...unfolded]));
+  }),
+);
+
+onClick("#feeds [data-rest]", (rest) => {
+  const link = one(".unfold", rest.closest(".held").parentElement);
+  busy(rest, () => unfold(link).then(() => link.focus({ preventScroll: true })));
+});
+
+// Finding a subscription needs all of them, and the first folder holds all that are followed.
+one("#feeds input")?.addEventListener("input", ({ target, isTrusted }) => {
+  const link = one("#feeds .unfold");
+  if (!isTrusted || !link || isWhole(link)) return;
+  busy(link, () => unfold(link).then(() => target.dispatchEvent(new Event("input", { bubbles: true }))));
+});
+
+function showCurrent() {
+  const [side, current] = [one("#side"), one("#feeds [aria-current]")];
+  if (current?.getBoundingClientRect().bottom > innerHeight) side.scrollTop += current.getBoundingClientRect().top - innerHeight / 2;
+}
+
+const remembered = all("#feeds .unfold").filter((link) => unfolded.has(link.pathname) && !isWhole(link));
+showCurrent();
+Promise.all(remembered.map((link) => quietly(() => unfold(link)))).then(showCurrent);
