@@ -68,6 +68,8 @@ class Discovery:
         address, extra = signed_in(whole, whole, login) if has_login else (pasted, {})
         found = []
         for selector, title in await protocol.discover(address, **extra):
+            if has_login and not is_same_origin(address, selector):
+                continue
             bare = addresses.without_login(selector) if login.username or login.password else selector
             # An address that is known as it was typed may bring a new password, so it stays as it is.
             if not project.find(stream := Stream(source, bare)):
@@ -76,6 +78,7 @@ class Discovery:
                     with suppress(SourceError):
                         known = _alike(project, Stream(source, await protocol.leads_to(selector, **extra)))
                 stream = known.stream if known else stream
+            # A redirect can lead to a subscription on another server.
             if not has_login or is_same_origin(address, stream.selector):
                 found.append(_candidate(project, stream, title))
         if not found:
