@@ -25,6 +25,7 @@ format: .venv/installed-dev
 
 eval: .venv/installed
 	$(BIN)/python -m evaluation $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m evaluation.stories)
 	$(if $(ARGS),,$(BIN)/python -m evaluation.agent_tasks)
 
 bench: .venv/installed-dev .cache/peers/installed

@@ -16,6 +16,7 @@ from headwater.store.schema import open_database
 
 if TYPE_CHECKING:
     from headwater.access.access import Access
+    from headwater.catalog.enrich.stories import Stories
     from headwater.catalog.enrich.vectors import Vectors
     from headwater.catalog.service import Catalog
     from headwater.config.blocks import Blocks
@@ -109,6 +110,12 @@ class App:
         from headwater.catalog.enrich.vectors import Vectors
 
         return Vectors(self.db, self.models.embedder)
+
+    @cached_property
+    def stories(self) -> Stories:
+        from headwater.catalog.enrich.stories import Stories
+
+        return Stories(self.db, self.vectors)
 
     @cached_property
     def sources(self) -> Sources:
@@ -311,7 +318,7 @@ class App:
         worker, schedules = RunWorker(self.runs, modes), Schedules(self.runs)
         kinds, routines = [*worker.kinds], [worker.routine]
         if serves:
-            embedding = BackgroundEmbedding(self.vectors, self.catalog, self.jobs)
+            embedding = BackgroundEmbedding(self.vectors, self.stories, self.catalog, self.jobs)
             kinds += [
                 embedding.kind,
                 schedules.kind,
