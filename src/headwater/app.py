@@ -293,7 +293,7 @@ class App:
     def alerts(self) -> Alerts:
         from headwater.runs.alerts.service import Alerts
 
-        return Alerts(self.db, self.config, self.arrivals, self.outbox, self.jobs)
+        return Alerts(self.db, self.config, self.arrivals, self.stories, self.outbox, self.jobs)
 
     @asynccontextmanager
     async def working(self, *, serves: bool = True) -> AsyncIterator[None]:

@@ -10,7 +10,6 @@ from headwater.errors import HeadwaterError
 from headwater.runs.alerts import service
 from headwater.runs.alerts.webhook import Webhook
 from headwater.store.tables.alerts import alert_baselines, outbox
-from headwater.store.tables.catalog import items
 from headwater.store.tables.feeds import arrival_cursors
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
@@ -105,15 +104,16 @@ async def test_backlogs_and_what_the_filter_hides_send_nothing(app, grant, serve
 
 
 async def test_a_story_is_told_once_even_if_a_crash_loses_the_cursor(app, grant, save, sent):
-    first, second = await follow_streams(app, grant, 2)
+    first, second, third = await follow_streams(app, grant, 3)
     feed = await save(includes=("all",))
     await sent()
     (cursor,) = await column(app, arrival_cursors.c.cursor)
-    (told,) = await store(app, grant, first, entry("Storm"))
-    assert await sent() == [["Storm"]]
-    _, retold = await store(app, grant, second, entry("Copy", url=entry("Storm").url), entry("Gale"))
-    story = update(items).where(items.c.id.in_([int(told), int(retold)])).values(story=int(told))
-    await app.db.write(Connection.execute, story)
+    storm = entry("Storm closes the harbour and every island ferry")
+    await store(app, grant, first, storm)
+    assert await sent() == [[storm.title]]
+    await store(app, grant, second, entry("Copy", url=storm.url))
+    assert await sent() == []
+    await store(app, grant, third, replace(storm, url="https://other.example/storm"))
     await store(app, grant, first, *(entry(f"Episode {n}", url="https://show.example/") for n in (1, 2)))
     assert await sent() == [["Episode 1", "Episode 2"]]
     await app.db.write(

@@ -7,6 +7,7 @@ and live stream that a feed holds has a *baseline*: the time since when its rule
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Connection, delete, insert, select
 
 from headwater import clock
@@ -52,6 +53,7 @@ def worth_telling(
     connection: Connection, project: Project, feed: Feed, batch: Batch, since: Baselines
 ) -> list[Entry]:
     fresh = [entry for entry in batch.entries if _is_fresh(connection, project, entry, batch, since)]
+    fresh = [entry for some in batches(fresh) for entry in _with_stories(connection, some)]
     told = _Told(project.id)
     for some in batches(fresh):
         told.load(connection, feed, some)
@@ -91,6 +93,15 @@ def _is_fresh(connection: Connection, project: Project, entry: Entry, batch: Bat
     # A live entry becomes an item only when it is picked, so its own date has to say how new it is.
     appeared_at = published_at if entry.origin == "clipped" else arrived_at
     return entry.id not in batch.backlog and appeared_at > since.get(f"feed:{picker.id}", (b"", 0))[1]
+
+
+def _with_stories(connection: Connection, entries: Sequence[Entry]) -> list[Entry]:
+    """The items may have joined a story since they were read."""
+    query = select(items.c.id, items.c.story).where(
+        items.c.id.in_([int(one.id) for one in entries if one.origin])
+    )
+    stories = {str(id): str(story) for id, story in connection.execute(query) if story}
+    return [replace(one, story=stories.get(one.id)) if one.origin else one for one in entries]
 
 
 class _Told:

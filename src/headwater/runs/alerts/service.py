@@ -1,10 +1,13 @@
 """Looking at each feed that has a channel, and making one message of what has newly appeared in it."""
 
+import asyncio
 import secrets
 import time
+from contextlib import suppress
 
 from sqlalchemy import Connection, select
 
+from headwater.catalog.enrich.stories import Stories
 from headwater.config.feed import Feed
 from headwater.config.service import Config
 from headwater.feeds.arrivals import Arrivals
@@ -24,12 +27,16 @@ LONGEST_WAIT_SECONDS = 15.0
 LIVE_SECONDS = 60.0
 # Every feed is looked at this often, in case an outage lost its job.
 ANYWAY_SECONDS = 600.0
+# An alert waits this long to learn whether it retells a story. A large import can make that take minutes.
+STORY_SECONDS = 15.0
 MAX_HEADLINES = 500
 _KIND = "alerts"
 
 
 class Alerts:
-    def __init__(self, db: Database, config: Config, arrivals: Arrivals, outbox: Outbox, jobs: Jobs) -> None:
+    def __init__(
+        self, db: Database, config: Config, arrivals: Arrivals, stories: Stories, outbox: Outbox, jobs: Jobs
+    ) -> None:
         self.kinds = [JobKind(_KIND, self._look, retry_waits=(5, 30)), outbox.kind]
         self.routines = [
             Routine(self._follow_arrivals, 0),
@@ -41,6 +48,7 @@ class Alerts:
         self._db = db
         self._config = config
         self._arrivals = arrivals
+        self._stories = stories
         self._outbox = outbox
         self._jobs = jobs
         # For each feed with alerts: the version that was last looked at, and when to look again.
@@ -51,6 +59,9 @@ class Alerts:
         grant = await self._outbox.grant_for(feed)
         while not await self._db.read(is_waiting, feed):
             batch = await self._arrivals.read(grant, feed, "alerts", limit=MAX_HEADLINES, live=live)
+            if any(entry.origin == "synced" and entry.id not in batch.backlog for entry in batch.entries):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._stories.fold_new(), STORY_SECONDS)
             # The rules are read after the batch, so none of its entries comes from a newer one.
             project = await self._config.of(feed.project_id)
             feed = project.feeds_by_id.get(feed.id, feed)
