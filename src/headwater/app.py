@@ -305,6 +305,7 @@ class App:
         from headwater.runs.schedules import Schedules
         from headwater.runs.sift.watcher import Watcher
         from headwater.runs.worker import RunWorker
+        from headwater.sources.sync.full_texts import FullTexts
 
         agent = Agent(self.tools, self.models)
         modes = {
@@ -331,6 +332,7 @@ class App:
                 schedules.routine,
                 *self.alerts.routines,
                 Routine(self._poll, 0),
+                Routine(FullTexts(self.db, self.config, self.catalog, self.articles).fetch_waiting, 5),
                 # It comes a little after the chores, whose deletions make the room.
                 Routine(self.db.shrink, 3600, first_after_seconds=30),
                 *map(chore, [*chores, self.runs.tidy]),

@@ -62,7 +62,7 @@ async def test_an_address_that_an_entry_repeats_is_hidden_too(world):
     world.stories[:] = [("Welcome", f"Your own feed is {world.address}. Do not share it.")]
     await world.call("source_sync")
     item = await world.call("get_item", {"id": await world.id_of("Welcome")})
-    assert re.fullmatch(r"Your own feed is address:\w+\. Do not share it\.", item["text"])
+    assert item["text"] == f"Your own feed is {world.base}/hidden. Do not share it."
 
 
 async def test_results_stay_small_with_300_streams(app, grant, serve):

@@ -4,8 +4,18 @@ import re
 from urllib.parse import quote, unquote, urlsplit
 
 MAX_ADDRESS_BYTES = 2048
-_SHORTEST_SECRET = 6
-_CREDENTIAL = re.compile("token|key|secret|auth|pass|pwd|sig|code|session|access|private|hash", re.I)
+SHORTEST_SECRET = 6
+_CREDENTIAL = re.compile(
+    "token|key(?!word)|secret|auth(?!or(?!i[sz]))|pass|pwd|(?<!de)sig|(?<!zip)(?<!post)code"
+    "|session|access|private|hash|^[kt]$",
+    re.I,
+)
+_USUAL_NAME = re.compile(
+    r"(?:(?:web)?log|blog|news|post|article|note|entries|journal|podcast|episode|comment|release|update|doc"
+    r"|feed|rss2?|atom|xml|index|all|api|tag|categor(?:y|ies)|archive|static|public|en|de|fr|es|v\d|20\d\d)s?"
+    r"(?:\.(?:xml|rss|atom|rdf|json|php|html))?",
+    re.I,
+)
 
 
 def complete(pasted: str) -> str:
@@ -60,20 +70,46 @@ def reveals(text: str, address: str) -> bool:
 
 
 def secrets_of(address: str) -> set[str]:
-    """The parts of an address that may be what keeps it private, in each spelling that a link could use."""
-    if not host_of(address):
+    """The address, and those of its parts that may be what keeps it private, in each spelling of a link.
+
+    One with a slash is the start of an address, and is a secret only where no longer path follows.
+    """
+    if not (host := host_of(address)):
         return set()
     parts = urlsplit(address)
     found = {piece for piece in re.split(r"[/.;]", parts.path) if _looks_random(piece)}
     for pair in re.split("[&;]", parts.query):
         name, _, value = pair.partition("=")
-        if _looks_random(value or name) or (len(value) >= _SHORTEST_SECRET and _CREDENTIAL.search(name)):
+        is_key = bool(value and _CREDENTIAL.search(name))
+        if _looks_random(value or name) or (is_key and len(value) >= SHORTEST_SECRET):
             found.add(value or name)
+        elif is_key:
+            found.add(pair)
     if _looks_random(parts.username or ""):
         found.add(parts.username or "")
     if parts.query:
-        found.add(f"{parts.path}?{parts.query}")
-    return {spelling for part in found for spelling in (part, unquote(part), quote(unquote(part), safe=""))}
+        found.add(f"{parts.path or '/'}?{parts.query}")
+    elif path := parts.path.rstrip("/"):
+        found.add(host.removeprefix("www.") + path)
+    return {
+        spelling
+        for part in found
+        for spelling in (part, unquote(part), quote(unquote(part), safe=""), part.replace("&", "&amp;"))
+    }
+
+
+def private_folder(address: str, site: str) -> str | None:
+    """The start of the address, up to the first name in its path that may be a key.
+
+    A relative link passes that name on. It is no key if it is a usual word, or if `site`, which the feed
+    states as its home page, has it too.
+    """
+    parts, known = urlsplit(address), urlsplit(site).path.split("/") if not reveals(site, address) else []
+    names = parts.path.split("/")
+    for count, name in enumerate(names, 1):
+        if name and name not in known and not _USUAL_NAME.fullmatch(name):
+            return parts.netloc.rpartition("@")[2] + "/".join(names[:count])
+    return None
 
 
 def split_password(address: str) -> tuple[str, tuple[str, str] | None]:
@@ -98,8 +134,10 @@ def with_password(address: str, username: str, password: str) -> str:
 
 def _looks_random(text: str) -> bool:
     """A name or a slug, which a public feed's links rightly repeat, is words and perhaps a number."""
-    if len(text) >= _SHORTEST_SECRET and re.search("secret|token|passw", text, re.I):
+    if len(text) >= SHORTEST_SECRET and re.search("secret|token|passw", text, re.I):
         return text.lower().rstrip("s") not in ("secret", "token", "password")
+    if re.fullmatch(r"\d{12,}|[0-9a-f]{16,}|[a-zA-Z0-9]{24,}", text):
+        return True
     digits_between_letters = len(re.findall(r"(?<=[a-zA-Z])\d+(?=[a-zA-Z])", text))
     changes_of_case = len(re.findall("[a-z][A-Z]", text))
     return len(text) >= 8 and (digits_between_letters >= 2 or digits_between_letters + changes_of_case >= 4)

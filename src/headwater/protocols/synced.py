@@ -51,6 +51,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     icon_url: str | None = None
     # The seconds for which the publisher asks not to be polled again.
     fresh_for: int = 0
+    # The microseconds by which the publisher's clock is ahead of this machine's, if it says.
+    clock_error: int | None = None
     # Handed back at the next poll, after a trip through JSON.
     state: Mapping[str, Any] = {}
     # The selector to poll from now on.

@@ -13,6 +13,8 @@ MODEL_SUMMARY = "modelSummary"
 SUMMARY_MODEL = "summaryModel"
 FULL_TEXT = "fullText"
 ENTRY_ID = "entryId"
+# The start of the feed's address, if the entry's relative links took it over and it may hold a key.
+PRIVATE_FOLDER = "privateFolder"
 
 
 class Stream(Struct, frozen=True, order=True):

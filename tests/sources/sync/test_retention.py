@@ -1,6 +1,14 @@
+import asyncio
+
+import pytest
+from aiohttp import web
+
 from headwater import clock
 from headwater.config.feed import Definition
+from headwater.errors import NotFound
 from headwater.feeds.search import Wanted
+from headwater.sources.sync.pacing import PER_HOST
+from tests.sources.sync.test_secrets import SECRET, stored_text
 from tests.support.publisher import post, rss, streams
 
 DAY = 86400
@@ -49,3 +57,62 @@ async def test_only_an_address_that_no_feed_ever_used_is_forgotten(app, grant, s
     await app.sync.tidy()
     assert await stored(app, grant) == ["Post 1", "Post 4"]
     assert await reader.titles(site.base + "/seen", site.base + "/clipped") == ["Post 4", "Post 3", "Post 2"]
+
+
+async def test_a_new_date_brings_nothing_back(app, grant, settings, site, reader, advance):
+    with (settings.home / "sources" / "rss.yaml").open("a") as document:
+        document.write("keepDays: 7\n")
+    site.routes["/f"] = rss(post(2, date=clock.from_micros(clock.now()).isoformat()), post(1))
+    assert len((await reader.follow(site.base + "/f")).items) == 1
+    for _ in range(2):
+        advance(8 * DAY)
+        await app.sync.tidy()
+        today = clock.from_micros(clock.now()).isoformat()
+        site.routes["/f"] = rss(post(2, date=today), post(1, date=today))
+        await reader.refresh()
+        assert await stored(app, grant) == []
+
+
+async def test_unfollowing_can_be_undone_for_30_days_and_then_erases(app, grant, site, reader, advance):
+    address = f"{site.base}/feed?token={SECRET}"
+    site.routes["/feed"] = rss(
+        post(2, title=f"Yours at {address}", guid=address), post(1, description="Herring")
+    )
+    kept, _ = (await reader.follow(address)).items
+    await app.catalog.clips.add_item(grant, kept.id)
+    for days in (29, 31):
+        await app.subscriptions.unfollow(grant, [kept.subscription])
+        advance(days * DAY)
+        await app.sync.poll_due()
+        await app.sync.tidy()
+        if days == 29:
+            await app.subscriptions.restore(grant, kept.subscription, fetch=False)
+            assert len(await stored(app, grant)) == 2
+    assert len(site.requests) == 1
+    assert await stored(app, grant) == [f"Yours at {site.base}/hidden"]
+    for word in ("herring", SECRET):
+        assert not (await app.search.find(grant, Wanted(q=word))).items
+    assert SECRET not in stored_text(app)
+    with pytest.raises(NotFound):
+        await app.subscriptions.restore(grant, kept.subscription)
+    assert len((await reader.follow(address)).items) == 2
+
+
+async def test_unfollowing_stops_polls_that_wait_for_their_turn(app, grant, serve):
+    asked, first, may_answer = [], asyncio.Event(), asyncio.Event()
+
+    async def answer(request):
+        asked.append(request.path)
+        first.set()
+        await may_answer.wait()
+        return web.Response(text=rss(post(1)))
+
+    base = await serve(answer)
+    feed = await app.feeds.put(
+        grant, "news", Definition(streams=streams(*(f"{base}/{n}" for n in range(20))))
+    )
+    await first.wait()
+    await app.subscriptions.unfollow(grant, feed.subscription_ids)
+    may_answer.set()
+    await app.sync.poll_due()
+    assert len(asked) <= PER_HOST

@@ -6,14 +6,14 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headwater.config.addresses import reveals, without_secrets
+from headwater.config.addresses import private_folder, reveals, without_secrets
 from headwater.errors import TooLarge
 from headwater.markup import TEASER_LENGTH, plain_text, teaser, web_url
 from headwater.markup.players import player_address, poster
 from headwater.protocols.rss.dates import is_day_first, parse_date
 from headwater.protocols.rss.text import clean, with_line_breaks
 from headwater.protocols.synced import UNDATED, stand_in_fragment
-from headwater.timeline.entry import Enclosure, Entry
+from headwater.timeline.entry import PRIVATE_FOLDER, Enclosure, Entry
 
 MAX_ENTRIES = 20_000
 MAX_TITLE = 1000
@@ -92,8 +92,8 @@ def enclosure(url: str, media_type: str | None, length: object, description: str
 def to_entries(channel: Channel, address: str, asked: str) -> list[Entry]:
     """In the document's order. No entry may give away `address`, or `asked`, which redirected to it."""
     home = without_secrets(address)
-    site = _url(channel.site, home) or ""
-    site = "" if reveals(site, address) or reveals(site, asked) else site.partition("#")[0]
+    folder = private_folder(address, web_url(channel.site) or "")
+    site = (public_link(channel.site, channel, address, asked) or "").partition("#")[0]
     day_first = any(is_day_first(draft.published or draft.updated) for draft in channel.drafts)
     language = _language(channel.language)
     entries = []
@@ -116,6 +116,9 @@ def to_entries(channel: Channel, address: str, asked: str) -> list[Entry]:
         extras: dict[str, Any] = {"sensitive": True} if draft.sensitive else {}
         if draft.body_base and draft.body_base != home:
             extras["base"] = draft.body_base
+        links = (url, extras.get("base"), image, *(one.url for one in enclosures))
+        if folder and _has_relative_link(draft) and any(folder in link for link in links if link):
+            extras[PRIVATE_FOLDER] = folder
         if not url and site:
             # Without the fragment, entries of two feeds of one site would pass for the same story.
             url = site + stand_in_fragment(draft.id or draft.published or title)
@@ -139,6 +142,21 @@ def to_entries(channel: Channel, address: str, asked: str) -> list[Entry]:
             )
         )
     return entries
+
+
+def public_link(link: str, channel: Channel, address: str, asked: str) -> str | None:
+    """A link of the feed itself, such as its site's, unless it would give the address away."""
+    url, folder = _url(link, without_secrets(address)), private_folder(address, web_url(channel.site) or "")
+    if not url or reveals(url, address) or reveals(url, asked):
+        return None
+    return None if folder and folder in url and not web_url(link) else url
+
+
+def _has_relative_link(draft: Draft) -> bool:
+    links = (draft.link or draft.permalink, draft.image, *(one.url for one in draft.enclosures))
+    return bool(draft.body_base) or any(
+        link and not link.startswith(("http:", "https:", "/")) for link in links
+    )
 
 
 def _url(link: str, base: str) -> str | None:

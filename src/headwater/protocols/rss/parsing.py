@@ -4,9 +4,8 @@ from msgspec import Struct
 
 from headwater.config.addresses import reveals, without_secrets
 from headwater.errors import Invalid
-from headwater.markup import web_url
 from headwater.protocols.decoding import decode
-from headwater.protocols.rss.drafts import MAX_TITLE, MAX_URL, to_entries
+from headwater.protocols.rss.drafts import MAX_TITLE, public_link, to_entries
 from headwater.protocols.rss.json_feed import read_json_feed
 from headwater.protocols.rss.xml import read_xml
 from headwater.protocols.rss.xml_feed import read_xml_feed
@@ -42,7 +41,7 @@ def parse_feed(
         return None if not text or reveals(text, address) or reveals(text, asked) else text
 
     def link(url: str) -> str | None:
-        return discreet(web_url(url, without_secrets(address))) if len(url) <= MAX_URL else None
+        return public_link(url, channel, address, asked)
 
     ttl = int(channel.ttl[:9]) * 60 if channel.ttl.isdecimal() else 0
     about = About(

@@ -114,7 +114,8 @@ protocol: rss
         if announced:
             return replace(snapshot, entries=announced[1], moved_to=announced[0])
         moved_to = _moved(selector, reply.moved_to, own)
-        return replace(snapshot, state=state, moved_to=moved_to, fresh_for=max(ttl, reply.fresh_for))
+        fresh_for, error = max(ttl, reply.fresh_for), _clock_error(reply, now)
+        return replace(snapshot, state=state, moved_to=moved_to, fresh_for=fresh_for, clock_error=error)
 
     async def _announced(
         self, selector: str, about: "About", entries: list[Entry], own: Headers
@@ -167,11 +168,12 @@ protocol: rss
             raise Invalid("This entry links to no page.")
         # The feed chooses the link, so it can lead anywhere.
         own = headers if is_same_origin(entry.selector, entry.url) else NO_HEADERS
-        reply = await self._get(
-            entry.url, {"Accept": "text/html, application/xhtml+xml"}, MAX_PAGE_BYTES, own=own
-        )
+        url = addresses.with_login_of(entry.selector, entry.url)
+        reply = await self._get(url, {"Accept": "text/html, application/xhtml+xml"}, MAX_PAGE_BYTES, own=own)
         if reply.status != 200 or reply.is_challenge:
-            raise Unavailable(f"{answered(reply)} Open the page instead.")
+            raise Unavailable(
+                f"{answered(reply)} Open the page instead.", retry_after=refusal(reply).retry_after
+            )
         return await asyncio.to_thread(extract, reply, entry)
 
     async def _get(
@@ -253,7 +255,20 @@ def _moved(address: str, to: str | None, own: Headers) -> str | None:
     """The address to poll from now on. It would get the subscription's own headers too."""
     if not to or addresses.problem(to) or (own and not is_same_origin(address, to)):
         return None
-    return addresses.with_login_of(address, to)
+    # No password is stored with an address, so one that needs its own has to be reached by the redirect.
+    return (
+        None
+        if addresses.split_password(to)[1] not in (None, addresses.split_password(address)[1])
+        else addresses.with_login_of(address, to)
+    )
+
+
+def _clock_error(reply: Reply, now: int) -> int | None:
+    date, age = reply.headers.get("Date", ""), reply.headers.get("Age", "")
+    if not (date and (sent := parse_date(date))):
+        return None
+    # A cache repeats the date of the reply that it keeps.
+    return clock.to_micros(sent) + (int(age[:9]) if age.isdecimal() else 0) * clock.SECOND - now
 
 
 def _validators(reply: Reply, now: int) -> dict[str, str]:

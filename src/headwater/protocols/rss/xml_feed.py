@@ -67,12 +67,12 @@ def read_xml_feed(root: Element, home: str) -> Channel:
     base = base if channel is root else _base(channel, base, home)
     about = _read(channel, names, is_atom, base, home)
     drafts = [_read(item, names, is_atom, base, home) for item in items]
-    site = web_url(about.link, base or home) or ""
+    site = (web_url(about.link, base) or "") if base and base != home else about.link
     # RSS puts its picture's address in a child, `url`; Atom's `icon` and `logo` hold theirs as text.
     said = {names[child.tag]: (child.findtext("{*}url") or child.text or "").strip() for child in channel}
     icon = said.get("icon") or said.get("image") or said.get("logo") or about.image
     language = about.language or root.get(_LANG, "")
-    icon = web_url(icon, base or home) or ""
+    icon = (web_url(icon, base) or "") if base and base != home else icon
     ttl, new_address = said.get("ttl", ""), said.get("itunes:new-feed-url", "")
     return Channel(about.title, site, about.author, language, drafts, icon, ttl, new_address)
 

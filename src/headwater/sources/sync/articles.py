@@ -12,6 +12,7 @@ from headwater.catalog.enrich.sanitise import safe_entry
 from headwater.catalog.hiding import hide_secrets
 from headwater.catalog.service import Catalog
 from headwater.config.feed import RSS
+from headwater.config.subscription import Subscription
 from headwater.errors import Forbidden, Invalid, NotFound, Unavailable
 from headwater.markup import plain_text
 from headwater.sources.service import Sources
@@ -22,6 +23,11 @@ from headwater.timeline.entry import FULL_TEXT, Entry
 
 MAX_TEASER_LENGTH = 1000
 ARTICLE_SECONDS = 8
+
+
+def has_page(entry: Entry) -> bool:
+    """A fragment names a part of a page, so the page's article is not that entry's."""
+    return (entry.origin, entry.kind) == ("synced", "entry") and bool(entry.url) and "#" not in entry.url
 
 
 class Articles:
@@ -44,9 +50,7 @@ class Articles:
         """A synced teaser with its page's article as its body, if that can be had. Nothing is stored."""
         length = len(plain_text(entry.body or ""))
         is_teaser = length <= MAX_TEASER_LENGTH and not (entry.enclosures or entry.extras.get(FULL_TEXT))
-        # A fragment names a part of a page, so the page's article is not this entry's.
-        has_page = (entry.origin, entry.kind) == ("synced", "entry") and entry.url and "#" not in entry.url
-        if is_teaser and has_page and not grant.run_id:
+        if is_teaser and has_page(entry) and not grant.run_id:
             with suppress(Invalid, Unavailable, TimeoutError):
                 async with asyncio.timeout(ARTICLE_SECONDS):
                     article = await self._fetch(grant, entry)
@@ -66,10 +70,13 @@ class Articles:
 
     async def _fetch(self, grant: Grant, entry: Entry) -> str:
         project = (await self._catalog.readers.of(grant)).project
-        subscription = project.subscriptions.get(int(entry.subscription or 0))
+        return await self.fetch(project.id, project.subscriptions.get(int(entry.subscription or 0)), entry)
+
+    async def fetch(self, project_id: int, subscription: Subscription | None, entry: Entry) -> str:
+        """The article on the entry's page, fetched with the subscription's login. It checks no grant."""
         if subscription is None or subscription.kind != "synced":
-            return await (await self._sources.synced_protocol(project.id, RSS)).full_text(entry)
+            return await (await self._sources.synced_protocol(project_id, RSS)).full_text(entry)
         login = await self._logins.get(subscription.id) if subscription.has_login else Login()
         address, extra = signed_in(subscription.selector, subscription.address, login)
-        protocol = await self._sources.synced_protocol(project.id, entry.source)
+        protocol = await self._sources.synced_protocol(project_id, entry.source)
         return await protocol.full_text(replace(entry, selector=address), **extra)

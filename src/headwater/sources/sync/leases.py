@@ -14,6 +14,7 @@ from sqlalchemy import (
     Connection,
     and_,
     bindparam,
+    case,
     func,
     or_,
     select,
@@ -22,21 +23,37 @@ from sqlalchemy import (
 
 from headwater import clock
 from headwater.config.rows import IN_A_FEED
+from headwater.net.client import MAX_RETRY_AFTER
 from headwater.sources.sync.pacing import PER_HOST
 from headwater.store.database import batches, lock, upsert
 from headwater.store.tables.subscriptions import host_holds, polls, subscriptions
 from headwater.timeline.contract import NoteKind
 
 CLAIM_LASTS = 20 * clock.SECOND
+# A page says that entries are on their way once their poll is this late.
+_LATE = 3 * clock.SECOND
+# The clocks of two machines that share a database may differ by this much.
+_SKEW = 5 * clock.MINUTE
+
+_NOW = bindparam("now", type_=BigInteger, callable_=lambda: clock.now())
+_SOON = _NOW + _SKEW
+_LONGEST_WAIT = _SOON + int(MAX_RETRY_AFTER * clock.SECOND)
+_IS_STORED = or_(subscriptions.c.kind == "synced", subscriptions.c.keep)
 
 # A synced stream without a selector is a mirror, which needs no feed.
 POLLED: ColumnElement[bool] = and_(
     ~subscriptions.c.paused,
     or_(IN_A_FEED, (subscriptions.c.selector == "") & (subscriptions.c.kind == "synced")),
-    or_(subscriptions.c.kind == "synced", subscriptions.c.keep),
+    _IS_STORED,
 )
 WITH_HOLDS = polls.join(subscriptions).outerjoin(host_holds, host_holds.c.host == polls.c.host)
-HELD_UNTIL = func.coalesce(host_holds.c.until, 0)
+# A time that no right clock could have written counts as past, so a clock that was ahead stops nothing.
+HELD_UNTIL = case((host_holds.c.until <= _LONGEST_WAIT, host_holds.c.until), else_=0)
+_CLAIMED_UNTIL = case((polls.c.claimed_until <= _SOON, polls.c.claimed_until), else_=0)
+_WAS_AHEAD = or_(polls.c.turn_at > _SOON, and_(polls.c.failures > 0, polls.c.due_at > _LONGEST_WAIT))
+_DUE_AT = case((_WAS_AHEAD, 0), else_=polls.c.due_at)
+
+BEING_FETCHED: tuple[NoteKind, str] = ("DELAYED", "Newer entries are still being fetched.")
 
 
 class Claim(NamedTuple):
@@ -49,6 +66,8 @@ class Claim(NamedTuple):
     site_url: str | None
     icon_url: str | None
     has_login: bool
+    paused: bool
+    unfollowed_at: int | None
     host: str
     interval: int
     turn_at: int
@@ -56,17 +75,19 @@ class Claim(NamedTuple):
     failures: int
     note_kind: NoteKind | None
     state: str
+    misdated_after: int | None
+    clock_error: int | None
 
 
 class PollStatus(NamedTuple):
     subscription_id: int
     host: str
-    due_at: int
     recheck_at: int | None
     synced_at: int | None
     note_kind: NoteKind | None
     note: str | None
     failures: int
+    due_at: int
     claimed_until: int
     held_until: int
     polled: bool
@@ -82,34 +103,36 @@ class PollStatus(NamedTuple):
             return "DELAYED", f"{self.host} asked for a pause. This feed will be fetched when it allows."
         if self.is_new:
             return "DELAYED", "This stream is being fetched for the first time. Reload in a moment."
+        if self.due_at + _LATE < now < self.claimed_until:
+            return BEING_FETCHED
         return None
 
 
-_NOW = bindparam("now", type_=BigInteger)
-STATUS = select(*(polls.c[name] for name in PollStatus._fields[:-2]), HELD_UNTIL, POLLED).select_from(
-    WITH_HOLDS
-)
+STATUS = select(
+    *(polls.c[name] for name in PollStatus._fields[:-4]), _DUE_AT, _CLAIMED_UNTIL, HELD_UNTIL, POLLED
+).select_from(WITH_HOLDS)
 _UNSETTLED = STATUS.where(
     subscriptions.c.project_id == bindparam("project"),
-    or_(polls.c.due_at <= _NOW, polls.c.note.is_not(None), polls.c.recheck_at.is_not(None)),
+    or_(_DUE_AT <= _NOW, polls.c.note.is_not(None), polls.c.recheck_at.is_not(None)),
 )
 _CLAIMABLE = (
     select(
-        *(subscriptions.c[name] for name in Claim._fields[:9]), *(polls.c[name] for name in Claim._fields[9:])
+        *(subscriptions.c[name] for name in Claim._fields[:11]),
+        *(polls.c[name] for name in Claim._fields[11:]),
     )
     .select_from(WITH_HOLDS)
-    .where(HELD_UNTIL <= _NOW, or_(polls.c.claimed_until <= _NOW, polls.c.claimed_by == bindparam("me")))
+    .where(_IS_STORED, HELD_UNTIL <= _NOW, or_(_CLAIMED_UNTIL <= _NOW, polls.c.claimed_by == bindparam("me")))
 )
 
 
 def unsettled(connection: Connection, project_id: int) -> dict[int, PollStatus]:
     """The project's streams that are due or failing, or that a first page looks at again."""
-    rows = connection.execute(_UNSETTLED, {"project": project_id, "now": clock.now()})
+    rows = connection.execute(_UNSETTLED, {"project": project_id})
     return {row[0]: PollStatus._make(row) for row in rows.all()}
 
 
 def next_due(connection: Connection) -> int | None:
-    ready_at = [polls.c.due_at, polls.c.claimed_until, HELD_UNTIL]
+    ready_at = [_DUE_AT, _CLAIMED_UNTIL, HELD_UNTIL]
     latest = func.max(*ready_at) if connection.dialect.name == "sqlite" else func.greatest(*ready_at)
     moment: int | None = connection.scalar(select(func.min(latest)).select_from(WITH_HOLDS).where(POLLED))
     return moment
@@ -122,14 +145,12 @@ def claim(
     lock(connection, "polls")
     now = clock.now()
     if ids is None:
-        queries = [_CLAIMABLE.where(POLLED, polls.c.due_at <= now)]
+        queries = [_CLAIMABLE.where(POLLED, now >= _DUE_AT)]
     else:
         due = (
             _CLAIMABLE
             if forced
-            else _CLAIMABLE.where(
-                ~subscriptions.c.paused, or_(polls.c.due_at <= now, polls.c.recheck_at <= now)
-            )
+            else _CLAIMABLE.where(~subscriptions.c.paused, or_(now >= _DUE_AT, polls.c.recheck_at <= now))
         )
         queries = [due.where(polls.c.subscription_id.in_(batch)) for batch in batches(list(ids))]
     free = [
@@ -137,9 +158,7 @@ def claim(
         for query in queries
         for row in connection.execute(query, {"now": now, "me": me}).all()
     ]
-    live = connection.execute(
-        select(polls.c.host, polls.c.claimed_by).where(polls.c.claimed_until > now)
-    ).all()
+    live = connection.execute(select(polls.c.host, polls.c.claimed_by).where(now < _CLAIMED_UNTIL)).all()
     taken, shared = Counter(host for host, _ in live), {host for host, holder in live if holder != me}
     claimed = []
     for one in sorted(free, key=lambda one: (one.turn_at, one.id)):
@@ -150,6 +169,13 @@ def claim(
         taking = update(polls).where(polls.c.subscription_id.in_(batch))
         connection.execute(taking.values(claimed_by=me, claimed_until=now + CLAIM_LASTS))
     return claimed
+
+
+def is_withdrawn(connection: Connection, claim: Claim) -> bool:
+    """Whether it was unfollowed, paused or no longer kept since it was claimed."""
+    query = select(subscriptions.c.unfollowed_at, subscriptions.c.paused)
+    row = connection.execute(query.where(subscriptions.c.id == claim.id, _IS_STORED)).first()
+    return row is None or bool(row.unfollowed_at and not claim.unfollowed_at) or row.paused > claim.paused
 
 
 def renew(connection: Connection, me: str) -> None:
@@ -168,9 +194,7 @@ def hold(connection: Connection, host: str, until: int) -> None:
     connection.execute(
         upsert(connection, host_holds)
         .values(host=host, until=until)
-        .on_conflict_do_update(
-            index_elements=["host"], set_={"until": until}, where=host_holds.c.until < until
-        )
+        .on_conflict_do_update(index_elements=["host"], set_={"until": until}, where=until > HELD_UNTIL)
     )
 
 

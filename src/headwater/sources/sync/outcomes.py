@@ -9,13 +9,14 @@ from msgspec import Struct
 from sqlalchemy import Connection, bindparam, update
 
 from headwater import clock
+from headwater.catalog import changes, numbers
 from headwater.catalog.rows import NewItem
 from headwater.config.addresses import split_password
 from headwater.config.rows import lock_feeds
 from headwater.config.subscription import safe_title
 from headwater.markup import web_url
 from headwater.protocols.synced import NotAsked, Snapshot
-from headwater.sources.sync import finding, leases, pacing
+from headwater.sources.sync import finding, leases, outages, pacing
 from headwater.sources.sync.storing import store_feed, store_mirror
 from headwater.store.database import lock
 from headwater.store.tables import subscriptions as tables
@@ -25,11 +26,13 @@ _RELEASED = {"claimed_by": None, "claimed_until": 0}
 _SET_POLL = update(tables.polls).where(tables.polls.c.subscription_id == bindparam("stream"))
 _SET_STREAM = update(tables.subscriptions).where(tables.subscriptions.c.id == bindparam("stream"))
 _FREE_RETRY = clock.MINUTE
+# Clocks that differ by less count as agreeing.
+_CLOCK_TOLERANCE = 30 * clock.MINUTE
 
 
 class Outcome(Struct, frozen=True):
     claim: leases.Claim
-    # None if the stream was not asked, because its host is held.
+    # None if the stream was not asked, because its host is held or nobody wants it any more.
     result: Snapshot | SourceError | None
     listed: Sequence[NewItem] = ()
     keep_days: float | None = None
@@ -47,7 +50,9 @@ def record(connection: Connection, outcomes: Sequence[Outcome]) -> None:
     for outcome in outcomes:
         claim, result = outcome.claim, outcome.result
         if isinstance(result, Snapshot):
-            values = _succeeded(connection, outcome, result, now)
+            values = _compare_clocks(connection, claim, result, now) | _succeeded(
+                connection, outcome, result, now
+            )
             if about := _what_changed(claim, result):
                 names.append({"stream": claim.id, **about})
         else:
@@ -57,6 +62,7 @@ def record(connection: Connection, outcomes: Sequence[Outcome]) -> None:
         connection.execute(_SET_POLL, rows)
     if names:
         connection.execute(_SET_STREAM, names)
+    outages.catch_up(connection, [claim for claim, _ in snapshots])
     for claim, snapshot in snapshots:
         if snapshot.found:
             finding.follow(connection, claim, snapshot.found)
@@ -73,6 +79,19 @@ def _what_changed(claim: leases.Claim, snapshot: Snapshot) -> dict[str, str | No
         "icon_url": web_url(snapshot.icon_url) or claim.icon_url,
     }
     return about if any(getattr(claim, name) != value for name, value in about.items()) else None
+
+
+def _compare_clocks(
+    connection: Connection, claim: leases.Claim, snapshot: Snapshot, now: int
+) -> dict[str, Any]:
+    """Nothing says which of two clocks is wrong, so dates are corrected only once they agree again."""
+    if snapshot.clock_error is not None and abs(snapshot.clock_error) > _CLOCK_TOLERANCE:
+        after = numbers.latest(connection) if claim.misdated_after is None else claim.misdated_after
+        return {"misdated_after": after, "clock_error": snapshot.clock_error}
+    if snapshot.clock_error is None or claim.misdated_after is None:
+        return {}
+    changes.redate(connection, claim.id, claim.misdated_after, claim.clock_error or 0, now)
+    return {"misdated_after": None, "clock_error": None}
 
 
 def _succeeded(connection: Connection, outcome: Outcome, snapshot: Snapshot, now: int) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 from headwater import clock
 from headwater.access.logins import Login, Logins
+from headwater.catalog.hiding import without_password
 from headwater.catalog.service import Catalog
 from headwater.config.addresses import is_same_server, with_password
 from headwater.errors import HeadwaterError, Unavailable
@@ -19,6 +20,7 @@ from headwater.sources import metrics
 from headwater.sources.service import Sources
 from headwater.sources.sync import leases
 from headwater.sources.sync.fingerprints import listed_once
+from headwater.sources.sync.keeping import poll_live
 from headwater.sources.sync.leases import Claim
 from headwater.sources.sync.outcomes import Outcome, record
 from headwater.sources.sync.pacing import Host
@@ -57,10 +59,13 @@ class Poller:
             if ids is not None and not (ids := [id for id in ids if id not in self.running]):
                 return []
             self._has_claimed = True
+            revision = await self._db.revision("feeds")
             claims = await self._db.write(leases.claim, self._name, ids, set(self.running), forced)
+            if claims:
+                self._on_change()
             for claim in claims:
                 host = self._hosts.get(claim.host) or self._hosts.setdefault(claim.host, Host())
-                self.running[claim.id] = asyncio.create_task(self._run(claim, host, forced))
+                self.running[claim.id] = asyncio.create_task(self._run(claim, host, forced, revision))
             if claims and not (self._writer and not self._writer.done()):
                 self._writer = asyncio.create_task(self._keep_writing())
         return [claim.id for claim in claims]
@@ -80,13 +85,13 @@ class Poller:
             with suppress(Unavailable):
                 await self._db.write(leases.release, self._name)
 
-    async def _run(self, claim: Claim, host: Host, forced: bool) -> None:
+    async def _run(self, claim: Claim, host: Host, forced: bool, revision: int) -> None:
         try:
             while True:
                 async with AsyncExitStack() as slot:
                     async with host.turn(may_hang=claim.note_kind == "TIMEOUT"):
                         await slot.enter_async_context(self._slots)
-                        outcome = await self._poll(claim, host, forced)
+                        outcome = await self._poll(claim, host, forced, revision)
                     _count(outcome)
                     if outcome.listed:
                         # Each call also makes indexing give way a little longer, to the rest of an import.
@@ -102,22 +107,33 @@ class Poller:
             if not self.running:
                 self._wake.set()
 
-    async def _poll(self, claim: Claim, host: Host, forced: bool) -> Outcome:
+    async def _poll(self, claim: Claim, host: Host, forced: bool, revision: int) -> Outcome:
         if clock.now() < host.held_until:
             return Outcome(claim, None)
         try:
+            # It may have waited long for its host's turn.
+            if revision != await self._db.revision("feeds") and await self._db.read(
+                leases.is_withdrawn, claim
+            ):
+                return Outcome(claim, None)
             source = await self._sources.get(claim.project_id, claim.source)
             login = await self._logins.get(claim.id) if claim.has_login else Login()
         except HeadwaterError as error:
             return Outcome(claim, NotAsked(error.message, getattr(error, "kind", "FAILED")))
-        if not isinstance(source.protocol, SyncedProtocol):
+        if source.kind == "catalog":
             return Outcome(claim, NotAsked(f"The source {claim.source} is no longer synced.", "DISABLED"))
         try:
+            if not isinstance(source.protocol, SyncedProtocol):
+                kept = await poll_live(source, claim.selector, json.loads(claim.state))
+                return Outcome(claim, kept, listed_once(kept.entries or (), live=True), source.keep_days)
             address, extra = signed_in(claim.selector, claim.moved_to or claim.selector, login)
             snapshot = await source.protocol.poll(address, json.loads(claim.state), forced=forced, **extra)
             if snapshot.moved_to:
                 claim = claim._replace(host=source.protocol.host(snapshot.moved_to))
-            return Outcome(claim, snapshot, listed_once(snapshot.entries or ()), source.keep_days)
+            entries = snapshot.entries or []
+            if login.password:
+                entries = [without_password(entry, login.password) for entry in entries]
+            return Outcome(claim, snapshot, listed_once(entries), source.keep_days)
         except SourceError as error:
             if error.retry_after:
                 host.held_until = clock.now() + int(error.retry_after * clock.SECOND)

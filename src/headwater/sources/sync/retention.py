@@ -74,13 +74,12 @@ def erase(connection: Connection, project_id: int, subscription: Subscription) -
 
 def _is_abandoned() -> ColumnElement[bool]:
     now = clock.now()
-    lately_read = exists().where(
-        polls.c.subscription_id == subscriptions.c.id,
-        or_(polls.c.turn_at > now - KEEP_UNUSED, polls.c.claimed_until > now),
-    )
+    polled = exists().where(polls.c.subscription_id == subscriptions.c.id)
+    lately_read = polled.where(polls.c.turn_at > now - KEEP_UNUSED)
     never_used = and_(subscriptions.c.unfollowed_at.is_(None), subscriptions.c.created_at < now - KEEP_UNUSED)
     return and_(
         ~IN_A_FEED,
+        ~polled.where(polls.c.claimed_until > now),
         # A mirror and the subscription of clipped and minted items have no selector, and need no feed.
         or_(subscriptions.c.selector != "", subscriptions.c.kind == "live"),
         or_(subscriptions.c.unfollowed_at < now - UNDO_LASTS, and_(never_used, ~lately_read)),

@@ -13,7 +13,7 @@ from headwater.config.service import Config
 from headwater.errors import Unavailable
 from headwater.net.client import TIMEOUT
 from headwater.sources.service import Sources
-from headwater.sources.sync import leases, retention
+from headwater.sources.sync import leases, outages, retention
 from headwater.sources.sync.health import StreamHealth, read_health
 from headwater.sources.sync.leases import PollStatus
 from headwater.sources.sync.poller import Poller
@@ -91,7 +91,7 @@ class Sync:
             and one.subscription_id not in self._poller.running
         ]:
             self.start(project_id, idle)
-        waiting: Problems = dict.fromkeys(late, ("DELAYED", "Newer entries are still being fetched."))
+        waiting: Problems = dict.fromkeys(late, leases.BEING_FETCHED)
         return waiting | _problems(statuses, ids)
 
     async def overdue(self, project_id: int, ids: Collection[int]) -> int:
@@ -118,9 +118,15 @@ class Sync:
     async def poll_due(self) -> float:
         """Polls what is due, and returns the seconds until it should be called again."""
         self._polling_until = clock.now() + 6 * _TICK_SECONDS * clock.SECOND
+        if probes := await self._db.read(outages.probes):
+            await self._db.write(outages.make_due, probes)
+        # A poll that `start` is about to claim is due too.
+        await asyncio.gather(*map(asyncio.shield, self._starting))
         due = await self._db.read(leases.next_due)
         if due is not None and due <= clock.now():
-            await self._poller.wait(await self._poller.begin(None), _TICK_SECONDS)
+            await self._poller.begin(None)
+        if self._poller.running:
+            await self._poller.wait(list(self._poller.running), _TICK_SECONDS)
             due = await self._db.read(leases.next_due)
         return (
             _TICK_SECONDS if due is None else min(max((due - clock.now()) / clock.SECOND, 1), _TICK_SECONDS)
@@ -143,7 +149,11 @@ class Sync:
             sources = await self._sources.of(project.id)
             for one in project.subscriptions.values():
                 # A mirror holds what its folder holds, however old.
-                if (one.has_address or one.keep) and (source := sources.get(one.source)) and source.keep_days:
+                if (
+                    (one.has_address or one.kind == "live")
+                    and (source := sources.get(one.source))
+                    and source.keep_days
+                ):
                     before = max(clock.now() - int(source.keep_days * clock.DAY), 0)
                     while await self._db.write(retention.expire, one.id, before):
                         pass
@@ -157,7 +167,9 @@ class Sync:
             return False
         if status.is_new or (status.recheck_at is not None and status.recheck_at <= now):
             return True
-        return status.due_at <= now and not (status.polled and now < self._polling_until)
+        # The background poller takes what is due within a tick, unless the machine has just woken up.
+        is_in_hand = now < status.claimed_until or now - status.due_at < 3 * _TICK_SECONDS * clock.SECOND
+        return status.due_at <= now and not (status.polled and now < self._polling_until and is_in_hand)
 
     async def _catch_up(self, project_id: int, ids: list[int], timeout: float) -> list[int]:
         """Returns the streams that are still not done, here or in another process, at the deadline."""

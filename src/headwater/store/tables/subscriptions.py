@@ -63,6 +63,11 @@ polls = Table(
     Column("claimed_until", BigInteger, nullable=False, default=0),
     # The protocol's own, as JSON.
     Column("state", Text, nullable=False, default="{}"),
+    # While our clock and the publisher's disagree: the last arrival before that, and how far ours is behind.
+    Column("misdated_after", BigInteger),
+    Column("clock_error", BigInteger),
+    # With `full_text`: the last item whose article was asked for.
+    Column("articles_after", BigInteger),
 )
 
 # Hosts that asked to be left alone.

@@ -19,6 +19,7 @@ STEPS = [
     "drop_old",
     "verdicts",
     "preferences",
+    "polls",
     "jobs",
     "alerts",
     "access",

@@ -1,0 +1,112 @@
+"""One secret, in each part of an address, against every output."""
+
+import logging
+
+import pytest
+
+from headwater.catalog.export import to_markdown
+from headwater.catalog.rows import unpacked
+from headwater.config.addresses import secrets_of
+from headwater.feeds.search import Wanted
+from headwater.store.tables import metadata
+from tests.support.people import member, member_session
+from tests.support.publisher import Reader, item, post, rss
+from tests.support.server import running
+
+SECRET = "opensesame"
+
+
+def stored_text(app):
+    with app.db.reading() as connection:
+        rows = [row for table in metadata.tables.values() for row in connection.execute(table.select())]
+    return repr([(row, unpacked(row.entry) if getattr(row, "entry", None) else "") for row in rows])
+
+
+def telling_feed(address, *links):
+    address = address.replace("&", "&amp;")
+    body = f"<![CDATA[Boats! Your feed is {address}. <a href='{address}'>Here</a> <img src='a.png'>]]>"
+    sound = "<enclosure url='{}' type='audio/mpeg'/></item>"
+    entries = [
+        item(f"Boats at {address}", link, link, description=body).replace("</item>", sound.format(link))
+        for link in (address, address + "#top", *links)
+    ]
+    return rss(*entries, item("Boats without a link"), title=f"Feed {address}", site=".")
+
+
+@pytest.mark.parametrize(
+    ("address", "links"),
+    [
+        (f"http://HOST/feed?a=1&token={SECRET}", [f"/post?token={SECRET}", "?page=2"]),
+        (f"http://HOST/feeds/{SECRET}/all.xml", ["post/1", "./", "?page=2"]),
+        (f"http://HOST/{SECRET}", ["?page=2", "#note"]),
+        (f"http://ann:{SECRET}@HOST/feed", ["post/1", f"/post?pw={SECRET}"]),
+    ],
+    ids=["query", "folder", "name", "password"],
+)
+async def test_no_output_gives_the_secret_to_a_reader(app, grant, site, reader, caplog, address, links):
+    caplog.set_level(logging.DEBUG, "headwater")
+    address = address.replace("HOST", site.base.removeprefix("http://"))
+    path = "/" + address.split("/", 3)[3].partition("?")[0]
+    site.routes[path] = [telling_feed(address, *links), {"status": 500}]
+    entries = (await reader.follow(address)).items
+    await reader.refresh()
+    bob, session = await member(app, "bob", "reader"), await member_session(app, "bob", "reader")
+    token = await app.access.tokens.create(bob, "reading")
+    ids, subscription = [entry.id for entry in entries], entries[0].subscription
+    await app.catalog.clips.add_item(bob, ids[2])
+
+    outputs = {"health": repr(await app.sync.health(bob))}
+    outputs["export"] = "".join(map(to_markdown, (await app.search.find(bob, Wanted())).items))
+    calls = [("feed_read", {"feed": "news"}), ("feed_list", {}), ("search_items", {"query": "boats"})]
+    for name, arguments in calls + [(tool, {"id": id}) for id in ids for tool in ("get_item", "feed_item")]:
+        result = await app.tools.call(bob, name, arguments)
+        assert not result.is_error, result.text
+        outputs[f"{name} {arguments}"] = result.text
+    by_token = ["/news.atom", "/news.json", "/ode/feed/items?selector=news"]
+    by_token += [f"/api/v1/{call}" for call in ("items?q=boats", "feeds", "subscriptions", "sources")]
+    by_token += [f"/api/v1/item?sourceId=rss&itemId={id}" for id in ids]
+    pages = ["/news", "/-/search?q=boats", "/-/clips", f"/-/streams/{subscription}"]
+    async with running(app) as client:
+        replies = {path: await client.get(path, token=token) for path in by_token}
+        for page in pages + [f"/-/items/{id}" for id in ids]:
+            replies[page] = await client.get(page, session=session)
+        replies["page"] = await client.post("/api/v1/page", {"feed": "news"}, token=token)
+    assert {path: reply.status for path, reply in replies.items() if reply.status != 200} == {}
+    assert replies["page"].json()["notes"] and len(replies["page"].json()["items"]) == len(links) + 3
+    outputs |= {path: reply.text for path, reply in replies.items()} | {"log": caplog.text}
+    assert [name for name, text in outputs.items() if SECRET in text] == []
+    if "@" in address:
+        assert SECRET not in stored_text(app)
+
+
+async def test_a_password_stays_out_of_a_move(app, site, reader):
+    host = site.base.removeprefix("http://")
+    site.routes = {"/old": {"status": 301, "headers": {"Location": "/new"}}, "/new": rss(post(1))}
+    await reader.follow(f"http://ann:{SECRET}@{host}/old")
+    await reader.refresh()
+    assert site.paths() == ["/old", "/new", "/new"] and "Authorization" in site.requests[-1]["headers"]
+    assert SECRET not in stored_text(app)
+
+
+@pytest.mark.parametrize(
+    ("path", "home", "link"),
+    [
+        ("/blog/feed.xml", "/", "first"),
+        ("/~ann/harbour/feed.xml", "/~ann/harbour/", "first"),
+        ("/harbour/feed.xml", "/", "/harbour/first"),
+        ("/harbour", "/", "/harbour/first"),
+        ("/feed", "/", "/feedback"),
+    ],
+)
+async def test_a_public_feeds_links_reach_a_reader(app, site, reader, path, home, link):
+    site.routes[path] = rss(post(1, link=link), site=site.base + home)
+    (entry,) = (await reader.follow(site.base + path)).items
+    (seen,) = (await Reader(app, await member(app, "bob", "reader")).page()).items
+    assert seen.url == entry.url and entry.url.endswith(link)
+
+
+def test_a_search_term_or_an_author_is_no_secret():
+    assert not {"harbours", "johnsmith"} & secrets_of(
+        "https://a.example/f?keywords=harbours&author=johnsmith"
+    )
+    assert "key=hush" in secrets_of("https://a.example/f?key=hush")
