@@ -27,8 +27,8 @@ from headwater.runs.sift.sentence import read_sentence
 from headwater.runs.sift.stories import Story
 
 _LIKELIEST, _AT_RANDOM = 130, 30
-# F1 is best where a story is picked from a chance of about a third, so the line is moved there.
-_LEAN = 0.5
+# F1 is best where a story is picked from a chance of about a third, so both intercepts are raised.
+_LEAN = (0.75, 0.5)
 _ODDS_COLUMNS = [1, 5]
 
 

@@ -19,7 +19,7 @@ from headwater.runs.sift.ranking import probability
 from headwater.runs.sift.scoring import SECOND_OPINION, Evidence
 
 # Each pair is a least number of entries, and a share of the pool.
-_DRY_STRETCH = (40, 0.025)
+_DRY_STRETCH = (40, 0.03)
 _SAMPLE = (20, 0.012)
 _TELLING_MATCHES = (3, 0.12)
 # An entry that comes this close to the line, in log-odds, keeps the judge reading.

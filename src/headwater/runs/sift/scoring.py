@@ -19,8 +19,8 @@ from headwater.runs.sift.skill import SURE
 # With and without the classifier, in the order of `Evidence.features`.
 # `python -m evaluation.fit` prints them.
 WEIGHTS = {
-    True: (-3.04, 0.26, 1.08, 0.49, -1.26, 0.31, 3.65, 2.47),
-    False: (-4.17, 0.0, 1.36, 0.51, -3.88, 0.0, 5.56, 4.25),
+    True: (-2.79, 0.26, 1.08, 0.49, -1.26, 0.31, 3.65, 2.47),
+    False: (-3.92, 0.0, 1.36, 0.51, -3.88, 0.0, 5.56, 4.25),
 }
 # What the classifier typically says of an entry that ranks too low to be read.
 _UNREAD_ODDS = -8.0

@@ -17,7 +17,7 @@ from headwater.runs.sift import records
 from headwater.runs.sift.sift import Sift
 from headwater.store.tables.runs import runs
 
-LOOK_SECONDS = 1.0
+LOOK_SECONDS = 2.0
 # A feed gets a run for each of this many arrivals at once. When they keep coming, it gets one in each
 # interval, since most of a run's cost does not depend on how much is new. Live streams are read that often.
 BURST = 20
