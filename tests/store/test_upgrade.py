@@ -12,11 +12,13 @@ from headwater.app import open_app
 from headwater.catalog.listing import Listing
 from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.search import Wanted
+from headwater.runs.sift import records
 from headwater.store.tables.catalog import items
 from headwater.store.tables.subscriptions import subscriptions
 from tests.store.old_homes import facts_of, lay_out
 from tests.support.ode_source import OdeSource
 from tests.support.publisher import Publisher
+from tests.support.runs import run_to_end
 
 FACTS = facts_of("0001-lived-in")
 
@@ -95,6 +97,20 @@ async def test_each_feed_shows_what_it_showed_also_after_the_next_poll(app, gran
     assert {one.item_id for one in verdicts} == {id for id, _ in expected["default/found"]}
     assert [one.title for one in verdicts if one.wanted] == ["Bakery opens"]
     assert await app.catalog.inbox.count(grant) == 3
+
+
+async def test_what_sift_judged_is_not_new_again_and_its_corrections_still_count(app, grant):
+    feed = await app.feeds.get(grant, "found")
+
+    async def verdicts():
+        listing = await app.verdicts.list(grant, feed, None, 200)
+        return {(one.id, one.title, one.score, one.picked, one.wanted, one.why) for one in listing.verdicts}
+
+    before = await verdicts()
+    assert (await run_to_end(app, grant, "found", app.sift.run)).status == "done"
+    assert before <= await verdicts() and len(before) > 3
+    state = await app.db.read(records.read_state, feed.id)
+    assert any(one.wanted for one in await app.db.read(records.load_pool, feed.id, state, 100))
 
 
 async def test_what_was_seen_is_read_and_a_digest_goes_on_where_it_stopped(app, grant):

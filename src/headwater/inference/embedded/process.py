@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -40,6 +41,8 @@ class ModelProcess:
         self.downloaded: int | None = None
         self._module = module
         self._idle_seconds = idle_seconds
+        # Callers that wait for a download queue here, and leave the shared threads to pages.
+        self._thread = ThreadPoolExecutor(1, module)
         self._lock = threading.Lock()
         self._child: subprocess.Popen[bytes] | None = None
         self._idle: threading.Timer | None = None
@@ -54,11 +57,15 @@ class ModelProcess:
 
     async def start(self) -> None:
         """Downloads and loads the model, unless it is running. Raises `ModelMissing`."""
-        await asyncio.to_thread(self._ask, [])
+        await asyncio.wrap_future(self._thread.submit(self._ask, []))
 
     async def answers(self, inputs: Sequence[Any]) -> list[Any]:
-        batches = (inputs[start : start + _BATCH] for start in range(0, len(inputs), _BATCH))
-        return [answer for batch in batches for answer in await asyncio.to_thread(self._ask, list(batch))]
+        found: list[Any] = []
+        for start in range(0, len(inputs), _BATCH):
+            found += await asyncio.wrap_future(
+                self._thread.submit(self._ask, list(inputs[start : start + _BATCH]))
+            )
+        return found
 
     def close(self) -> None:
         self._closed = True

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select, update
 from headwater import clock
 from headwater.catalog import numbers, picks
 from headwater.catalog.enrich.vectors import unpack_vectors
+from headwater.catalog.hiding import hide_secrets
 from headwater.catalog.reader import Reader
 from headwater.config.feed import Feed
 from headwater.errors import NotFound
@@ -174,9 +175,10 @@ def store_outcomes(connection: Connection, reader: Reader, feed: Feed, outcomes:
 
 
 def store_scores(connection: Connection, scores: Mapping[int, float]) -> None:
-    if scores:
-        changing = update(verdicts).where(verdicts.c.id == bindparam("which"))
-        connection.execute(changing, [{"which": id, "score": score} for id, score in scores.items()])
+    # Under this lock, two answers cannot change the same rows in opposite orders.
+    numbers.lock_catalog(connection)
+    changing = update(verdicts).where(verdicts.c.id == bindparam("which"))
+    connection.execute(changing, [{"which": id, "score": score} for id, score in scores.items()])
 
 
 def place(connection: Connection, reader: Reader, feed: Feed, ids: Sequence[int]) -> tuple[int, int]:
@@ -198,7 +200,7 @@ def place(connection: Connection, reader: Reader, feed: Feed, ids: Sequence[int]
             if entry := entries.get(row.id):
                 try:
                     id = picks.pick(
-                        connection, reader, feed.id, entry, Story(entry).reason(subject), row.score
+                        connection, reader, feed.id, entry, _reason(reader, entry, subject), row.score
                     )
                 except NotFound:
                     continue
@@ -209,3 +211,9 @@ def place(connection: Connection, reader: Reader, feed: Feed, ids: Sequence[int]
                 connection.execute(this.values(picked=False))
                 dropped += 1
     return added, dropped
+
+
+def _reason(reader: Reader, entry: Entry, subject: str) -> str:
+    """Everyone is shown it, so it holds no private address even if this reader may see one."""
+    secrets = set[str]().union(*reader.project.secrets.values())
+    return Story(hide_secrets(entry, secrets) if secrets else entry).reason(subject)

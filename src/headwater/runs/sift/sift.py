@@ -27,7 +27,7 @@ from headwater.runs.sift.sentence import read_sentence
 from headwater.runs.sift.stories import Story
 from headwater.runs.sift.weighing import Weighing
 from headwater.settings import Settings
-from headwater.store.database import Database
+from headwater.store.database import Database, batches
 from headwater.timeline.entry import Entry
 
 # Arrivals are weighed among this many of the latest entries.
@@ -70,7 +70,11 @@ class Sift:
     async def run(self, run: RunContext) -> Result:
         feed, panel = run.feed, self._panel(run)
         sentence = read_sentence(feed.definition.prompt or "")
-        intake = Intake(self._db, self._arrivals, await self._reader(run), feed)
+        reader = await self._reader(run)
+        reader.grant.require("catalog:write")
+        if not feed.definition.has_inputs:
+            reader.grant.require("catalog:read")
+        intake = Intake(self._db, self._arrivals, reader, feed)
         before = await self._db.read(records.read_state, feed.id)
         warming = asyncio.create_task(panel.warm_up()) if before.basis != records.basis_of(feed) else None
         try:
@@ -188,7 +192,9 @@ class Sift:
             one.score = weighing.score(n)
             one.waiting = not final and one.score < threshold + _SAFE_MARGIN
             outcomes.append(Outcome(one, weighing.notes.get(n)))
-        await self._db.write(records.store_outcomes, reader, feed, outcomes, flush=final)
+        # Each write holds the catalog's lock, so none may be long.
+        for some in batches(outcomes):
+            await self._db.write(records.store_outcomes, reader, feed, some, flush=False)
         for one, _ in outcomes:
             if not one.waiting:
                 one.picked = one.score >= threshold if one.wanted is None else one.wanted

@@ -24,7 +24,7 @@ from headwater.runs.sift.cascade import Cascade
 from headwater.runs.sift.ranking import log_odds_of, probability
 from headwater.runs.sift.records import threshold_of
 from headwater.runs.sift.sentence import read_sentence
-from headwater.store.database import Database
+from headwater.store.database import Database, batches
 from headwater.store.tables.feeds import arrival_cursors
 from headwater.store.tables.verdicts import sift_answers, verdicts
 from headwater.timeline.entry import Entry, Origin
@@ -194,14 +194,12 @@ class Verdicts:
             c.judged_at > clock.now() - DROPPED_DAYS * clock.DAY,
         )
 
-        def store(connection: Connection) -> Moved:
-            numbers.lock_catalog(connection)
-            records.store_scores(connection, scores)
-            return Moved(*records.place(connection, reader, feed, connection.scalars(misplaced).all()))
-
-        moved = await self._db.write(store)
+        if scores:
+            await self._db.write(records.store_scores, scores, flush=False)
+        ids = await self._db.read(lambda connection: connection.scalars(misplaced).all())
+        moves = [await self._db.write(records.place, reader, feed, some) for some in batches(ids)]
         self._catalog.index_soon()
-        return moved
+        return Moved(sum(added for added, _ in moves), sum(dropped for _, dropped in moves))
 
     async def _select(self, grant: Grant, feed: Feed, query: Select[Any]) -> VerdictList:
         _require(grant, feed, write=False)

@@ -42,7 +42,12 @@ class Weighing:
 
     def left(self) -> list[int]:
         """The places of the entries that the judge should still read."""
-        unread = np.array([not self._judge.has_read(one.reading) for one in self.pool])
+        unread = np.array(
+            [
+                (one.waiting or one.wanted is None) and not self._judge.has_read(one.reading)
+                for one in self.pool
+            ]
+        )
         unread[list(self._declined)] = False
         return self.cascade.to_read(unread)
 
