@@ -37,7 +37,9 @@ def test_every_message_fits_its_service(title, reason, path, count):
 
 
 def test_foreign_text_stays_text():
-    message = message_of(HOSTILE, reason=HOSTILE, stream_title=HOSTILE, url="https://a.example/x>|<!here> y")
+    message = message_of(
+        HOSTILE, reason=f"{HOSTILE}!", stream_title=HOSTILE, url="https://a.example/x>|<!here> y"
+    )
     link = "https://a.example/x%3E%7C%3C!here%3E%20y"
     discord = body_of("discord", message)
     words, _, last = discord["content"].rpartition("\n")
@@ -51,6 +53,10 @@ def test_foreign_text_stays_text():
     telegram = body_of("telegram", message)
     assert "parse_mode" not in telegram and not re.search(r"@\w| /\w", telegram["text"])
     assert "click" not in body_of("ntfy", message_of("A", url="javascript:alert(1)"))
+
+
+def test_a_reason_that_is_only_the_title_is_not_repeated():
+    assert "Why" not in body_of("telegram", message_of("Etna erupts", reason="Etna erupts"))["text"]
 
 
 @pytest.mark.parametrize("format", ["ntfy", "slack", "discord", "telegram"])

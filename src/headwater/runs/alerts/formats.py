@@ -136,7 +136,9 @@ def _title(headline: Headline) -> str:
 def _words(headline: Headline) -> str:
     by = "written by a model" if headline.origin == "minted" else _line(headline.stream_title or "", 60)
     line = f"{_title(headline)} · {by}" if by else _title(headline)
-    return f"{line}\nWhy: {_line(headline.reason, 240)}" if headline.reason else line
+    if not headline.reason or headline.reason == headline.title:
+        return line
+    return f"{line}\nWhy: {_line(headline.reason, 240)}"
 
 
 def _link(url: str | None) -> str | None:
