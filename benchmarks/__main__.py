@@ -6,13 +6,14 @@ import sys
 import aiohttp
 import uvloop
 
-from benchmarks import browser, live, load, synced
+from benchmarks import apps, browser, live, load, synced
 from benchmarks.harness import Bench, started
 
 BENCHMARKS = {
     "start": load.start,
     "small": synced.small,
     "opml": synced.opml,
+    "apps": apps.apps,
     "requests": live.requests,
     "slow": live.slow,
     "large": synced.large,

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from headwater.config.blocks import Blocks
     from headwater.config.documents import Documents
     from headwater.config.service import Config
+    from headwater.feeds.apps.service import Apps
     from headwater.feeds.arrivals import Arrivals
     from headwater.feeds.catch_up.service import CatchUps
     from headwater.feeds.mutes import Muting
@@ -188,6 +189,12 @@ class App:
         from headwater.feeds.paging.scrolls import Scrolls
 
         return Scrolls(self.db, self.views)
+
+    @cached_property
+    def apps(self) -> Apps:
+        from headwater.feeds.apps.service import Apps
+
+        return Apps(self.db, self.catalog, self.read_state)
 
     @cached_property
     def search(self) -> Search:

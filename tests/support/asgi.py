@@ -17,6 +17,8 @@ async def serving_asgi(application):
     server.lifespan = config.lifespan_class(config)
     with listen("127.0.0.1", 0) as listener:
         await server.startup([listener])
+        # This gives replies their Date header, as the main loop of a real server does.
+        await server.on_tick(0)
         try:
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"
         finally:

@@ -29,6 +29,9 @@ NEEDS = {
     "public": """
         GET /api/v1/openapi.json
         GET /up
+        GET /api/greader.php
+        POST /api/greader.php/accounts/ClientLogin
+        GET /api/greader.php/icons/{name}
         GET /.well-known/oauth-protected-resource/mcp
         GET /.well-known/oauth-authorization-server
         POST /-/oauth/register
@@ -42,11 +45,29 @@ NEEDS = {
         POST,GET,DELETE /mcp
         GET /{slug}.atom
         GET /{slug}.json
+        GET,POST /api/greader.php/reader/api/0/stream/items/contents
+        GET /api/greader.php/reader/api/0/stream/items/ids
+        GET /api/greader.php/reader/api/0/stream/contents
+        GET /api/greader.php/reader/api/0/stream/contents/{stream:path}
+        GET /api/greader.php/reader/api/0/token
+        GET /api/greader.php/reader/api/0/user-info
+        GET /api/greader.php/reader/api/0/tag/list
+        GET /api/greader.php/reader/api/0/subscription/list
+        GET /api/greader.php/reader/api/0/unread-count
+        GET /api/greader.php/reader/api/0/subscription/export
+        POST /api/greader.php/reader/api/0/edit-tag
+        POST /api/greader.php/reader/api/0/mark-all-as-read
+        POST /api/greader.php/reader/api/0/subscription/import
+        POST /api/greader.php/reader/api/0/subscription/quickadd
+        POST /api/greader.php/reader/api/0/subscription/edit
+        POST /api/greader.php/reader/api/0/rename-tag
+        POST /api/greader.php/reader/api/0/disable-tag
     """,
     "signed-in": """
         POST /-/sign-out
         POST /-/sign-out/elsewhere
         GET /-/account
+        GET,POST /-/apps
         GET,POST /-/oauth/authorize
         POST /-/password
         POST /-/projects/switch
@@ -137,6 +158,7 @@ NEEDS = {
         POST /-/subscriptions
         POST /-/subscriptions/{id}
         POST /-/subscriptions/{id}/login
+        POST /-/apps/keep
         POST /-/streams/{id}/unfollow
         POST /-/import
         GET /-/feeds/{slug}/import
@@ -374,6 +396,7 @@ async def test_another_project_s_admin_sees_and_changes_nothing(app, grant, thei
             ):
                 assert CANARY not in reply.text and reply.status != 500, (method, pattern, reply.text)
                 if "{" in pattern and "{kind}" not in pattern:
-                    assert reply.status in (403, 404), (method, pattern, reply.text)
+                    refusals = (401, 404) if "greader" in pattern else (403, 404)
+                    assert reply.status in refusals, (method, pattern, reply.text)
         assert (await client.put("/api/v1/feeds/boats", {}, token=token)).status == 200
         assert rows() == before and len(theirs["source"].log) == asked

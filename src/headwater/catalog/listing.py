@@ -19,6 +19,7 @@ from headwater.timeline.query import AllOf, both
 # A time and an item's id.
 Place = tuple[int, int]
 Column = ColumnElement[Any]
+Query = Select[*tuple[Any, ...]]
 
 # Seeking in each of this many subscriptions costs no more than walking the project's latest items.
 _FEW_SUBSCRIPTIONS = 24
@@ -86,6 +87,16 @@ class Listing:
         query = select(items.c.id).where(items.c.id.in_(ids), self._conditions.holds())
         span = {"lowest_id": min(ids, default=0), "highest_id": max(ids, default=0)}
         return set(self._connection.scalars(query, self._values | span))
+
+    def run(self, query: Query, *, routed: bool = True, **values: object) -> Sequence[Row[*tuple[Any, ...]]]:
+        """A query over `items`, of the selected ones only. Unless `routed`, it names its own few rows.
+
+        Pass the same object each time, so that its statement is built once.
+        """
+        if not (exact := tuple(self._exact_routes())):
+            return []
+        narrowed = _narrowed(query, self._conditions, exact if routed else (), bool(self._floor))
+        return self._connection.execute(narrowed, self._values | values).all()
 
     def twins(self, ids: Sequence[int]) -> list[tuple[int, int]]:
         """Each of these items with each selected item that it hides."""
@@ -204,9 +215,14 @@ def _over_all(
     columns: tuple[Column, ...],
     group_by: tuple[Column, ...] = (),
 ) -> Select[*tuple[Any, ...]]:
-    proposed = (and_(*routes.proposed(route, conditions.viewer, conditions.sqlite, False)) for route in exact)
+    return _narrowed(select(*columns).select_from(items).group_by(*group_by), conditions, exact, has_floor)
+
+
+@lru_cache(_STATEMENTS)
+def _narrowed(query: Query, conditions: Conditions, along: tuple[Route, ...], has_floor: bool) -> Query:
+    proposed = [and_(*routes.proposed(route, conditions.viewer, conditions.sqlite, False)) for route in along]
     holds = conditions.holds(routes.FLOOR if has_floor else None)
-    return select(*columns).select_from(items).where(or_(*proposed), holds).group_by(*group_by)
+    return query.where(or_(*proposed), holds) if proposed else query.where(holds)
 
 
 @lru_cache(_STATEMENTS)

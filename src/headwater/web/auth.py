@@ -52,6 +52,9 @@ async def in_project_of_form(request: Request, app: App, grant: Grant) -> Grant:
 def bearer_of(request: Request) -> str | None:
     """Other schemes are not ours: a proxy in front may ask for Basic."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "googlelogin":
+        # This is how reading apps send a token.
+        return token.strip().removeprefix("auth=")
     return token.strip() if scheme.lower() == "bearer" else None
 
 

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from headwater.app import App
-from headwater.web import api, monitoring, oauth, pages
+from headwater.web import api, greader, monitoring, oauth, pages
 from headwater.web.mcp import http as mcp
 from headwater.web.middleware import Envelope
 from headwater.web.publish import ode, syndication
@@ -19,6 +19,7 @@ from headwater.web.routing import error_response, status_error
 def all_routes(app: App) -> list[BaseRoute]:
     return [
         *api.routes(app),
+        *greader.routes(),
         *mcp.routes(app),
         *oauth.routes(),
         *ode.routes(app),
@@ -38,6 +39,7 @@ def create_app(app: App, lifespan: Lifespan[App] | None = None) -> ASGIApp:
         (feeds if "{" in segment else routers.setdefault(segment, Router())).routes.append(each)
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["path"] = greader.usual_path(scope["path"])
         router = routers.get(_first_segment(scope["path"]), feeds)
         try:
             await router(scope, receive, send)

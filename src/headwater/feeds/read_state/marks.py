@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from msgspec import Struct, field
 from sqlalchemy import BigInteger, Connection, bindparam, delete, select
 
+from headwater.feeds.read_state import spans
 from headwater.store.database import batches, lock, upsert
 from headwater.store.tables.catalog import items
 from headwater.store.tables.reading import live_positions, read_exceptions, read_marks
@@ -46,6 +47,12 @@ class State(Struct, frozen=True, array_like=True):
     def read_through(self, ceiling: int) -> "State":
         return State(max(self.mark, ceiling), frozenset(id for id in self.exceptions if id > ceiling))
 
+    def read_since(self, old: "State") -> tuple[int, int] | None:
+        """Two numbers between which lies all that is read here and was not in `old`."""
+        read = [id for id in self.exceptions ^ old.exceptions if (id <= self.mark) != (id in self.exceptions)]
+        read += (old.mark + 1, self.mark) if self.mark > old.mark else ()
+        return (min(read), max(read)) if read else None
+
 
 def load(connection: Connection, user_id: int, subscription_ids: Iterable[int]) -> dict[int, State]:
     lock(connection, f"read:{user_id}")
@@ -74,6 +81,8 @@ def save(
             {"user_id": user_id, "subscription_id": id, "item_id": item, "read": item > state.mark}
             for item in state.exceptions - same
         ]
+    if read := {id: span for id, wanted in after.items() if (span := wanted.read_since(before[id]))}:
+        spans.note(connection, user_id, read)
     for batch in batches(gone):
         connection.execute(_FORGET, {"user": user_id, "ids": batch})
     if new:

@@ -1,6 +1,7 @@
 """An entry as it is handed to another program: by Ode, Atom or JSON Feed."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from html import escape
 
 from msgspec.structs import replace
 
@@ -20,13 +21,26 @@ def published(entry: Entry, base: str) -> Entry:
     """With an id that is unique across sources, a link in any case, and minted text marked as such."""
     # Encoded, since an id can hold slashes.
     name = urlsafe_b64encode(f"{entry.source}/{entry.id}".encode()).decode().rstrip("=")
-    minted = entry.origin == "minted"
-    return replace(
-        entry,
-        id=name,
-        url=web_url(entry.url) or f"{base}/-/items/{entry.id}",
-        body=f"<p><em>{MINTED_NOTICE}</em></p>{entry.body or ''}" if minted else entry.body,
-    )
+    return replace(labelled(entry, base), id=name, url=web_url(entry.url) or item_page(entry, base))
+
+
+def item_page(entry: Entry, base: str) -> str:
+    return f"{base}/-/items/{entry.id}"
+
+
+def labelled(entry: Entry, base: str) -> Entry:
+    """Minted text says so, and its links to items work from elsewhere."""
+    if entry.origin != "minted":
+        return entry
+    body = (entry.body or "").replace(' href="/-/', f' href="{escape(base)}/-/')
+    return replace(entry, body=f"<p><em>{MINTED_NOTICE}</em></p>{body}")
+
+
+def content_of(entry: Entry) -> str:
+    """Its body or else its summary as HTML, after any content warning."""
+    warning = entry.extras.get("contentWarning") or (entry.extras.get("sensitive") and "sensitive")
+    notice = f"<p><strong>Content warning: {escape(str(warning))}</strong></p>" if warning else ""
+    return notice + (entry.body or (f"<p>{escape(entry.summary)}</p>" if entry.summary else ""))
 
 
 def locate(published_id: str) -> tuple[str, str] | None:

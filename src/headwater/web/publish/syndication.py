@@ -21,7 +21,7 @@ from headwater.errors import Forbidden
 from headwater.feeds.paging.request import PageRequest
 from headwater.timeline.entry import Entry
 from headwater.web.auth import authenticate, base_url
-from headwater.web.publish.published import outward, provenance, published
+from headwater.web.publish.published import content_of, outward, provenance, published
 from headwater.web.routing import route
 
 # Or the feed's page size, if that is larger. A reader that polls seldom needs more than one page.
@@ -101,12 +101,6 @@ async def _admit(request: Request, app: App) -> tuple[Grant, Feed]:
     return grant, feed
 
 
-def _content(entry: Entry) -> str:
-    warning = entry.extras.get("contentWarning") or (entry.extras.get("sensitive") and "sensitive")
-    notice = f"<p><strong>Content warning: {escape(str(warning))}</strong></p>" if warning else ""
-    return notice + (entry.body or (f"<p>{escape(entry.summary)}</p>" if entry.summary else ""))
-
-
 def _element(name: str, text: str | None = None, /, **attributes: object) -> str:
     """Nothing at all, if there is nothing to say."""
     written = "".join(f' {key}="{escape(str(value))}"' for key, value in attributes.items() if value)
@@ -140,7 +134,7 @@ def _atom_entry(entry: Entry) -> str:
         f'<media:thumbnail url="{escape(entry.image_url)}"/>' if entry.image_url else "",
         f"<source>{_element('title', stream)}</source>" if stream else "",
         _element("summary", entry.summary),
-        _element("content", _content(entry) or None, type="html"),
+        _element("content", content_of(entry) or None, type="html"),
         "</entry>\n",
     ]
     return "".join(parts)
@@ -187,7 +181,7 @@ def _json_item(entry: Entry) -> dict[str, Any]:
         "url": entry.url,
         "title": entry.title,
         "date_published": entry.published_at,
-        "content_html": _content(entry),
+        "content_html": content_of(entry),
         **optional,
     }
 

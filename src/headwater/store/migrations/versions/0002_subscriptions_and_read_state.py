@@ -24,6 +24,7 @@ STEPS = [
     "alerts",
     "access",
     "oauth",
+    "apps",
 ]
 
 

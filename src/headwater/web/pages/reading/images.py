@@ -24,7 +24,7 @@ IMAGE_SECONDS = 15.0
 # Not SVG, which can hold script.
 IMAGE_TYPES = {
     f"image/{name}" for name in ("png", "apng", "jpeg", "jpg", "gif", "webp", "avif", "bmp", "x-icon")
-}
+} | {"image/vnd.microsoft.icon"}
 _WITHOUT_ALT = re.compile(r"<img(?![^<>]*\salt=)")
 # These match the sanitiser's own output, in which a quote or "<" inside an attribute is always escaped.
 _LINK = re.compile(r'<a(?: [\w-]+="[^"]*")*>')
@@ -80,21 +80,29 @@ async def image(request: Request, app: App, grant: Grant) -> Response:
     source_id, url, signature = (request.query_params.get(name, "") for name in "suh")
     if not hmac.compare_digest(signature.encode(), Images(app, grant).signature(source_id, url).encode()):
         raise Forbidden("This image's address was not signed by this server for this project.")
-    source = (await app.sources.of(grant.project_id)).get(source_id)
+    picture, media_type = await fetch_image(app, grant.project_id, source_id, url)
+    headers = {
+        "Cache-Control": "private, max-age=604800, immutable",
+        "Content-Security-Policy": "default-src 'none'; sandbox",
+        "Cross-Origin-Resource-Policy": "same-origin",
+    }
+    return Response(picture, media_type=media_type, headers=headers)
+
+
+async def fetch_image(
+    app: App, project_id: int, source_id: str, url: str, max_bytes: int = MAX_IMAGE_BYTES
+) -> tuple[bytes, str]:
+    """The picture and its media type."""
+    source = (await app.sources.of(project_id)).get(source_id)
     reply = await app.http.request(
         "GET",
         url,
         headers={"Accept": "image/avif,image/webp,image/*"},
         private_hosts=source.private_hosts if source else (),
         timeout=IMAGE_SECONDS,
-        max_bytes=MAX_IMAGE_BYTES,
+        max_bytes=max_bytes,
     )
     media_type = reply.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     if reply.status != 200 or media_type not in IMAGE_TYPES:
         raise NotFound("This address holds no image of a kind that is shown here.")
-    headers = {
-        "Cache-Control": "private, max-age=604800, immutable",
-        "Content-Security-Policy": "default-src 'none'; sandbox",
-        "Cross-Origin-Resource-Policy": "same-origin",
-    }
-    return Response(reply.body, media_type=media_type, headers=headers)
+    return reply.body, media_type

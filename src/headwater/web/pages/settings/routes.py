@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute
 
 from headwater.web.pages.routing import FEED, form_route, page_route
-from headwater.web.pages.settings import account, alerts, blocks, credentials, models, people, sources
+from headwater.web.pages.settings import account, alerts, apps, blocks, credentials, models, people, sources
 
 
 def routes() -> list[BaseRoute]:
@@ -27,6 +27,10 @@ def routes() -> list[BaseRoute]:
         form_route("/-/alerts/test", "admin", alerts.test, alerts.alerts),
         form_route("/-/alerts/discard", "admin", alerts.discard, alerts.alerts),
         form_route("/-/alerts/remove", "admin", alerts.remove, alerts.alerts),
+        # Reading apps
+        page_route("/-/apps", "signed-in", apps.apps),
+        form_route("/-/apps", "signed-in", apps.create_password, apps.apps),
+        form_route("/-/apps/keep", "feeds:write", apps.keep, apps.apps),
         # Signing in
         page_route("/-/sign-in", "public", account.sign_in_page),
         form_route("/-/sign-in", "public", account.sign_in, account.sign_in_page),

@@ -1,0 +1,96 @@
+"""From app ids to the articles that they stand for."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import BigInteger, Connection, Row, bindparam, select
+
+from headwater.catalog.listing import Listing
+from headwater.catalog.reader import Reader
+from headwater.catalog.selection import NO_MUTES, Selection
+from headwater.feeds.apps.outline import FIRST_PICK, Outline
+from headwater.feeds.apps.stars import stars_of
+from headwater.store.database import batches
+from headwater.store.tables.catalog import items, picks
+from headwater.timeline.entry import Entry
+
+_IDS = bindparam("ids", type_=BigInteger, expanding=True)
+_PICKS = select(picks.c.id, picks.c.item_id, picks.c.feed_id, picks.c.picked_at, picks.c.reason).where(
+    picks.c.id.in_(_IDS)
+)
+_NAMED = select(items.c.id).where(items.c.id.in_(_IDS))
+_ARRIVALS = _NAMED.add_columns(items.c.arrived_at)
+
+
+class Article(Struct, gc=False):
+    app_id: int
+    entry: Entry
+    # For a pick, when it was picked.
+    arrived_at: int
+    read: bool
+    starred: bool
+    # The subscription or the prompt feed that shows it. With neither, it is among the other clips.
+    subscription_id: int | None = None
+    feed_id: int | None = None
+    reason: str | None = None
+
+
+def item_numbers(connection: Connection, outline: Outline, app_ids: Collection[int]) -> dict[int, int]:
+    """The item behind each app id, without the picks that are gone."""
+    picked = {id: row.item_id for id, row in _picks(connection, outline, app_ids).items()}
+    return {id: id for id in app_ids if id < FIRST_PICK} | picked
+
+
+def load(connection: Connection, reader: Reader, outline: Outline, app_ids: Sequence[int]) -> list[Article]:
+    """In the order of `app_ids`, without those that are in none of the person's lists."""
+    plain, picked = [id for id in app_ids if id < FIRST_PICK], _picks(connection, outline, app_ids)
+    picked_items = [row.item_id for row in picked.values()]
+    entries = reader.load(connection, list({*plain, *picked_items}))
+    arrivals: dict[int, int] = {}
+    for ids in batches(plain):
+        arrivals.update(connection.execute(_ARRIVALS, {"ids": ids}).all())
+    clipped = [id for id, entry in entries.items() if entry.clipped]
+    stars = stars_of(connection, reader, outline, clipped) if clipped else {}
+    hidden = set[int]()
+    if reader.viewer.mutes != NO_MUTES or len(outline.whole) < len(outline.subscriptions):
+        everything = outline.everything
+        hidden = set(plain) - selected(connection, reader, outline.items(everything), plain)
+        held = selected(connection, reader, everything.picks, picked_items)
+        hidden.update(id for id, row in picked.items() if row.item_id not in held)
+
+    articles = []
+    for id in app_ids:
+        pick = picked.get(id)
+        if (entry := entries.get(pick.item_id if pick else id)) is None:
+            continue
+        article = Article(id, entry, pick.picked_at if pick else arrivals.get(id, 0), True, id in stars)
+        if pick:
+            article.feed_id = pick.feed_id
+            article.reason = pick.reason and reader.without_addresses(pick.reason)
+        elif (subscription_id := int(entry.subscription or 0)) in outline.subscriptions:
+            article.subscription_id = subscription_id
+        # What only its star brings here is in no list of the unread, so it has to count as read.
+        if id not in hidden and (pick or article.subscription_id):
+            article.read = bool(entry.read)
+        elif not article.starred:
+            continue
+        articles.append(article)
+    return articles
+
+
+def selected(connection: Connection, reader: Reader, selection: Selection, ids: Sequence[int]) -> set[int]:
+    """Those of these items that the selection holds."""
+    listing = Listing(connection, selection, reader.viewer)
+    return {id for batch in batches(ids) for (id,) in listing.run(_NAMED, routed=False, ids=batch)}
+
+
+def _picks(
+    connection: Connection, outline: Outline, app_ids: Collection[int]
+) -> dict[int, Row[*tuple[Any, ...]]]:
+    return {
+        FIRST_PICK + row.id: row
+        for ids in batches([id - FIRST_PICK for id in app_ids if id > FIRST_PICK])
+        for row in connection.execute(_PICKS, {"ids": ids}).all()
+        if row.feed_id in outline.prompt_feeds
+    }

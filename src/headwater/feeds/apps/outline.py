@@ -1,0 +1,118 @@
+"""Which subscriptions and folders an app is shown, and which articles each of them holds."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from headwater.catalog.reader import Reader
+from headwater.catalog.selection import Part, Selection
+from headwater.config.feed import ALL, Feed
+from headwater.config.project import Project
+from headwater.config.subscription import Subscription
+from headwater.timeline.filter import NO_FILTER
+
+# An item's app id is its number, and a pick's is its number plus this. Apps need ids below 10**15.
+FIRST_PICK = 5 * 10**14
+
+
+class Members(Struct, frozen=True, cache_hash=True):
+    """Some of what an app takes for subscriptions."""
+
+    subscriptions: frozenset[int] = frozenset()
+    prompt_feeds: frozenset[int] = frozenset()
+    # The clips that belong to no other subscription that the app is shown.
+    other_clips: bool = False
+
+    def __or__(self, other: "Members") -> "Members":
+        return Members(self.subscriptions | other.subscriptions, self.prompt_feeds | other.prompt_feeds)
+
+    @property
+    def picks(self) -> Selection:
+        return Selection(parts=(Part(picks=tuple(sorted(self.prompt_feeds))),) if self.prompt_feeds else ())
+
+
+OTHER_CLIPS = Members(other_clips=True)
+
+
+@dataclass
+class Outline:
+    project: Project
+    subscriptions: dict[int, Subscription] = field(default_factory=dict)
+    prompt_feeds: dict[int, Feed] = field(default_factory=dict)
+    # By title. Feeds that share a title are one folder.
+    folders: dict[str, Members] = field(default_factory=dict)
+    # The subscriptions that some feed holds without a filter.
+    whole: set[int] = field(default_factory=set)
+    # What filtered feeds hold of the others.
+    filtered: list[Part] = field(default_factory=list)
+    _selections: dict[Members, Selection] = field(default_factory=dict)
+
+    @cached_property
+    def everything(self) -> Members:
+        return Members(frozenset(self.subscriptions), frozenset(self.prompt_feeds), other_clips=True)
+
+    def items(self, members: Members) -> Selection:
+        """Twins are all kept, since an app shows each subscription on its own."""
+        if members not in self._selections:
+            parts = [
+                Part(subscriptions=tuple(sorted(self.whole & members.subscriptions))),
+                *(_within(part, members.subscriptions) for part in self.filtered),
+            ]
+            self._selections[members] = Selection(parts=tuple(part for part in parts if part.subscriptions))
+        return self._selections[members]
+
+    def feeds_titled(self, title: str) -> list[Feed]:
+        """The feeds that a folder of this name stands for, or would if they held something."""
+        return [
+            feed
+            for feed in self.project.feeds.values()
+            if feed.title == title and not feed.mode and feed.slug != ALL and self._is_folder(feed)
+        ]
+
+    def members_of(self, feed: Feed) -> Members:
+        named = frozenset(id for id in feed.subscription_ids if id in self.subscriptions)
+        return Members(named, frozenset(self.project.read_by(feed)).intersection(self.prompt_feeds))
+
+    def _is_folder(self, feed: Feed) -> bool:
+        """A folder cannot filter, so a filtered feed is one only if an app gets no more of its members."""
+        if feed.definition.filter == NO_FILTER:
+            return True
+        members = self.members_of(feed)
+        return not members.prompt_feeds and self.whole.isdisjoint(members.subscriptions)
+
+
+def outline_of(reader: Reader) -> Outline:
+    """Do not change the result."""
+    return _outline(reader.project, reader.viewer.mutes.picks)
+
+
+@lru_cache(8)
+def _outline(project: Project, muted_picks: tuple[int, ...]) -> Outline:
+    outline = Outline(project)
+    outline.prompt_feeds = {
+        feed.id: feed for feed in project.feeds.values() if feed.mode and feed.id not in muted_picks
+    }
+    # What only prompt feeds read is left out, so that a person can have the picks without their sources.
+    plain = [feed for feed in project.feeds.values() if not feed.mode and not feed.definition.filter.facets]
+    for feed in plain:
+        named = map(project.subscriptions.__getitem__, feed.subscription_ids)
+        stored = {one.id: one for one in named if one.stored and project.is_enabled(one.source)}
+        outline.subscriptions |= stored
+        if (filter := feed.definition.filter) == NO_FILTER:
+            outline.whole.update(stored)
+        else:
+            outline.filtered.append(Part(subscriptions=tuple(stored), criteria=(filter.criteria(),)))
+    only_filtered = outline.subscriptions.keys() - outline.whole
+    outline.filtered = [_within(part, only_filtered) for part in outline.filtered]
+    for title in dict.fromkeys(feed.title for feed in plain):
+        for feed in outline.feeds_titled(title):
+            if (members := outline.members_of(feed)) != Members():
+                outline.folders[title] = outline.folders.get(title, Members()) | members
+    return outline
+
+
+def _within(part: Part, ids: Collection[int]) -> Part:
+    return replace(part, subscriptions=tuple(sorted(id for id in part.subscriptions if id in ids)))
