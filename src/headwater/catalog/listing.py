@@ -13,6 +13,7 @@ from headwater.catalog.conditions import Conditions, are_twins, is_pending, opaq
 from headwater.catalog.numbers import FAR
 from headwater.catalog.routes import Route
 from headwater.catalog.selection import CLIPS, Mutes, Part, Selection, Viewer
+from headwater.store.database import batches
 from headwater.store.tables.catalog import items
 from headwater.timeline.query import AllOf, both
 
@@ -84,9 +85,8 @@ class Listing:
 
     def among(self, ids: Sequence[int]) -> set[int]:
         """Those of these items that are selected."""
-        query = select(items.c.id).where(items.c.id.in_(ids), self._conditions.holds())
         span = {"lowest_id": min(ids, default=0), "highest_id": max(ids, default=0)}
-        return set(self._connection.scalars(query, self._values | span))
+        return {id for batch in batches(ids) for (id,) in self.run(_NAMED, routed=False, ids=batch, **span)}
 
     def run(self, query: Query, *, routed: bool = True, **values: object) -> Sequence[Row[*tuple[Any, ...]]]:
         """A query over `items`, of the selected ones only. Unless `routed`, it names its own few rows.
@@ -96,7 +96,8 @@ class Listing:
         if not (exact := tuple(self._exact_routes())):
             return []
         narrowed = _narrowed(query, self._conditions, exact if routed else (), bool(self._floor))
-        return self._connection.execute(narrowed, self._values | values).all()
+        own = self._with_span(exact[0], self._values, False) if routed and len(exact) == 1 else self._values
+        return self._connection.execute(narrowed, own | values).all()
 
     def twins(self, ids: Sequence[int]) -> list[tuple[int, int]]:
         """Each of these items with each selected item that it hides."""
@@ -196,7 +197,8 @@ class Listing:
 conditions_of = lru_cache(_STATEMENTS)(Conditions)
 _span = lru_cache(_STATEMENTS)(routes.span)
 _COUNT = func.count()
-_PENDING = select(items.c.id).where(items.c.id.in_(bindparam("ids", expanding=True)), is_pending(items))
+_NAMED = select(items.c.id).where(items.c.id.in_(bindparam("ids", expanding=True)))
+_PENDING = _NAMED.where(is_pending(items))
 
 
 @lru_cache(_STATEMENTS)

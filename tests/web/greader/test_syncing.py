@@ -1,12 +1,12 @@
 import random
 
 import pytest
-from sqlalchemy import insert, update
+from sqlalchemy import update
 
 from headwater import clock
 from headwater.config.feed import Definition
+from headwater.feeds.mutes import NewMute
 from headwater.store.tables.catalog import picks
-from headwater.store.tables.reading import mutes
 from headwater.timeline.entry import Enclosure
 from headwater.timeline.filter import Filter
 from tests.support import apps
@@ -53,7 +53,7 @@ async def test_articles_carry_their_reason_warning_and_attachments(app, grant, p
     )
     await store(app, grant, home.papers[1], talk)
     digest = await app.catalog.mint(
-        home.run, title="Monday", markdown=f"[b](/-/items/{home.b})", allowed_urls=[f"/-/items/{home.b}"]
+        home.run, title="Monday", markdown="Calm.", allowed_urls=[], kind="digest"
     )
     await phone.sync()
     items, base = {item.name: item for item in phone.held.values()}, phone.client.base
@@ -67,8 +67,7 @@ async def test_articles_carry_their_reason_warning_and_attachments(app, grant, p
     assert items["Paper 1: talk"].enclosure[0].href == "https://news.example/talk.mp3"
     written = items["buy: Monday"]
     assert written.canonical[0].href == f"{base}/-/items/{digest.id}"
-    assert "Written by a model" in written.summary["content"]
-    assert f'href="{base}/-/items/{home.b}"' in written.summary["content"]
+    assert written.summary["content"].startswith("<p><em>Written by a model.</em></p><p>Calm.")
 
 
 async def test_a_star_stays_where_it_was_put_and_no_clip_is_missing(app, grant, phone, home):
@@ -127,19 +126,21 @@ async def test_every_list_is_the_same_at_every_page_size(app, grant, phone, home
     assert await phone.ids(READ, xt=READ) == []
 
 
-@pytest.mark.parametrize("unit", [clock.SECOND, 1000, 1])
-async def test_marking_all_spares_what_came_later(app, grant, phone, home, advance, unit):
-    seen = clock.now() // unit
+async def test_marking_all_spares_what_came_later(app, grant, phone, home, advance):
+    seen = clock.now()
     advance(5)
     await store(app, grant, home.papers[0], entry("d"))
     await home.pick(home.c)
     await phone.sync()
+    # Apps give the time in microseconds, milliseconds or seconds.
     await phone.change("mark-all-as-read", s=phone.subscriptions["buy"].id, ts=seen)
     assert (await phone.sync())[0] == {A, C, "buy: c", "Paper 0: d"}
-    await phone.change("mark-all-as-read", s=LABEL + "News & views", ts=seen)
+    await phone.change("mark-all-as-read", s=LABEL + "News & views", ts=seen // 1000)
     assert (await phone.sync())[0] == {C, "buy: c", "Paper 0: d"}
     counts = {one["id"]: one["count"] for one in (await phone.send("unread-count")).json()["unreadcounts"]}
     assert (counts[ALL], counts[LABEL + "News & views"], counts[phone.subscriptions["buy"].id]) == (3, 1, 1)
+    await phone.change("mark-all-as-read", s=ALL, ts=seen // clock.SECOND)
+    assert (await phone.sync())[0] == {"Paper 0: d"}
     await phone.change("mark-all-as-read", s=ALL)
     assert (await phone.sync())[0] == set()
 
@@ -159,11 +160,7 @@ async def test_policy_mutes_and_filters_hold(app, grant, client, phone, home):
     before = (await phone.sync(), set(phone.held))[1]
     block(app, blockedAuthors="spammer")
 
-    async def mute(**row):
-        adding = insert(mutes).values(project_id=grant.project_id, user_id=grant.user_id, **row)
-        await app.db.write(lambda connection: connection.execute(adding).rowcount)
-
-    await mute(kind="words", value="golf")
+    await app.mutes.add(grant, NewMute("words", "golf"))
     new = await Phone(client).sign_in()
     assert await new.sync() == ({A, B, C, PICK, "Paper 2: lava"}, {"Paper 1: more golf"})
     asked = await new.send("stream/items/contents", {"i": [*before, *range(int(home.a), int(kept) + 9)]})
@@ -175,7 +172,7 @@ async def test_policy_mutes_and_filters_hold(app, grant, client, phone, home):
         "Paper 2: lava",
         "Paper 1: more golf",
     }
-    await mute(kind="picks", value="", feed_id=home.feed.id)
+    await app.mutes.add(grant, NewMute("picks", "buy"))
     assert (await new.sync())[0] == {A, C, "Paper 2: lava"}
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Connection, Row, bindparam, select
 
 from headwater.catalog.listing import Listing
 from headwater.catalog.reader import Reader
-from headwater.catalog.selection import NO_MUTES, Selection
+from headwater.catalog.selection import NO_MUTES
 from headwater.feeds.apps.outline import FIRST_PICK, Outline
 from headwater.feeds.apps.stars import stars_of
 from headwater.store.database import batches
@@ -19,8 +19,7 @@ _IDS = bindparam("ids", type_=BigInteger, expanding=True)
 _PICKS = select(picks.c.id, picks.c.item_id, picks.c.feed_id, picks.c.picked_at, picks.c.reason).where(
     picks.c.id.in_(_IDS)
 )
-_NAMED = select(items.c.id).where(items.c.id.in_(_IDS))
-_ARRIVALS = _NAMED.add_columns(items.c.arrived_at)
+_ARRIVALS = select(items.c.id, items.c.arrived_at).where(items.c.id.in_(_IDS))
 
 
 class Article(Struct, gc=False):
@@ -55,8 +54,8 @@ def load(connection: Connection, reader: Reader, outline: Outline, app_ids: Sequ
     hidden = set[int]()
     if reader.viewer.mutes != NO_MUTES or len(outline.whole) < len(outline.subscriptions):
         everything = outline.everything
-        hidden = set(plain) - selected(connection, reader, outline.items(everything), plain)
-        held = selected(connection, reader, everything.picks, picked_items)
+        hidden = set(plain) - Listing(connection, outline.items(everything), reader.viewer).among(plain)
+        held = Listing(connection, everything.picks, reader.viewer).among(picked_items)
         hidden.update(id for id, row in picked.items() if row.item_id not in held)
 
     articles = []
@@ -77,12 +76,6 @@ def load(connection: Connection, reader: Reader, outline: Outline, app_ids: Sequ
             continue
         articles.append(article)
     return articles
-
-
-def selected(connection: Connection, reader: Reader, selection: Selection, ids: Sequence[int]) -> set[int]:
-    """Those of these items that the selection holds."""
-    listing = Listing(connection, selection, reader.viewer)
-    return {id for batch in batches(ids) for (id,) in listing.run(_NAMED, routed=False, ids=batch)}
 
 
 def _picks(

@@ -15,7 +15,6 @@ from headwater.catalog.listing import Listing, Query
 from headwater.catalog.numbers import FAR
 from headwater.catalog.reader import Reader
 from headwater.catalog.selection import Selection
-from headwater.feeds.apps.articles import selected
 from headwater.feeds.apps.outline import FIRST_PICK, OTHER_CLIPS, Members, Outline
 from headwater.feeds.apps.stars import stars_of
 from headwater.store.tables.apps import read_spans
@@ -157,7 +156,7 @@ def _starred(
     if asked.read is not None:
         item_ids = [star.item_id for star in stars.values()]
         unread_items, unread_picks = (
-            selected(connection, reader, replace(selection, unread=True), item_ids)
+            Listing(connection, replace(selection, unread=True), reader.viewer).among(item_ids)
             for selection in (outline.items(asked.members), asked.members.picks)
         )
         unread = {

@@ -135,7 +135,7 @@ async def _articles(call: Call, stream: str, listed: Listed) -> Response:
 
 def _item(article: Article, base: str, categories: list[str], origin: Origin) -> Item:
     entry = article.entry
-    link, content = (Link(entry.url or item_page(entry, base)),), content_of(labelled(entry, base))
+    link, content = (Link(entry.url or item_page(entry, base)),), content_of(labelled(entry))
     if article.feed_id and entry.origin != "minted":
         content = _why(article) + content
     return Item(

@@ -41,9 +41,9 @@ async def mark_all_as_read(call: Call) -> Response:
 async def _more_like(call: Call, feed: Feed, item_id: str) -> None:
     """A correction changes the feed for everyone, so a reader's star is only a clip."""
     if feed.mode == "sift" and call.grant.allows("feeds:write"):
-        for verdict in (await call.app.verdicts.of_items(call.grant, feed, [item_id])).values():
-            audit_as(call.request, call.grant)
-            await call.app.verdicts.correct(call.grant, feed, verdict.id, True)
+        audit_as(call.request, call.grant)
+        call.request.scope["fields"] = {"feed": feed.slug, "itemId": item_id}
+        await call.app.verdicts.more_like(call.grant, feed, item_id)
 
 
 def _end_of(stamp: int) -> int:

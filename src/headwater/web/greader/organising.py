@@ -11,7 +11,6 @@ from headwater.config.subscription import Subscription
 from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
 from headwater.feeds.apps.outline import Members, Outline
 from headwater.subscriptions.service import Changes
-from headwater.timeline.entry import Stream
 from headwater.web.greader import names
 from headwater.web.greader.calls import Call, ok
 from headwater.web.problems import json_response
@@ -91,9 +90,8 @@ async def _follow(call: Call, address: str) -> Subscription:
     app, grant, address = call.app, call.grant, address.removeprefix("feed/").strip()
     if not address:
         raise Invalid("Give the address of a feed or a site.")
-    if not call.view.outline.project.find(Stream(RSS, address)):
-        address = (await app.sync.discover(grant, address))[0][0]
-    followed = await app.subscriptions.follow(grant, Stream(RSS, address))
+    found = await app.discovery.find(grant, address, source=RSS)
+    followed = await app.subscriptions.follow(grant, found[0].stream)
     await app.sync.ready(grant.project_id, [followed.id], FIRST_POLL_SECONDS)
     followed = await app.subscriptions.get(grant, followed.id)
     call.request.scope["fields"] = {"title": followed.title}

@@ -21,19 +21,18 @@ def published(entry: Entry, base: str) -> Entry:
     """With an id that is unique across sources, a link in any case, and minted text marked as such."""
     # Encoded, since an id can hold slashes.
     name = urlsafe_b64encode(f"{entry.source}/{entry.id}".encode()).decode().rstrip("=")
-    return replace(labelled(entry, base), id=name, url=web_url(entry.url) or item_page(entry, base))
+    return replace(labelled(entry), id=name, url=web_url(entry.url) or item_page(entry, base))
 
 
 def item_page(entry: Entry, base: str) -> str:
     return f"{base}/-/items/{entry.id}"
 
 
-def labelled(entry: Entry, base: str) -> Entry:
-    """Minted text says so, and its links to items work from elsewhere."""
+def labelled(entry: Entry) -> Entry:
+    """Minted text says so at its top."""
     if entry.origin != "minted":
         return entry
-    body = (entry.body or "").replace(' href="/-/', f' href="{escape(base)}/-/')
-    return replace(entry, body=f"<p><em>{MINTED_NOTICE}</em></p>{body}")
+    return replace(entry, body=f"<p><em>{MINTED_NOTICE}</em></p>{entry.body or ''}")
 
 
 def content_of(entry: Entry) -> str:
