@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from headwater.subscriptions.moving import Opml
     from headwater.subscriptions.overview import Overview
     from headwater.subscriptions.service import Subscriptions
+    from headwater.subscriptions.stars.service import Stars
     from headwater.tools.dispatcher import Dispatcher
 
 
@@ -153,6 +154,12 @@ class App:
         from headwater.subscriptions.overview import Overview
 
         return Overview(self.db, self.config, self.sources, self.sync)
+
+    @cached_property
+    def stars(self) -> Stars:
+        from headwater.subscriptions.stars.service import Stars
+
+        return Stars(self.db, self.catalog, self.sources)
 
     @cached_property
     def opml(self) -> Opml:

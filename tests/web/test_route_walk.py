@@ -141,6 +141,7 @@ NEEDS = {
         GET /-/search
         GET /-/likeliest
         GET /-/clips
+        GET /-/starred.json
         GET /-/story
         GET /-/inbox
     """,
@@ -160,8 +161,7 @@ NEEDS = {
         POST /-/subscriptions/{id}/login
         POST /-/apps/keep
         POST /-/streams/{id}/unfollow
-        POST /-/import
-        GET /-/feeds/{slug}/import
+        GET,POST /-/import
         GET /-/export.opml
         GET,POST /-/new
         GET,POST /-/feeds/{slug}/edit
@@ -176,6 +176,7 @@ NEEDS = {
         POST /api/v1/clip
         DELETE /api/v1/clip/{id}
         POST /-/clip
+        POST /-/clips
     """,
     "catalog:write": """
         DELETE /api/v1/inbox/{id}

@@ -8,7 +8,7 @@ import typer
 from headwater.cli.support import Project, as_operator, asynchronous, group
 
 commands = typer.Typer()
-export = group("Export subscriptions or items.")
+export = group("Export subscriptions, stars or items.")
 commands.add_typer(export, name="export")
 
 
@@ -18,6 +18,14 @@ async def opml(project: Project = "default") -> None:
     """Print the subscriptions as OPML."""
     async with as_operator(project) as (app, grant):
         typer.echo(await app.opml.export(grant), nl=False)
+
+
+@export.command()
+@asynchronous
+async def stars(project: Project = "default") -> None:
+    """Print your clips as starred entries, in Google Reader's JSON."""
+    async with as_operator(project) as (app, grant):
+        typer.echo(await app.stars.export(grant))
 
 
 @export.command()

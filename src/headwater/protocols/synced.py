@@ -111,6 +111,10 @@ class SyncedProtocol(Protocol):
         """
         raise Invalid("This item has no fuller text to fetch.")
 
+    async def read_page(self, link: Entry) -> Entry:
+        """An entry that is only a link, with its page's title and text."""
+        return link
+
     async def file(self, entry_id: str) -> tuple[bytes, str]:
         """The file behind an entry, and its media type."""
         raise NotFound("This item is not a file.")

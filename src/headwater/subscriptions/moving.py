@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -30,6 +30,8 @@ class Imported(Struct, frozen=True, rename="camel"):
     # The slugs that hold them, the feed of everything first.
     feeds: list[str]
     skipped: list[Skipped]
+    # The subscriptions that `added` counts.
+    added_ids: list[str]
 
 
 class Opml:
@@ -37,13 +39,17 @@ class Opml:
         self._config, self._subscriptions, self._logins = config, subscriptions, logins
 
     async def take_in(self, grant: Grant, data: bytes, *, fetch: bool = True) -> Imported:
+        grant.require("feeds:write")
+        return await self.follow(grant, await asyncio.to_thread(parse_opml, data), fetch=fetch)
+
+    async def follow(self, grant: Grant, outlines: Sequence[Outline], *, fetch: bool = True) -> Imported:
         """Follows each address, and makes a feed for each folder. It only adds, so twice is as once."""
         grant.require("feeds:write")
         project, registry = await self._config.of(grant.project_id), self._subscriptions.registry
         folders: defaultdict[str, list[Stream]] = defaultdict(list)
         titles: dict[Stream, str] = {}
         skipped = []
-        for outline in await asyncio.to_thread(parse_opml, data):
+        for outline in outlines:
             stream = Stream(RSS, outline.address)
             if len(stream.selector) > MAX_SELECTOR_LENGTH:
                 problem: str | None = f"The address is longer than {MAX_SELECTOR_LENGTH:,} characters."
@@ -58,7 +64,7 @@ class Opml:
             if outline.title:
                 titles.setdefault(stream, outline.title)
         if not (streams := checked_streams(tuple(dict.fromkeys(folders[""])))):
-            return Imported(0, 0, [], skipped)
+            return Imported(0, 0, [], skipped, [])
         registered = await registry.register(grant, streams, titles=titles)
         ids = {stream: one.id for stream, one in zip(streams, registered, strict=True)}
         slugs: dict[str, str] = {}
@@ -68,7 +74,8 @@ class Opml:
         names = {slug: folder for folder, slug in slugs.items()}
         await self._subscriptions.add_to_feeds(grant, members, names, fetch=fetch)
         named = set(ids.values())
-        return Imported(len(named), len(named - project.holders.keys()), list(members), skipped)
+        added = [str(id) for id in sorted(named - project.holders.keys())]
+        return Imported(len(named), len(added), list(members), skipped, added)
 
     async def export(self, grant: Grant) -> bytes:
         """Each plain feed is a folder. Addresses that only other feeds use stand at the top."""

@@ -14,6 +14,7 @@ from headwater.errors import Invalid
 T = TypeVar("T")
 
 MAX_NESTING = 32
+MAX_FILES = 100
 # Room for a feed's streams in the editor, with all else on that form.
 MAX_FORM_FIELDS = 2 * MAX_STREAMS
 
@@ -34,7 +35,7 @@ async def read_json(request: Request, kind: type[T]) -> T:
 
 
 async def read_form(request: Request) -> FormData:
-    return await request.form(max_files=1, max_fields=MAX_FORM_FIELDS)
+    return await request.form(max_files=MAX_FILES, max_fields=MAX_FORM_FIELDS)
 
 
 def read_query(request: Request, kind: type[T]) -> T:

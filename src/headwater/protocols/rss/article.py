@@ -2,13 +2,16 @@
 
 import re
 import secrets
+from contextlib import suppress
 from itertools import islice
 
 import lxml.html
 from lxml.html import HtmlElement
+from msgspec.structs import replace
 
+from headwater.config.addresses import host_of
 from headwater.errors import Unavailable
-from headwater.markup import plain_text, sanitize, storable
+from headwater.markup import plain_text, sanitize, storable, teaser
 from headwater.markup.pictures import PICTURE
 from headwater.markup.players import player_address
 from headwater.markup.sanitizer import repair
@@ -33,6 +36,7 @@ _NOTICES = {
 }
 # A notice uses one of its phrases at least once in this many characters. An article that has one is longer.
 _NOTICE_DENSITY = 300
+_MAX_TITLE_LENGTH = 500
 _MAX_WRAPPERS = 3
 _WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\d_]{4,}")
 _MEDIA = re.compile(rf'<a [^<>]*class="embed".*?</a>|{element("video|audio")}|{PICTURE.pattern}', re.S)
@@ -47,6 +51,25 @@ def extract(page: Reply, entry: Entry) -> str:
     if fault := _fault(article, entry):
         raise Unavailable(f"That page {fault}, so the entry is kept as it was. Open the page instead.")
     return _lost_media(entry.body or "", article) + article
+
+
+def as_entry(page: Reply, link: Entry) -> Entry:
+    """A page with no article, such as a video's, still has a title and often a description."""
+    import trafilatura
+
+    content_type = page.headers.get("Content-Type", "text/html")
+    if "html" not in content_type.lower():
+        return link
+    about = trafilatura.extract_metadata(storable(decode(page.body, content_type)), page.url, extensive=False)
+    entry = replace(link, title=teaser(about.title or link.title, _MAX_TITLE_LENGTH))
+    with suppress(Unavailable):
+        entry = replace(entry, body=extract(page, entry))
+    return replace(
+        entry,
+        summary=teaser(about.description or plain_text(entry.body or "")) or None,
+        author=about.author and teaser(about.author),
+        stream_title=teaser(about.sitename or host_of(link.url)),
+    )
 
 
 def _article(page: str, url: str) -> str:

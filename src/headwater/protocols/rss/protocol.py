@@ -169,12 +169,20 @@ protocol: rss
         # The feed chooses the link, so it can lead anywhere.
         own = headers if is_same_origin(entry.selector, entry.url) else NO_HEADERS
         url = addresses.with_login_of(entry.selector, entry.url)
+        return await asyncio.to_thread(extract, await self._page(url, own), entry)
+
+    async def read_page(self, link: Entry) -> Entry:
+        from headwater.protocols.rss.article import as_entry
+
+        return await asyncio.to_thread(as_entry, await self._page(link.url, NO_HEADERS), link)
+
+    async def _page(self, url: str, own: Headers) -> Reply:
         reply = await self._get(url, {"Accept": "text/html, application/xhtml+xml"}, MAX_PAGE_BYTES, own=own)
         if reply.status != 200 or reply.is_challenge:
             raise Unavailable(
                 f"{answered(reply)} Open the page instead.", retry_after=refusal(reply).retry_after
             )
-        return await asyncio.to_thread(extract, reply, entry)
+        return reply
 
     async def _get(
         self,

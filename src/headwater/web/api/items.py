@@ -52,8 +52,10 @@ async def get_item(app: App, grant: Grant, id: str) -> Entry:
 
 @call("POST", "clip", "clips")
 async def clip(app: App, grant: Grant, body: Clip) -> Entry:
-    """Keeps an entry, sent as a page gave it. Given only `sourceId` and `itemId`, it is fetched first."""
+    """Keeps an entry as a page gave it. Given only `url`, or `sourceId` and `itemId`, it is fetched."""
     id = body.id or body.item_id
+    if body.url and not (id or body.title or body.summary or body.body):
+        return await app.stars.add_address(grant, body.url)
     if body.url:
         entry = replace(
             Entry(**{name: getattr(body, name) for name in Entry.__struct_fields__}),

@@ -55,11 +55,12 @@ class Typed:
             pass
         raise Invalid(f"{name}: {text[:40]!r} is not a number that can be used here.", field=name)
 
-    async def file(self, name: str) -> bytes:
-        upload = self._fields.get(name)
-        if not (isinstance(upload, UploadFile) and upload.filename):
+    async def files(self, name: str) -> list[tuple[str, bytes]]:
+        """Each with its name."""
+        uploads = [one for one in self._fields.getlist(name) if isinstance(one, UploadFile)]
+        if not (found := [(one.filename, await one.read()) for one in uploads if one.filename]):
             raise Invalid("Choose a file first.", field=name)
-        return await upload.read()
+        return found
 
 
 @dataclass

@@ -45,6 +45,7 @@ _DONE = {
     "channel": "The test went through, and the channel is saved. Now choose it on a feed's Edit page.",
     "tested": "The test went through.",
     "clipped": "Clipped.",
+    "link-clipped": "The link is clipped, but no text could be read from its page.",
     "unread": "Marked unread.",
     "undone": "They are unread again.",
     "refreshed": "Checked again.",

@@ -1,4 +1,4 @@
-"""The first visit, and every later way to follow something: an address, an OPML file, a starter feed."""
+"""The first visit, and every later way to follow something: an address or a starter feed."""
 
 from msgspec import UNSET, Struct
 from starlette.requests import Request
@@ -11,17 +11,12 @@ from headwater.config.feed import ALL, RSS, Definition
 from headwater.config.slugs import free_slug
 from headwater.errors import Invalid, NotFound
 from headwater.feeds.paging.request import PageRequest
-from headwater.feeds.search import Wanted
-from headwater.subscriptions.moving import Skipped
 from headwater.subscriptions.service import Changes
 from headwater.timeline.contract import SETTLED
 from headwater.timeline.entry import Stream
 from headwater.web.pages.forms import Typed
-from headwater.web.pages.reading.cards import cards_of
 from headwater.web.pages.render import page, redirect
 from headwater.web.pages.subscriptions.fields import chosen_folder, folders_of, typed_login
-
-_FIRST_ENTRIES = 10
 
 
 class Starter(Struct, frozen=True):
@@ -88,50 +83,8 @@ async def take_starter(request: Request, app: App, grant: Grant, form: Typed) ->
     return redirect(f"/{feed.slug}")
 
 
-async def import_opml(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    imported = await app.opml.take_in(grant, await form.file("opml"))
-    if not imported.feeds:
-        why = "".join(f" {skipped.title}: {skipped.reason}" for skipped in imported.skipped[:3])
-        raise Invalid(f"This file names no address that can be followed.{why}", field="opml")
-    if imported.skipped:
-        # Nothing stores what was skipped, so only this reply can name it.
-        return await _progress(request, app, grant, imported.feeds[0], imported.skipped)
-    return redirect(f"/-/feeds/{imported.feeds[0]}/import")
-
-
-async def import_progress(request: Request, app: App, grant: Grant) -> Response:
-    return await _progress(request, app, grant, request.path_params["slug"], [])
-
-
-async def export_opml(request: Request, app: App, grant: Grant) -> Response:
-    return Response(
-        await app.opml.export(grant),
-        media_type="text/x-opml",
-        headers={"Content-Disposition": 'attachment; filename="headwater.opml"'},
-    )
-
-
 async def _check_exists(app: App, grant: Grant, stream: Stream) -> None:
     """Refuses a mistyped handle. A source that is only down says nothing against it."""
     for note in (await app.pager.page(grant, PageRequest(streams=(stream,), page_size=1))).notes:
         if note.kind in (*SETTLED, "REFUSED"):
             raise Invalid(note.message, field="address")
-
-
-async def _progress(request: Request, app: App, grant: Grant, slug: str, skipped: list[Skipped]) -> Response:
-    feed = await app.feeds.get(grant, slug)
-    streams = await app.sync.health(grant, feed.subscription_ids, activity=False)
-    # The feed's page would wait for the slowest address.
-    newest = await app.search.find(grant, Wanted(feed=slug), _FIRST_ENTRIES)
-    return await page(
-        request,
-        app,
-        grant,
-        "import.html",
-        feed=feed,
-        total=len(streams),
-        failed=[stream for stream in streams if stream.error and stream.kind != "DELAYED"],
-        fetched=sum(bool(stream.last_success and not stream.error) for stream in streams),
-        skipped=skipped,
-        cards=await cards_of(app, grant, newest.items),
-    )

@@ -2,7 +2,6 @@
 
 from starlette.routing import BaseRoute
 
-from headwater.subscriptions.opml import MAX_OPML_BYTES
 from headwater.web.pages.reading import (
     adding,
     editor,
@@ -57,9 +56,6 @@ def routes() -> list[BaseRoute]:
         page_route("/-/add", "feeds:write", adding.add_page),
         form_route("/-/add", "feeds:write", adding.follow, adding.add_page),
         form_route("/-/starter", "feeds:write", adding.take_starter, adding.add_page),
-        form_route("/-/import", "feeds:write", adding.import_opml, adding.add_page, MAX_OPML_BYTES + 4096),
-        page_route(f"{FEED}/import", "feeds:write", adding.import_progress),
-        page_route("/-/export.opml", "feeds:write", adding.export_opml),
         page_route("/-/new", "feeds:write", editor.editor),
         form_route("/-/new", "feeds:write", editor.step, editor.editor),
         page_route(f"{FEED}/edit", "feeds:write", editor.editor),

@@ -2,8 +2,10 @@
 
 from starlette.routing import BaseRoute
 
+from headwater.subscriptions.uploads import MAX_IMPORT_BYTES
+from headwater.web.pages.reading import adding, library
 from headwater.web.pages.routing import form_route, page_route
-from headwater.web.pages.subscriptions import listing, one
+from headwater.web.pages.subscriptions import listing, moving, one
 
 _ONE = "/-/subscriptions/{id}"
 
@@ -17,4 +19,9 @@ def routes() -> list[BaseRoute]:
         form_route(_ONE, "feeds:write", one.save, one.show),
         form_route(f"{_ONE}/login", "feeds:write", one.save_login, one.show),
         form_route(f"{_ONE}/check", "runs:write", one.check, one.show),
+        form_route("/-/import", "feeds:write", moving.take_in, adding.add_page, MAX_IMPORT_BYTES + 65536),
+        page_route("/-/import", "feeds:write", moving.progress),
+        page_route("/-/export.opml", "feeds:write", moving.export_opml),
+        page_route("/-/starred.json", "catalog:read", moving.export_stars),
+        form_route("/-/clips", "clips", moving.clip_address, library.clips),
     ]

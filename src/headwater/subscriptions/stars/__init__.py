@@ -1,0 +1,1 @@
+"""Bringing starred entries in from another reader, and taking clips out."""
