@@ -122,7 +122,9 @@ async def test_a_star_is_the_item_that_a_subscription_holds(app, grant, serve):
 
 async def test_a_bare_address_gets_its_page_s_title_and_text(app, grant, serve):
     site = await Publisher().start(serve)
-    text = "".join(f"<p>On day {n} the ferry left the harbour at dawn, and the crew counted seals.</p>" for n in range(9))
+    text = "".join(
+        f"<p>On day {n} the ferry left the harbour at dawn, and the crew counted seals.</p>" for n in range(9)
+    )
     page = f"<html><head><title>A week afloat</title></head><body><article>{text}</article></body></html>"
     site.routes["/week"] = {"body": page, "headers": {"Content-Type": "text/html"}}
     item = await app.stars.add_address(grant, f"{site.base}/week")

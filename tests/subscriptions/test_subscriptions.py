@@ -23,7 +23,7 @@ async def test_import_makes_a_feed_for_each_folder_and_one_of_everything(app, gr
         "all": 4,
         "all-2": 1,
         "boats-wooden": 1,
-        "feed": 1,
+        "novosti": 1,
         "mcp-2": 1,
     }
     exported = await app.opml.export(grant)

@@ -141,7 +141,7 @@ NEEDS = {
         GET /-/search
         GET /-/likeliest
         GET /-/clips
-        GET /-/starred.json
+        GET /-/export-clips
         GET /-/story
         GET /-/inbox
     """,

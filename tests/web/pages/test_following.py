@@ -1,3 +1,5 @@
+import json
+import re
 from datetime import UTC, datetime
 
 import aiohttp
@@ -14,10 +16,16 @@ from tests.support.runs import finish, run_to_end
 from tests.support.services.mastodon import FakeMastodon
 
 
-def upload(content):
+def upload(*contents):
     form = aiohttp.FormData()
-    form.add_field("opml", content, filename="feeds.opml")
+    for content in contents:
+        form.add_field("files", content, filename="export")
     return form
+
+
+def opml(site, *names):
+    lines = "".join(f'<outline text="{name[:9]}" xmlUrl="{site.base}/{name}"/>' for name in names)
+    return f"<opml><body>{lines}</body></opml>".encode()
 
 
 async def test_a_pasted_site_leads_to_its_feeds_and_can_be_renamed_and_left(app, grant, operator, site, save):
@@ -36,12 +44,13 @@ async def test_a_pasted_site_leads_to_its_feeds_and_can_be_renamed_and_left(app,
     assert (await operator.open("/all")).titles == ["Post 2"]
 
     site.routes["/b"] = rss(post(2), post(3))
-    await (await operator.open("/-/health")).press("Check now")
-    assert "Last success just now · next try in" in operator.text
-    await operator.open(operator.all("//ul[@id='streams']//a/@href")[0])
-    assert (await operator.press("Rename", title="Quay")).all("//h1/text()") == ["Quay"]
-    assert operator.titles == ["Post 3", "Post 2"]
-    assert "Nothing to watch" in (await operator.press("Unfollow")).text
+    await operator.open((await operator.open("/-/subscriptions")).all("//ul[@id='subscriptions']//@href")[0])
+    assert "Last answered just now. Next check in" in (await operator.press("Check now")).text
+    assert (await operator.press("Save", title="Quay")).all("//h1/text()") == ["Quay"]
+    assert (await operator.open("/port")).titles == ["Post 3", "Post 2"]
+    await (
+        await operator.open("/-/subscriptions/" + str((await app.subscriptions.in_use(grant))[0].id))
+    ).press("Unfollow")
     assert [feed.definition.streams for feed in await app.feeds.list(grant)] == [(), ()]
 
 
@@ -51,7 +60,7 @@ async def test_a_hashtag_and_a_starter(app, grant, settings, serve, operator):
     for _ in range(2):
         await (await operator.open("/-/add")).press("Follow", address="@adda@social.example")
         assert (operator.status, operator.value("address")) == (400, "@adda@social.example")
-    assert await app.feeds.list(grant) == []
+    assert await app.subscriptions.in_use(grant) == []
     await operator.press("Follow", address="#tides")
     assert operator.titles[0].startswith("Post ")
     for _ in range(2):
@@ -69,14 +78,65 @@ async def test_each_starter_names_a_stream_that_its_source_offers(app, grant):
 
 
 async def test_import_names_what_it_cannot_use_and_export_gives_the_rest_back(operator, site):
-    assert (await operator.open("/-/import", upload(b"<html>no</html>"))).status == 400
-    assert "Choose a file" in (await operator.open("/-/import", {"opml": ""})).problem
-    lines = f'<outline text="Quay" xmlUrl="{site.base}/a"/>'
-    lines += f'<outline text="Long" xmlUrl="{site.base}/{"x" * 3000}"/>'
-    await operator.open("/-/import", upload(f"<opml><body>{lines}</body></opml>".encode()))
-    assert "1 line of the file could not be used. Long:" in operator.text
+    assert (await operator.open("/-/import", upload(opml(site, "b"), b"<html>no</html>"))).status == 400
+    assert "Choose a file" in (await operator.open("/-/import", {"files": ""})).problem
+    await operator.open("/-/import", upload(opml(site, "a", "x" * 3000), b'[{"title": "A star"}]'))
+    assert "left out. xxxxxxxxx: The address is longer" in operator.text and "1 star added" in operator.text
     exported = await operator.client.get("/-/export.opml")
-    assert [(each.title, each.address) for each in parse_opml(exported.body)] == [("Quay", f"{site.base}/a")]
+    assert [(each.title, each.address) for each in parse_opml(exported.body)] == [("a", f"{site.base}/a")]
+    assert json.loads((await operator.client.get("/-/export-clips")).body)["items"][0]["title"] == "A star"
+
+
+async def test_each_import_has_its_own_totals_and_ends_when_a_site_asks_for_a_pause(
+    app, grant, operator, site
+):
+    async def imported(*names):
+        await operator.open("/-/import", upload(opml(site, *names)))
+        await app.sync.ready(grant.project_id, [one.id for one in await app.subscriptions.in_use(grant)], 30)
+        return (await operator.open(operator.path)).text
+
+    site.routes |= {"/a": rss(post(1)), "/b": rss(post(2)), "/busy": {"status": 429}}
+    assert "Done Read 2 of 2 addresses." in await imported("a", "b")
+    assert "No address is new. You already followed all 2." in await imported("a", "b")
+    assert "Done Read 0 of 1 address. 1 must wait. You already followed 1 other." in await imported(
+        "a", "busy"
+    )
+    assert re.search("busy: .* answered 429", operator.text) and not operator.all("//main//*[@data-live]")
+
+
+async def test_a_stale_editor_keeps_what_was_followed_meanwhile(app, grant, operator, ode, save):
+    await save("town", "news:square")
+    await save("port", "news:quay", "news:pier", "news:dock")
+    await operator.open("/-/feeds/port/edit")
+    await save("port", "news:quay", "news:pier", "news:ferry", includes=("town",))
+    await operator.press("Save", title="The port", stream=["news:quay", "news:dock"])
+    assert operator.status == 409 and "changed after you opened it" in operator.problem
+    await operator.press("Save")
+    saved = (await app.feeds.get(grant, "port")).definition
+    assert (saved.title, saved.includes) == ("The port", ("town",))
+    assert [stream.selector for stream in saved.streams] == ["quay", "ferry"]
+
+
+async def test_a_sentence_is_dropped_only_when_that_is_confirmed(app, grant, operator, ode, save):
+    await save("port", "news:quay", prompt="Ferries")
+    await (await operator.open("/-/feeds/port/edit")).press("Preview", mode="")
+    assert "“Ferries” would be lost" in (await operator.press("Save")).problem
+    assert (await app.feeds.get(grant, "port")).definition.prompt == "Ferries"
+    await operator.press("Save", dropSentence="1")
+    saved = (await app.feeds.get(grant, "port")).definition
+    assert (saved.prompt, saved.mode) == (None, None)
+
+
+async def test_deleting_a_feed_says_what_depends_on_it(app, grant, operator, ode, save):
+    await save("port", "news:quay")
+    await operator.open("/-/feeds/port/delete")
+    await save("picks", includes=("port",), prompt="Ferries")
+    assert (await operator.press("Delete port")).status == 409
+    assert (
+        "picks, which reads nothing else" in operator.text and "30 days:Harbour News · quay" in operator.text
+    )
+    await operator.press("Delete port")
+    assert [feed.slug for feed in await app.feeds.list(grant)] == ["all", "picks"]
 
 
 async def test_a_failed_save_keeps_the_whole_draft(app, grant, operator, ode):
@@ -106,7 +166,6 @@ async def test_a_failed_save_keeps_the_whole_draft(app, grant, operator, ode):
     assert (await app.feeds.get(grant, "port")).definition == saved
     await (await operator.open("/-/feeds/port/edit")).press("Save", schedule="")
     assert (await app.feeds.get(grant, "port")).definition.schedule is None
-    assert (await (await operator.open("/-/feeds/port/edit")).press("Delete feed")).path == "/-/add"
 
 
 async def test_a_new_digest_is_daily_named_and_reads_what_is_followed(app, grant, operator, ode, save):
@@ -115,14 +174,16 @@ async def test_a_new_digest_is_daily_named_and_reads_what_is_followed(app, grant
     await (await operator.open("/-/new?mode=digest")).press("Save")
     digest = await app.feeds.get(grant, "digest")
     assert (digest.title, digest.definition.schedule) == ("Digest", "0 7 * * *")
-    assert digest.definition.streams == (Stream("news", "quay"), Stream("news", "square"))
+    assert (digest.definition.streams, digest.definition.includes) == ((), ("all",))
 
 
-async def test_a_feed_is_not_offered_its_own_picks(operator, ode, save):
+async def test_a_feed_is_not_offered_the_feeds_that_read_it(operator, ode, save):
     for slug in ("ferries", "bread"):
         await save(slug, "news:quay", prompt=slug)
-    await (await operator.open("/-/feeds/ferries/edit")).press("Catalog")
-    assert operator.all("//ul[@id='choices']//@value[contains(., 'feed:')]") == ["catalog:feed:bread"]
+    await save("near", includes=("ferries",))
+    await save("far", includes=("near",))
+    await (await operator.open("/-/feeds/ferries/edit")).press("Another feed")
+    assert operator.all("//select[@name='includes']/option/@value") == ["", "all", "bread"]
 
 
 async def test_who_can_connect_a_model_is_said_wherever_one_is_missed(app, operator, visitor, ode, save):
@@ -134,9 +195,9 @@ async def test_who_can_connect_a_model_is_said_wherever_one_is_missed(app, opera
 
 
 async def test_an_untitled_address_that_fails_is_named_once(operator, site, save):
-    await save("port", f"rss:{site.base}/gone")
+    feed = await save("port", f"rss:{site.base}/gone")
     host = site.base.removeprefix("http://")
-    for path in ("/port", "/-/feeds/port/import"):
+    for path in ("/port", f"/-/import?new={feed.subscription_ids[0]}"):
         (line,) = (await operator.open(path)).all("//*[contains(@class, 'warn')]//li")
         assert line.text_content().startswith(f"{host} answered 404")
 
@@ -159,7 +220,11 @@ async def test_the_editor_follows_what_a_source_declares(app, grant, operator, o
     assert (await app.feeds.get(grant, "port")).definition.filter.facets == {"place": ("bay",)}
 
     await (await operator.open("/-/new")).press("Another feed")
-    assert (await operator.press("Add", copy="port")).all("//ul[@id='streams']//@value") == ["news:quay"]
+    await (await operator.press("Add", includes="port")).press("Save", title="Town")
+    assert (await app.feeds.get(grant, "town")).definition.includes == ("port",)
+    await app.subscriptions.follow(grant, Stream("news", "pier"))
+    await (await operator.open("/-/feeds/port/edit")).press("What you follow")
+    assert operator.all("//ul[@id='choices']//input/@value") == ["news:pier"]
 
 
 async def test_the_editor_takes_as_many_streams_as_a_feed_can_have(app, grant, operator, ode):

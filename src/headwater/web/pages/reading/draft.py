@@ -1,11 +1,14 @@
 """A feed as it stands in the editor's form, which carries it from one step to the next."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from headwater.config.feed import DEFAULT_PAGE_SIZE, Definition, Mode
+from headwater.config.feed import DEFAULT_PAGE_SIZE, Definition, Feed, Mode
+from headwater.config.project import Project
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
 from headwater.web.pages.forms import Typed
+from headwater.web.pages.id_lists import unpack_ids
 
 MODES: dict[str, Mode] = {"sift": "sift", "digest": "digest", "agent": "agent"}
 
@@ -19,6 +22,31 @@ class Draft(Struct, frozen=True):
     opened: frozenset[str] = frozenset()
     # The saved feed's `updated_at` when the form was opened.
     version: int | None = None
+    # What that feed then held. They tell what was unticked here from what was added elsewhere.
+    had_ids: frozenset[int] = frozenset()
+    had_includes: frozenset[str] = frozenset()
+
+
+def draft_of(feed: Feed) -> Draft:
+    return Draft(
+        feed.slug,
+        feed.definition,
+        version=feed.updated_at,
+        had_ids=frozenset(feed.subscription_ids),
+        had_includes=frozenset(feed.definition.includes),
+    )
+
+
+def caught_up(project: Project, feed: Feed, draft: Draft) -> Draft:
+    """The draft with what the feed has gained since it was opened, and without what the feed has lost."""
+    now, mine = draft_of(feed), draft.definition
+    lost = draft.had_ids - now.had_ids
+    streams = [one for one in mine.streams if project.describe(one).id not in lost]
+    streams += (one for one in feed.definition.streams if project.describe(one).id not in draft.had_ids)
+    includes = [slug for slug in mine.includes if slug not in draft.had_includes - now.had_includes]
+    includes += (slug for slug in feed.definition.includes if slug not in draft.had_includes)
+    merged = replace(mine, streams=tuple(dict.fromkeys(streams)), includes=tuple(dict.fromkeys(includes)))
+    return replace(now, definition=merged, source=draft.source, opened=draft.opened)
 
 
 def read_draft(form: Typed) -> Draft:
@@ -45,7 +73,8 @@ def read_draft(form: Typed) -> Draft:
         # What is no number becomes 0, which saving refuses by name.
         page_size=int(size[:9]) if size.isdecimal() else 0 if size else DEFAULT_PAGE_SIZE,
         mode=mode,
-        prompt=form.text("prompt") if mode else None,
+        # A plain feed has none, but the sentence stays in the form until it is saved.
+        prompt=form.text("prompt"),
         schedule=schedule if mode else None,
         timezone=form.text("timezone") if mode else None,
         webhook=form.text("webhook"),
@@ -56,4 +85,6 @@ def read_draft(form: Typed) -> Draft:
         form.text("pick") or form.text("source"),
         frozenset(form.all("opened")) ^ frozenset(form.all("toggle")),
         form.number("version", int),
+        frozenset(unpack_ids(form.text("hadIds"))),
+        frozenset(form.text("hadIncludes").split()),
     )

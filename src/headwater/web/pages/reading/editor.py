@@ -10,12 +10,14 @@ from headwater.config.feed import ALL, RSS, Definition, Feed
 from headwater.config.slugs import free_slug
 from headwater.errors import Invalid
 from headwater.feeds.paging.request import Page, PageRequest
+from headwater.markup import teaser
 from headwater.timeline.entry import Stream
 from headwater.web.auth import base_url
 from headwater.web.pages.forms import Typed
+from headwater.web.pages.id_lists import pack_ids
 from headwater.web.pages.reading import offers
 from headwater.web.pages.reading.cards import cards_of
-from headwater.web.pages.reading.draft import MODES, Draft, read_draft
+from headwater.web.pages.reading.draft import MODES, Draft, caught_up, draft_of, read_draft
 from headwater.web.pages.render import page, redirect
 
 PREVIEW_SIZE = 10
@@ -28,9 +30,9 @@ async def editor(request: Request, app: App, grant: Grant) -> Response:
     if failure := request.scope.get("failure"):
         draft = read_draft(failure.typed)
         if feed and draft.version != feed.updated_at and failure.field == "version":
-            draft = await _caught_up(app, feed, draft)
+            draft = caught_up(await app.config.of(grant.project_id), feed, draft)
     elif feed:
-        draft = Draft(feed.slug, feed.definition, version=feed.updated_at)
+        draft = draft_of(feed)
     elif mode := MODES.get(request.query_params.get("mode", "")):
         schedule = {"digest": _MORNINGS, "agent": _HOURLY}.get(mode)
         draft = Draft("", Definition(mode=mode, includes=(ALL,), schedule=schedule))
@@ -47,12 +49,12 @@ async def step(request: Request, app: App, grant: Grant, form: Typed) -> Respons
     preview = None
     match form.text("do"):
         case "save":
-            return await _save(app, grant, feed, draft)
+            return await _save(app, grant, feed, _without_sentence(draft, form))
         case "refresh":
             await app.sources.of(grant.project_id, refresh=True)
         case "preview":
             if not draft.definition.has_inputs:
-                raise Invalid("Add a stream first.", field="streams")
+                raise Invalid("Add something to read first.", field="streams")
             wanted = PageRequest(
                 streams=streams,
                 includes=draft.definition.includes,
@@ -78,6 +80,19 @@ async def delete(request: Request, app: App, grant: Grant, form: Typed) -> Respo
 
 async def _edited(request: Request, app: App, grant: Grant) -> Feed | None:
     return await app.feeds.get(grant, request.path_params["slug"]) if request.path_params else None
+
+
+def _without_sentence(draft: Draft, form: Typed) -> Draft:
+    """A plain feed has no sentence, and one that was written is dropped only when that is confirmed."""
+    if draft.definition.mode:
+        return draft
+    if (sentence := (draft.definition.prompt or "").strip()) and not form.has("dropSentence"):
+        raise Invalid(
+            f"A feed that shows everything has no sentence, so “{teaser(sentence, 120)}” would be lost. "
+            "Nothing is saved yet.",
+            field="dropSentence",
+        )
+    return replace(draft, definition=replace(draft.definition, prompt=None))
 
 
 async def _added(app: App, grant: Grant, form: Typed) -> tuple[Stream, ...]:
@@ -125,22 +140,6 @@ async def _follow_added(app: App, grant: Grant, slug: str, before: tuple[int, ..
         await app.subscriptions.add_to_feeds(grant, {ALL: added}, {})
 
 
-async def _caught_up(app: App, feed: Feed, draft: Draft) -> Draft:
-    """The draft with what was followed since it was opened, and without what was unfollowed."""
-    project = await app.config.of(feed.project_id)
-    still = [
-        one
-        for one in draft.definition.streams
-        if (project.describe(one).unfollowed_at or 0) <= (draft.version or 0)
-    ]
-    definition = replace(
-        draft.definition,
-        streams=tuple(dict.fromkeys((*still, *feed.definition.streams))),
-        includes=tuple(dict.fromkeys((*draft.definition.includes, *feed.definition.includes))),
-    )
-    return replace(draft, definition=definition, version=feed.updated_at)
-
-
 async def _form(
     request: Request,
     app: App,
@@ -162,11 +161,13 @@ async def _form(
         "editor.html",
         feed=feed,
         draft=draft,
+        had_ids=pack_ids(draft.had_ids),
         streams=[project.describe(stream) for stream in draft.definition.streams],
         added=[project.describe(stream) for stream in added],
         sources=sorted((s for s in sources.values() if s.enabled), key=lambda s: (s.id != RSS, s.title)),
-        others=[(f.slug, f.title) for f in project.feeds.values() if f.slug != draft.slug],
+        others=offers.feeds_to_include(project, feed, draft),
         included=[project.feeds[slug] for slug in draft.definition.includes if slug in project.feeds],
+        follows_any=bool(project.all.subscription_ids) and draft.slug != ALL,
         offer=await offers.offer_of(app, grant, draft),
         facets=facets,
         unlisted=unlisted,

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.config.feed import picks_of
+from headwater.config.feed import Feed
+from headwater.config.project import Project
 from headwater.errors import HeadwaterError, Invalid
 from headwater.protocols.catalog import CatalogProtocol
 from headwater.protocols.synced import SyncedProtocol
@@ -14,6 +15,8 @@ from headwater.timeline.entry import Stream
 from headwater.timeline.filter import split_terms
 from headwater.web.pages.reading.draft import Draft
 
+# It stands where a source's id does, and no id has a slash.
+_FOLLOWED = "/all"
 _MAX_DEPTH = 12
 _KINDS = {"HASHTAG": "hashtag", "ACCOUNT": "account", "PUBLIC": "public timeline", "CATEGORY": "category"}
 
@@ -48,7 +51,24 @@ class Tree:
     problem: str | None = None
 
 
+def feeds_to_include(project: Project, feed: Feed | None, draft: Draft) -> list[tuple[str, str]]:
+    """Not those that it has, nor those that read it, which would make a cycle."""
+    readers = [feed] if feed else []
+    for one in readers:
+        readers += [other for other in project.including(one) if other not in readers]
+    left_out = {*draft.definition.includes, *(one.slug for one in readers)}
+    return [
+        (other.slug, f"The picks of {other.title}" if other.mode else other.title)
+        for other in project.feeds.values()
+        if other.slug not in left_out
+    ]
+
+
 async def offer_of(app: App, grant: Grant, draft: Draft) -> Offer | None:
+    if draft.source == _FOLLOWED:
+        held = set(draft.definition.streams)
+        followed = sorted(await app.subscriptions.in_use(grant), key=lambda one: one.title.casefold())
+        return Offer("ENUMERABLE", choices=[(s.stream, s.title) for s in followed if s.stream not in held])
     if not (source := (await app.sources.of(grant.project_id)).get(draft.source)):
         return None
     try:
@@ -61,12 +81,8 @@ async def offer_of(app: App, grant: Grant, draft: Draft) -> Offer | None:
         listed = [(Stream(source.id), source.title)]
     if isinstance(source.protocol, CatalogProtocol):
         mode = "ENUMERABLE"
-        prompted = [feed for feed in await app.feeds.list(grant) if feed.mode and feed.slug != draft.slug]
-        listed += [(picks_of(feed.slug), f"Picks of {feed.title}") for feed in prompted]
     kinds = " or ".join(_KINDS[kind] for kind in capabilities.selector_kinds)
-    label = (
-        "Address of a site or a feed" if isinstance(source.protocol, SyncedProtocol) else kinds or "Selector"
-    )
+    label = "Address of a site or a feed" if isinstance(source.protocol, SyncedProtocol) else kinds or "Name"
     choices = [(stream, name) for stream, name in listed if stream not in draft.definition.streams]
     return Offer(mode, label.capitalize(), source.protocol.selector_help, choices)
 
@@ -116,5 +132,5 @@ async def facets_of(app: App, grant: Grant, draft: Draft) -> tuple[list[Tree], l
             for facet in (await sources[id].capabilities()).facets if sources[id].enabled else ():
                 trees.append(Tree(sources[id].title, facet.key, facet.label, await level(id, facet, None, 0)))
         except HeadwaterError as error:
-            trees.append(Tree(sources[id].title, "", "Facets", problem=error.message))
+            trees.append(Tree(sources[id].title, "", "Topics", problem=error.message))
     return trees, sorted(chosen - shown)

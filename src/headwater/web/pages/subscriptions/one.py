@@ -47,7 +47,7 @@ async def save(request: Request, app: App, grant: Grant, form: Typed) -> Respons
     on, was_on = set(form.all("on")), set(form.text("wasOn").split())
     changes: dict[str, Any] = {name: name in on for name in _SWITCHES if name in on ^ was_on}
     if form.has("ownTitle"):
-        changes["title"] = None
+        changes["title"] = ""
     elif form.text("title") != form.text("wasTitle"):
         changes["title"] = form.text("title")
     feeds = _feeds(await app.config.of(grant.project_id), subscription, form)

@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute
 
 from headwater.subscriptions.uploads import MAX_IMPORT_BYTES
-from headwater.web.pages.reading import adding, library
+from headwater.web.pages.reading import adding, timeline
 from headwater.web.pages.routing import form_route, page_route
 from headwater.web.pages.subscriptions import listing, moving, one
 
@@ -22,6 +22,6 @@ def routes() -> list[BaseRoute]:
         form_route("/-/import", "feeds:write", moving.take_in, adding.add_page, MAX_IMPORT_BYTES + 65536),
         page_route("/-/import", "feeds:write", moving.progress),
         page_route("/-/export.opml", "feeds:write", moving.export_opml),
-        page_route("/-/starred.json", "catalog:read", moving.export_stars),
-        form_route("/-/clips", "clips", moving.clip_address, library.clips),
+        page_route("/-/export-clips", "catalog:read", moving.export_stars),
+        form_route("/-/clips", "clips", moving.clip_address, timeline.clips),
     ]
