@@ -35,6 +35,9 @@ async def test_follow_read_and_export(headwater, serve):
     assert "Ferry" in await headwater("read all")
     assert json.loads(await headwater("read all --since -1d --json"))["items"] == []
     assert address in await headwater("export opml")
+    assert (await headwater(f"feed follow {address}")).startswith("You already follow this")
+    assert await headwater("import -", '[{"title": "A star"}]') == "1 star, 1 of them new.\n"
+    assert await headwater("import -", await headwater("export stars")) == "1 star, 0 of them new.\n"
 
 
 async def test_read_keeps_foreign_text_from_steering_the_terminal(headwater, serve, settings):

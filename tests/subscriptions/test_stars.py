@@ -86,7 +86,7 @@ def test_a_zip_counts_by_what_it_unpacks_to():
         read_upload([("a.zip", zipped({"a.json": b" " * (MAX_IMPORT_BYTES + 1)}))])
 
 
-async def test_twice_is_as_once_and_an_export_comes_back_whole(app, grant):
+async def test_twice_is_as_once_and_an_export_comes_back_whole(app, grant, advance):
     given = read_upload(FILES.items()).stars
     assert await app.stars.take_in(grant, given + given) == Clipped(added=6, known=6)
     exported = await app.stars.export(grant)
@@ -101,7 +101,10 @@ async def test_twice_is_as_once_and_an_export_comes_back_whole(app, grant):
     assert sorted(map(facts, again)) == sorted(map(facts, given))
     assert await titles(app, grant, q="noon", clipped=True) == ["Tide tables"]
     episode = {"title": "Episode 3", "url": "https://radio.example.org/show", "published": 1709900000}
-    assert await app.stars.take_in(grant, stars(episode)) == Clipped(added=1)
+    undated = {"title": "A thought", "content": "No link, and no date."}
+    assert await app.stars.take_in(grant, stars(episode, undated)) == Clipped(added=2)
+    advance(60)
+    assert await app.stars.take_in(grant, stars(episode, undated)) == Clipped(known=2)
 
 
 async def test_a_star_is_the_item_that_a_subscription_holds(app, grant, serve):

@@ -45,7 +45,10 @@ def match(connection: Connection, reader: Reader, star: Star, shares_link: bool)
     stored.sort(key=lambda one: (not one.is_clipped, not own or one.subscription_id != own.id))
     published = clock.to_micros(entry.published_at) // clock.SECOND
     if not entry.url:
-        return next((one for one in stored if one.published_at // clock.SECOND == published), None)
+        # One without a date gets a new one at each import, so its text counts too.
+        texts = reader.load(connection, [one.id for one in stored])
+        alike = {id for id, item in texts.items() if item.summary == entry.summary}
+        return next((s for s in stored if s.id in alike or s.published_at // clock.SECOND == published), None)
     parts = urlsplit(entry.url)
     is_repeated = shares_link or max(Counter(one.subscription_id for one in stored).values(), default=0) > 1
     link_tells = not is_repeated and (parts.path.strip("/") or parts.query or parts.fragment)

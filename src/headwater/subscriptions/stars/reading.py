@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import Struct
 
 from headwater import clock
+from headwater.config.addresses import host_of
 from headwater.config.feed import RSS
 from headwater.errors import Invalid
 from headwater.markup import counted, plain_text, storable, teaser, web_url
@@ -102,7 +103,7 @@ def _star(record: Record) -> Star:
         body=body or None,
         summary=teaser(plain_text(body[:20_000])) or None,
         author=_name(record, "author", "story_authors") or None,
-        stream_title=_name(record, "origin.title", "feed.title") or None,
+        stream_title=_name(record, "origin.title", "feed.title") or host_of(_link(record)) or "Imported",
         tags=tuple(dict.fromkeys(tag[:_MAX_NAME_LENGTH] for tag in tags[:_MAX_TAGS])),
         enclosures=_enclosures(record),
     )

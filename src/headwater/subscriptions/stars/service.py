@@ -72,7 +72,8 @@ class Stars:
             raise Invalid("url: a clip needs an http or https address.", field="url")
         reader = await self._catalog.readers.of(grant)
         title = addresses.without_secrets(url).partition("//")[2].rstrip("/")
-        entry = Entry(id=url, url=url, source=RSS, title=title, published_at=clock.from_micros(clock.now()))
+        now, host = clock.from_micros(clock.now()), addresses.host_of(url)
+        entry = Entry(id=url, url=url, source=RSS, title=title, stream_title=host, published_at=now)
         stored = await self._db.read(carriers, reader, entry)
         if stored and len({one.subscription_id for one in stored}) == len(stored):
             return await self._catalog.clips.add_item(grant, str(stored[0].id))
