@@ -327,7 +327,9 @@ class App:
             "preview": self.sift.preview,
             "agent": self.sift.in_place_of(agent.run),
             "ask": agent.ask,
-            "digest": Digest(self.outbox, self.arrivals, self.catalog, self.models).run,
+            "digest": Digest(
+                self.settings, self.db, self.outbox, self.arrivals, self.catalog, self.models
+            ).run,
         }
         chores = [self.catalog.tidy, self.sync.tidy, self.verdicts.tidy, self.access.tidy]
         worker, schedules = RunWorker(self.runs, modes), Schedules(self.runs)

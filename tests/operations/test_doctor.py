@@ -31,6 +31,7 @@ async def test_each_problem_is_named_with_its_cure(app, grant, serve, settings):
     owner = await app.access.grants.for_token(await app.access.tokens.create(grant, "laptop"))
     streams = (Stream("rss", await serve(gone) + "/hunter2"),)
     await app.feeds.put(owner, "morning", Definition(mode="digest", streams=streams, webhook="chat"))
+    await app.feeds.put(grant, "watch", Definition(mode="agent", prompt="Ferries"))
     await app.pager.page(grant, PageRequest(streams=streams), patient=True)
     await app.access.tokens.revoke(grant, owner.token_id)
     found = "\n".join(await problems(settings))

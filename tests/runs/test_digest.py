@@ -13,10 +13,11 @@ from headwater import clock
 from headwater.config.feed import Definition
 from headwater.feeds.paging.request import PageRequest
 from headwater.runs.alerts import outbox
-from headwater.runs.digest import Digest, text
+from headwater.runs.digest import Digest
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
 from tests.support.hosted import GEMINI_FILTERED
+from tests.support.items import block, entry, follow_streams, store
 from tests.support.model import hangs, refuses, says, scripted_model
 from tests.support.ode_source import OdeSource
 from tests.support.runs import finish, run_to_end, until
@@ -40,7 +41,7 @@ async def model(serve, settings):
 
 @pytest.fixture
 def mode(app):
-    return Digest(app.outbox, app.arrivals, app.catalog, app.models).run
+    return Digest(app.settings, app.db, app.outbox, app.arrivals, app.catalog, app.models).run
 
 
 @pytest.fixture
@@ -65,52 +66,73 @@ def digest(app, grant, mode):
 
 
 def links(item):
-    return html.fromstring(item.body).xpath("//a/@href")
+    return html.fromstring(item.body).xpath("//li/a/@href")
 
 
 def linked(item):
     return sorted(link.rpartition("/")[2] for link in links(item))
 
 
-async def test_a_long_window_is_summarised_whole_in_parts_that_fit(
-    app, grant, serve, settings, source, save, digest
-):
-    model = await scripted_model(serve, settings, "Things happened.", context=700)
-    source.fill("a", 130, newest=ago(minutes=1), summary="Words about the harbour and its boats.")
-    source.add("a", "old", ago(days=8))
-    await save("a", timezone="Europe/Oslo")
+async def busy_morning(app, grant):
+    """Twelve wires and a blog, and a digest of them all."""
+    *wires, blog = await follow_streams(app, grant, 13)
+    for wire in wires:
+        await store(
+            app,
+            grant,
+            wire,
+            *(entry(f"Wire {wire} has a headline of some ten words, {n}", n) for n in range(20)),
+        )
+    await store(
+        app, grant, wires[0], entry("Ferry stops", 30), entry("Tolls rise again", 30, author="Mallory")
+    )
+    await store(app, grant, wires[1], entry("Ferry stops", 30), entry("Tolls rise again", 30))
+    await store(app, grant, blog, entry("On slowness", url="https://blog.example/slow"))
+    await app.feeds.put(grant, "morning", Definition(includes=("all",), mode="digest"))
+
+
+async def test_without_a_model_it_is_the_catch_up_in_two_minutes(app, grant, digest):
+    await busy_morning(app, grant)
     run, item = await digest()
-    assert (run.status, run.coverage) == ("done", "summarised 130 of 130 entries")
-    assert linked(item) == sorted(f"a-{n}" for n in range(130))
-    asked = re.findall(r"Entry (a-\d+)", json.dumps(model.requests))
-    assert sorted(asked) == linked(item)
-    assert max(len(json.dumps(r["messages"])) // 3 + r["max_tokens"] for r in model.requests) <= 700
-    assert (item.origin, item.kind, item.run) == ("minted", "digest", run.id)
+    page = html.fromstring(item.body)
+    assert (run.status, run.coverage) == ("done", "listed 20 of 243 entries")
+    assert page.xpath("//h2/text()")[:2] == ["Top stories", "From those who seldom post"]
+    assert "Ferry stops · Paper 0 and 1 more" in page.text_content()
+    assert len(page.text_content().split()) < 450
+    assert page.xpath("//a/@href")[-1] == "/-/feeds/morning/catch-up"
+    assert (item.origin, item.kind, item.run, item.by_model) == ("minted", "digest", run.id, False)
     assert await inbox(app, grant) == [item.id]
+
+    run, same = await digest()
+    assert (run.status, run.outcome, same.id) == ("done", "Nothing to report.", item.id)
+
+
+async def test_each_sentence_is_tied_to_its_entries_and_goes_when_one_is_blocked(app, grant, model, digest):
+    model.script = [lambda body: "Dearer roads." if "Tolls" in json.dumps(body) else "Other news."]
+    await busy_morning(app, grant)
+    run, item = await digest()
+    (tolls,) = html.fromstring(item.body).xpath("//p[starts-with(., 'Dearer')]")
+    assert tolls.xpath("a/@href") == ["https://news.example/Tolls-rise-again"]
+    assert (item.by_model, len(model.requests), item.extras) == (True, 5, {})
+
+    block(app, blockedAuthors="mallory", blockedHosts="blog.example")
+    _, item = await digest()
+    assert not re.search("Dearer|Tolls|slow", repr(item)) and item.body.count("Other news.") == 3
+    withheld = [bool(turn.withheld) for turn in (await app.runs.get(grant, run.id)).turns]
+    assert sorted(withheld) == [False, False, False, True, True]
 
 
 async def inbox(app, grant):
     return [item.id for item in await app.catalog.inbox.list(grant)]
 
 
-async def test_parts_shrink_when_the_server_has_less_room_than_declared(source, model, save, digest):
-    too_long = refuses(400, "the prompt exceeds the context size")
-    model.script = [lambda body: too_long if json.dumps(body).count("Entry") > 8 else "Fine."]
-    source.fill("a", 30, newest=ago(minutes=1))
+async def test_a_model_that_refuses_costs_only_the_sentences(source, model, save, digest):
+    model.script = [refuses(401, "wrong key")]
+    source.fill("a", 3, newest=ago(minutes=1))
     await save("a")
     run, item = await digest()
-    assert (run.status, len(links(item))) == ("done", 30)
-
-
-async def test_a_digest_too_long_for_an_item_drops_its_oldest_links_and_says_so(
-    source, model, save, digest, monkeypatch
-):
-    monkeypatch.setattr(text, "MAX_MINTED_LENGTH", 4000)
-    source.fill("a", 100, newest=ago(minutes=1))
-    await save("a")
-    _, item = await digest()
-    assert linked(item) == sorted(f"a-{n}" for n in range(40))
-    assert "Part 3 of 3" in item.body and "too long to list" in item.body
+    assert (run.status, len(links(item)), item.by_model) == ("done", 3, False)
+    assert "no summaries" in run.outcome
 
 
 async def test_each_entry_is_covered_once_however_long_the_gap(source, model, save, digest, advance):
@@ -124,8 +146,8 @@ async def test_each_entry_is_covered_once_however_long_the_gap(source, model, sa
     source.add("a", "backdated", ago(hours=20))
     assert linked((await digest())[1]) == ["backdated"]
     calls = len(model.requests)
-    run, item = await digest()
-    assert run.status == "done" and "Nothing to report" in item.body
+    run, _ = await digest()
+    assert run.status == "done" and "Nothing to report" in run.outcome
     assert len(model.requests) == calls
 
 
@@ -149,9 +171,7 @@ async def test_a_synced_entry_counts_by_its_arrival_also_after_an_edit(
     source.add("a", "earlier", ago(days=2))
     source.add("a", "added", ago(seconds=0))
     await save(address, "a")
-    await app.sync.refresh(
-        grant.project_id, [(await app.config.of(grant.project_id)).find(Stream("rss", address)).id]
-    )
+    await app.sync.refresh(grant, [(await app.config.of(grant.project_id)).find(Stream("rss", address)).id])
     run, item = await digest()
     assert linked(item) == ["added", "backdated"]
     assert "hunter2" not in item.body + repr(run)
@@ -163,21 +183,24 @@ async def test_an_unavailable_stream_is_named_and_covered_later(source, model, s
     source.fail("b", status=403)
     await save("a", "b")
     run, item = await digest()
-    assert (linked(item), run.coverage) == (["seen"], "summarised 1 of 1 entry; 1 stream unavailable")
-    assert "news:b" in item.body
+    assert (linked(item), run.coverage) == (
+        ["seen"],
+        "listed 1 of 1 entry; summarised 1 story; 1 stream unavailable",
+    )
+    assert "Could not be read" in item.body
     advance(3 * DAY)
-    assert "not every stream could be read" in (await digest())[1].body
+    assert "not every stream could be read" in (await digest())[0].outcome
     advance(10 * DAY)
     source.heal()
     _, item = await digest()
-    assert linked(item) == ["missed"] and "Unavailable" not in item.body
+    assert linked(item) == ["missed"] and "Could not be read" not in item.body
 
 
 async def test_a_story_in_two_streams_is_told_once(source, model, save, digest):
-    for stream, entry in (("a", "1"), ("b", "2"), ("b", "3")):
-        source.add(stream, entry, ago(hours=1), url="https://news.example/same")
+    for stream, id in (("a", "1"), ("b", "2"), ("b", "3")):
+        source.add(stream, id, ago(hours=1), url="https://news.example/same")
     await save("a", "b")
-    assert (await digest())[0].coverage == "summarised 2 of 2 entries; 1 repeat left out"
+    assert "and 2 more" in (await digest())[1].body
 
 
 @pytest.mark.parametrize("reply", [says(""), says("<think>Hmm.</think>"), says("", reasoning="Hmm.")])
@@ -196,7 +219,7 @@ async def test_a_summary_loses_its_markdown_marks(source, model, save, digest):
     source.add("a", "story", ago(hours=1))
     model.script = ["## News\nThe **ferry** is *late*, by 2 * 3 * 4 minutes."]
     await save("a")
-    assert "<p>News The ferry is late, by 2 * 3 * 4 minutes.</p>" in (await digest())[1].body
+    assert "<p>News The ferry is late, by 2 * 3 * 4 minutes. (<a" in (await digest())[1].body
 
 
 async def test_only_code_writes_links(source, model, save, digest):
@@ -243,6 +266,9 @@ async def test_the_webhook_gets_the_digest_and_its_failure_loses_nothing(
     assert (path, headers["X-Key"], headers["Idempotency-Key"]) == ("/hunter2", "hunter2", run.id)
     assert (payload["item"], payload["html"]) == (item.id, item.body)
     assert "Sent it" in run.outcome
+    await digest()
+    assert len(received) == 2
+    source.add("a", "next", ago(seconds=0))
     run, second = await digest()
     assert run.status == "done" and second.id != item.id
     assert "failed: It answered with status 404" in run.outcome and "hunter2" not in repr(run)
@@ -276,4 +302,4 @@ async def test_a_cut_off_summary_is_not_published_and_a_declined_one_stalls_noth
     assert (run.status, item) == ("failed", None) and "cut off" in run.outcome
     model.script = [GEMINI_FILTERED]
     run, item = await digest()
-    assert run.status == "done" and "declined" in item.body and len(links(item)) == 2
+    assert run.status == "done" and not item.by_model and len(links(item)) == 2

@@ -11,12 +11,13 @@ from msgspec.structs import force_setattr, replace
 from sqlalchemy import Connection, Row, bindparam, exists, select, true
 
 from headwater.access.grant import Grant
-from headwater.catalog.conditions import is_read, own_clips
+from headwater.catalog.conditions import Conditions, is_read, own_clips
 from headwater.catalog.enrich.sanitise import safe_entry
 from headwater.catalog.hiding import hide_secrets, without_secrets
 from headwater.catalog.numbers import number_of
+from headwater.catalog.redaction import redacted
 from headwater.catalog.rows import unpacked
-from headwater.catalog.selection import NO_MUTES, Mutes, Viewer
+from headwater.catalog.selection import NO_MUTES, Mutes, Selection, Viewer
 from headwater.config.project import Project
 from headwater.config.service import Config
 from headwater.config.subscription import sees_addresses
@@ -67,6 +68,10 @@ class Reader:
         muted = self.viewer.mutes
         return not muted.policy.allows(entry) or (bool(muted.words.parts) and matches(muted.words, entry))
 
+    def reads_words(self, selection: Selection) -> bool:
+        """Whether an item has to be indexed before the selection can decide on it."""
+        return Conditions(selection, self.viewer, sqlite=False).reads_words
+
     def load(
         self, connection: Connection, ids: Sequence[int], picks_of: Collection[int] = ()
     ) -> dict[int, Entry]:
@@ -77,7 +82,7 @@ class Reader:
             reasons = _picks(connection, batch, picks_of) if picks_of else {}
             # The project is compared here, because in the query it tempts SQLite to scan the project.
             for row in (row for row in rows if row[1] == self.project.id):
-                if entry := self._entry(row, reasons.get(row[0])):
+                if entry := self._entry(connection, row, reasons.get(row[0])):
                     found[row[0]] = entry
         return found
 
@@ -90,7 +95,9 @@ class Reader:
         """For text that may quote any subscription's entries."""
         return without_secrets(text, self.all_secrets)
 
-    def _entry(self, row: Row[*tuple[Any, ...]], pick: Row[*tuple[Any, ...]] | None) -> Entry | None:
+    def _entry(
+        self, connection: Connection, row: Row[*tuple[Any, ...]], pick: Row[*tuple[Any, ...]] | None
+    ) -> Entry | None:
         id, _, subscription_id, story, read, clipped, as_clipped, raw, stored = row
         entry = unpacked(as_clipped or raw or stored)
         if raw and not as_clipped:
@@ -99,6 +106,8 @@ class Reader:
         # A subscription that is newer than this configuration may have secrets that are not known here.
         if subscription is None or not self.allows(entry):
             return None
+        if entry.origin == "minted":
+            entry = redacted(connection, self.project, entry)
         # The entry was made just above, and setting its fields costs a tenth of replacing it.
         force_setattr(entry, "id", str(id))
         force_setattr(entry, "read", read)

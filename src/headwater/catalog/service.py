@@ -1,6 +1,7 @@
 """The store of items. An item is read as an `Entry` whose id is its arrival number."""
 
 import asyncio
+import html
 import uuid
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -17,6 +18,7 @@ from headwater.catalog.enrich.sanitise import MAX_BODY_LENGTH
 from headwater.catalog.inbox import Inbox
 from headwater.catalog.listing import conditions_of
 from headwater.catalog.reader import Reader, Readers
+from headwater.catalog.redaction import Cited
 from headwater.catalog.selection import Selection
 from headwater.config.feed import CATALOG
 from headwater.config.service import Config
@@ -25,7 +27,15 @@ from headwater.markup import plain_text, storable, teaser
 from headwater.store.database import Database, batches
 from headwater.store.tables.catalog import items
 from headwater.timeline.contract import Fetch
-from headwater.timeline.entry import FULL_TEXT, MODEL_SUMMARY, SUMMARY_MODEL, Entry, Kind
+from headwater.timeline.entry import (
+    CITED,
+    FULL_TEXT,
+    MODEL_SUMMARY,
+    SUMMARY_MODEL,
+    WITHOUT_MODEL,
+    Entry,
+    Kind,
+)
 from headwater.timeline.window import link_number
 
 MAX_MINTED_TITLE_LENGTH = 500
@@ -129,8 +139,14 @@ class Catalog:
         allowed_urls: Collection[str],
         kind: Kind = "note",
         key: str | None = None,
+        cites: Iterable[Entry] = (),
+        by_model: bool = True,
+        last_link: tuple[str, str] | None = None,
     ) -> Entry:
-        """Stores what a model wrote, among its feed's picks. A run mints once for each `key`."""
+        """Stores what a run or an assistant wrote, among its feed's picks. A run mints once for each `key`.
+
+        A later block is applied by `cites`, the entries that it draws on. `last_link` is a text and a URL.
+        """
         from headwater.catalog.minted import render
 
         grant.require("catalog:write")
@@ -140,6 +156,9 @@ class Catalog:
         if len(markdown) > MAX_MINTED_LENGTH:
             raise TooLarge(f"body: at most {MAX_MINTED_LENGTH:,} characters.", field="body")
         body = await asyncio.to_thread(render, markdown, allowed_urls)
+        if last_link:
+            body += '<p><a href="{1}">{0}</a></p>'.format(*map(html.escape, last_link))
+        extras = {CITED: list(map(Cited.of, cites)), WITHOUT_MODEL: not by_model}
         identity = loose.key_of("minted", grant.run_id or grant.actor, key or uuid.uuid4().hex)
         reader = await self.readers.of(grant)
 
@@ -152,6 +171,7 @@ class Catalog:
                 url="",
                 summary=teaser(plain_text(body)) or None,
                 body=body,
+                extras={name: value for name, value in extras.items() if value},
                 origin="minted",
                 kind=kind,
                 feed=picks.slug_of(connection, grant.project_id, grant.feed_id) if grant.feed_id else None,

@@ -42,7 +42,7 @@ async def read(
         for entry in reading.entries:
             marks = [
                 entry.stream_title,
-                "written by a model" if entry.origin == "minted" else None,
+                "written by a model" if entry.by_model else None,
                 "late" if entry.late else None,
             ]
             lines = (entry.title, " · ".join(filter(None, (*marks, entry.url))))

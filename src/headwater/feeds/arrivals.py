@@ -69,6 +69,18 @@ class Batch(Struct, frozen=True, kw_only=True):
     cursor: ArrivalCursor
 
 
+class Unloaded(NamedTuple):
+    """The new items are those of `selection` above `floor`, up to the number in the batch's cursor."""
+
+    reader: Reader
+    selection: Selection
+    floor: int
+    # The time from which a first batch reads.
+    first_look: int
+    # It has only the live entries.
+    batch: Batch
+
+
 class _Stored(NamedTuple):
     entries: list[Entry]
     backlog: set[str]
@@ -88,6 +100,28 @@ class Arrivals:
         A consumer's first batch starts a week back, or at the feed's relative `since`; that of alerts, now.
         `limit` bounds the items. Without `live`, no source is asked and no first sync is waited for.
         """
+        reader, selection, floor, _, batch = await self._look(grant, feed, consumer, live)
+        latest = batch.cursor.number
+        stored = await self._db.read_one_moment(_stored, reader, selection, floor, latest, limit)
+        if stored.undecided:
+            await self._catalog.index()
+            stored = await self._db.read_one_moment(_stored, reader, selection, floor, latest, limit)
+        return replace(
+            batch,
+            entries=stored.entries + batch.entries,
+            backlog=frozenset(stored.backlog),
+            more=stored.ceiling < latest and not stored.undecided,
+            cursor=replace(batch.cursor, number=stored.ceiling),
+        )
+
+    async def unloaded(self, grant: Grant, feed: Feed, consumer: Consumer) -> Unloaded:
+        """All that `read` would give, for a consumer that chooses among the items before it loads any."""
+        new = await self._look(grant, feed, consumer, True)
+        if new.reader.reads_words(new.selection):
+            await self._catalog.index()
+        return new
+
+    async def _look(self, grant: Grant, feed: Feed, consumer: Consumer, live: bool) -> Unloaded:
         grant.require("feeds:read")
         inputs = consumer != "alerts"
         request = PageRequest(feed=feed.slug)
@@ -98,12 +132,8 @@ class Arrivals:
         contents = (inputs_of if inputs else contents_of)(reader.project, reader.project.feed(feed.slug))
         start = clock.now() - _look_back(contents) if inputs else clock.now()
         cursor = await self._db.read(_cursor_of, feed.id, consumer, start)
-        selection = _whenever_dated(contents.selection)
-        stored = await self._db.read_one_moment(_stored, reader, selection, cursor.number, latest, limit)
-        if stored.undecided:
-            await self._catalog.index()
-            stored = await self._db.read_one_moment(_stored, reader, selection, cursor.number, latest, limit)
-        entries, backlog, streams = stored.entries, stored.backlog, cursor.live
+        entries: list[Entry] = []
+        streams = cursor.live
         if live:
             streams = {id: old for id, old in cursor.live.items() if id in reader.project.subscriptions}
             for subscription, _ in contents.live.values():
@@ -112,13 +142,9 @@ class Arrivals:
                     grant, feed.slug, subscription.id, inputs, old or LiveCursor(start)
                 )
                 entries, notes = entries + found, notes + problems
-        return Batch(
-            entries=entries,
-            backlog=frozenset(backlog),
-            notes=notes,
-            more=stored.ceiling < latest and not stored.undecided,
-            cursor=ArrivalCursor(stored.ceiling, streams),
-        )
+        reached = ArrivalCursor(max(latest, cursor.number), streams)
+        batch = Batch(entries=entries, backlog=frozenset(), notes=notes, more=False, cursor=reached)
+        return Unloaded(reader, _whenever_dated(contents.selection), cursor.number, start, batch)
 
     async def advance(self, feed: Feed, consumer: Consumer, cursor: ArrivalCursor) -> None:
         def store(connection: Connection) -> None:

@@ -127,8 +127,9 @@ async def _feed(app: App, grant: Grant, feed: Feed) -> AsyncIterator[Finding]:
         partial(app.sources.get, grant.project_id, source)
         for source in dict.fromkeys(stream.source for stream in feed.definition.streams)
     ]
+    if feed.mode == "agent":
+        needs.append(partial(app.models.for_role, "agent"))
     if feed.mode:
-        needs.append(partial(app.models.for_role, "agent" if feed.mode == "agent" else "fast"))
         needs.append(partial(app.access.grants.for_owner, grant.project_id, feed.owner))
     if feed.definition.webhook:
         needs.append(partial(app.channels.destination, grant, feed.definition.webhook))

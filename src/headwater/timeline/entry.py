@@ -15,6 +15,9 @@ FULL_TEXT = "fullText"
 ENTRY_ID = "entryId"
 # The start of the feed's address, if the entry's relative links took it over and it may hold a key.
 PRIVATE_FOLDER = "privateFolder"
+# Of a minted item: the entries that it draws on, and whether code alone wrote it.
+CITED = "cited"
+WITHOUT_MODEL = "withoutModel"
 
 
 class Stream(Struct, frozen=True, order=True):
@@ -91,3 +94,7 @@ class Entry(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
     stream_title: str | None = None
     late: bool = False
     also_in: tuple[Sighting, ...] = ()
+
+    @property
+    def by_model(self) -> bool:
+        return self.origin == "minted" and not self.extras.get(WITHOUT_MODEL)

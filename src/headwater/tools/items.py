@@ -160,6 +160,7 @@ async def _mint(call: Call, title: str, body: str) -> Entry:
         title=title,
         markdown=body,
         allowed_urls=allowed,
+        cites=call.memory.linked_in(body),
         # Within a run the same words are one item, whether the model repeats itself or the run resumes.
         key=sha256(encode([title, body]).encode()).hexdigest() if call.run else None,
     )

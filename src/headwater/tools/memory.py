@@ -35,6 +35,9 @@ class Memory:
         """Each entry's own URL. One found in text, or on a minted item, may have been written by a model."""
         return {entry.url for entry in list(self._entries.values()) if entry.origin != "minted"}
 
+    def linked_in(self, text: str) -> list[Entry]:
+        return [entry for entry in list(self._entries.values()) if entry.url and entry.url in text]
+
 
 def key_of(entry: Entry) -> tuple[str, str]:
     """An item's id is unique in the catalog; a live entry's only within its source."""

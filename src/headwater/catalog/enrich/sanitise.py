@@ -48,6 +48,9 @@ def without_claims(entry: Entry) -> Entry:
 
 def safe_entry(entry: Entry) -> Entry:
     """With a sanitised body, and with only http(s) URLs."""
+    if entry.origin == "minted":
+        # It was made safe when it was written, and may link to a page of this server.
+        return entry
     extras, url = entry.extras, web_url(entry.url)
     base = url
     if "base" in extras:

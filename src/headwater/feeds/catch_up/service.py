@@ -11,7 +11,6 @@ from sqlalchemy import Connection
 from headwater import clock
 from headwater.access.grant import Grant
 from headwater.catalog.chunks import load_listed
-from headwater.catalog.conditions import Conditions
 from headwater.catalog.listing import Listing
 from headwater.catalog.reader import Reader
 from headwater.catalog.selection import NO_MUTES, Selection
@@ -105,9 +104,9 @@ class CatchUps:
             scroll = await self._scroll(view, streams, pages)
         # The number comes before the configuration, which then knows the subscription of every item up to it.
         view = await self._views.resolve(grant, asked, inputs=inputs)
-        if Conditions(view.selection, view.reader.viewer, False).reads_words:
+        if view.reader.reads_words(view.selection):
             await self._catalog.catch_up(grant.project_id)
-        sections = await self._db.read(_sections, view, scroll, request, start)
+        sections = await self._db.read_one_moment(_sections, view, scroll, request, start)
         muted = sections.pop() if sections and sections[-1].kind == "muted" else None
         return CatchUp(
             total=sum(section.count for section in sections),
@@ -144,7 +143,8 @@ def _sections(
     def listing(selection: Selection) -> Listing:
         return Listing(connection, selection, reader.viewer, ceiling=scroll.ceiling, start=scroll.start)
 
-    outlines = survey(connection, reader.project, listing(unread), reader.project.feed(request.feed).id)
+    everything, own = listing(unread), reader.project.feed(request.feed).id
+    outlines = survey(connection, reader.project, everything, items_of(everything), own)
     is_muting = reader.viewer.mutes != NO_MUTES and unread.muted == "hide"
     if is_muting and (hidden := items_of(listing(replace(unread, muted="only", pending=False)))):
         outlines.append(Outline("muted", "muted", "Muted", list(map(alone, hidden))))
@@ -159,7 +159,7 @@ def _sections(
     ids = [[id for group in groups for id in group.ids] for groups, _ in chosen]
     sentences = {one.of for one in outlines if one.kind == "picks" and one.of}
     wanted = [id for some in ids for id in some]
-    found = load_listed(connection, reader, unread, listing(unread), wanted, sentences)
+    found = load_listed(connection, reader, unread, everything, wanted, sentences)
     return [
         _section(reader, outline, [found[id] for id in some if id in found], following)
         for outline, some, (_, following) in zip(outlines, ids, chosen, strict=True)

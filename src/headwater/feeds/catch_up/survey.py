@@ -1,7 +1,7 @@
 """What the arrangement needs to know of a listing. It reads a few columns, and no entry."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from sqlalchemy import Connection, ScalarSelect, bindparam, select
 
@@ -38,16 +38,20 @@ def items_of(listing: Listing) -> list[Item]:
     return list(map(Item._make, listing.rows(*(items.c[name] for name in Item._fields))))
 
 
-def survey(connection: Connection, project: Project, listing: Listing, own: int | None) -> list[Outline]:
-    """The picks of the feed `own` make no section, since it holds nothing else."""
-    found = {item.id: item for item in items_of(listing)}
+def survey(
+    connection: Connection, project: Project, listing: Listing, chosen: Iterable[Item], own: int
+) -> list[Outline]:
+    """Arranges some of the listing's items. The feed `own` gets no section for its picks, as they are all."""
+    found = {item.id: item for item in chosen}
     if not found:
         return []
     with_twins = [item.id for item in found.values() if item.has_twin]
     twins = Counter(id for batch in batches(with_twins) for id, _ in listing.twins(batch))
     sentences = [feed.id for feed in project.feeds.values() if feed.mode not in (None, "digest")]
     picked = _picked(connection, found, [id for id in sentences if id != own])
-    seldom = {item.subscription_id for item in found.values()} - {project.loose.id}
+    seldom = {
+        id for id in {item.subscription_id for item in found.values()} if project.subscriptions[id].stored
+    }
     for batch in batches(list(seldom)):
         seldom.difference_update(connection.scalars(_BUSY, {"ids": batch}))
     return arrange(project, found.values(), picked, twins, seldom)

@@ -1,4 +1,4 @@
-"""Digests: code reads the window, a model summarises it in parts, and code writes the links."""
+"""Digests: the catch-up of a window, written down. A model may add sentences, and code writes the links."""
 
 from headwater.runs.digest.digest import Digest
 

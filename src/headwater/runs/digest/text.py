@@ -1,95 +1,93 @@
 """A digest as Markdown. Whatever a model or a source wrote is escaped, so every link is made here."""
 
 import re
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
-from headwater.catalog.service import MAX_MINTED_LENGTH
 from headwater.config.feed import Feed
-from headwater.markup import counted, web_url
-from headwater.runs.digest.summaries import Part
-from headwater.runs.digest.window import Story, Window
-from headwater.timeline.contract import Note
+from headwater.markup import counted, teaser, web_url
+from headwater.runs.digest.summaries import Sentence
+from headwater.runs.digest.window import Part, Story, Window
+from headwater.timeline.entry import Entry
 
-_CUT = "\n\nAll entries were summarised, but this digest is too long to list the oldest of them."
+# How many subscriptions are named with their counts, and how many that were down.
+_NAMED, _NAMED_DOWN = 8, 4
+_NAME_LENGTH = 40
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|]|^[#=+-]|(?<=^\d)[.)]")
 
 
 def title_of(feed: Feed, window: Window) -> str:
-    return f"{feed.title}, {window.marks.until.astimezone(_zone(feed)):%Y-%m-%d %H:%M}"
+    return f"{feed.title}, {window.until.astimezone(_zone(feed)):%Y-%m-%d %H:%M}"
 
 
-def coverage_of(window: Window) -> str:
-    count = len(window.stories)
-    clauses = [f"summarised {count:,} of {counted(count, 'entry', 'entries')}"]
-    if window.repeats:
-        clauses.append(f"{counted(window.repeats, 'repeat')} left out")
+def coverage_of(window: Window, sentences: Sequence[Sentence]) -> str:
+    listed = sum(story.count for story in window.stories)
+    clauses = [f"listed {listed:,} of {counted(window.total, 'entry', 'entries')}"]
+    if sentences:
+        clauses.append(f"summarised {counted(len(sentences), 'story', 'stories')}")
     if window.unavailable:
         clauses.append(f"{counted(len(window.unavailable), 'stream')} unavailable")
     return "; ".join(clauses)
 
 
-def link_of(story: Story) -> str | None:
-    """The story's URL, with nothing in it that would end a Markdown link."""
-    return web_url(quote(story.url, safe="%/:?#@!$&'()*+,;=[]"))
+def link_of(entry: Entry) -> str:
+    """Its URL, with nothing in it that would end a Markdown link."""
+    return web_url(quote(entry.url, safe="%/:?#@!$&'()*+,;=[]")) or ""
 
 
-def markdown_of(feed: Feed, window: Window, overview: str, parts: Sequence[Part]) -> str:
-    since = _moment(feed, window.since)
-    if parts:
-        blocks = [
-            _escape(overview),
-            f"{counted(len(window.stories), 'new entry', 'new entries')} since {since}.",
+def markdown_of(feed: Feed, window: Window, sentences: Sequence[Sentence]) -> str:
+    since = f"{window.since.astimezone(_zone(feed)):%Y-%m-%d %H:%M %Z}"
+    blocks = [
+        *map(_sentence, sentences),
+        f"{counted(window.total, 'new entry', 'new entries')} since {since}.",
+    ]
+    for part in window.parts:
+        if part.stories:
+            blocks += [f"## {_name(part.title)}", "\n".join(_bullets(part))]
+    if rest := [part for part in window.parts if not part.stories]:
+        lines = [f"- {_name(part.title)}: {part.count:,}" for part in rest[:_NAMED]]
+        if others := rest[_NAMED:]:
+            lines.append(f"- {counted(len(others), 'other')}: {sum(part.count for part in others):,}")
+        blocks += ["## The rest", "\n".join(lines)]
+    if down := window.unavailable:
+        lines = [
+            f"- {_name(note.stream_title or note.source)}: {_escape(teaser(note.message, 80))}"
+            for note in down[:_NAMED_DOWN]
         ]
-    elif window.unavailable:
-        blocks = [f"Nothing to report since {since}, but not every stream could be read."]
-    else:
-        blocks = [f"Nothing to report: no new entries since {since}."]
-    if window.unavailable:
-        blocks += [
-            "## Unavailable",
-            "These streams could not be read in full. A later digest covers what they had.",
-            "\n".join(map(_trouble, window.unavailable)),
-        ]
-    return _fitted("\n\n".join(blocks), parts)
+        lines += [f"- and {len(down) - _NAMED_DOWN:,} more"] if down[_NAMED_DOWN:] else []
+        blocks += ["## Could not be read", "A later digest covers what these had.", "\n".join(lines)]
+    return "\n\n".join(blocks)
 
 
-def _fitted(head: str, parts: Sequence[Part]) -> str:
-    """Adds the parts. If an item cannot hold it all, the oldest links go first, and then the oldest parts."""
-    summaries = [f"## Part {n} of {len(parts)}\n\n{_escape(part.summary)}" for n, part in enumerate(parts, 1)]
-    if len(parts) == 1:
-        summaries = ["## Entries"]
-    limit = MAX_MINTED_LENGTH - len(_CUT)
-    room = limit - len(head) - sum(len(summary) + 4 for summary in summaries)
-    blocks = [head]
-    for summary, part in zip(summaries, parts, strict=True):
-        links = "\n".join(map(_bullet, part.stories))
-        room -= len(links)
-        blocks += [summary, links] if room >= 0 else [summary]
-    text = "\n\n".join(blocks)
-    return text if room >= 0 else text[:limit] + _CUT
+def _sentence(sentence: Sentence) -> str:
+    sources = (_linked(_name(entry.stream_title or entry.source), entry) for entry in sentence.reports)
+    return f"{_escape(sentence.text)} ({', '.join(sources)})"
 
 
-def _trouble(note: Note) -> str:
-    stream = f"{note.source}:{note.selector}"
-    return "- " + _escape(f"{note.stream_title or note.source} ({stream}): {note.message}")
+def _bullets(part: Part) -> Iterator[str]:
+    yield from (_bullet(story, named=part.kind != "subscription") for story in part.stories)
+    if unlisted := part.count - sum(story.count for story in part.stories):
+        yield f"- and {unlisted:,} more"
 
 
-def _bullet(story: Story) -> str:
-    title, link = _escape(story.title), link_of(story)
+def _bullet(story: Story, *, named: bool) -> str:
+    lead, others = story.reports[0], story.count + story.twins - 1
+    source = f" · {_name(lead.stream_title or lead.source)}" if named else ""
+    return f"- {_linked(_escape(lead.title), lead)}{source}{f' and {others:,} more' if others else ''}"
+
+
+def _linked(text: str, entry: Entry) -> str:
     # Unescaped, `&copy;` in a URL would be read as a character.
-    linked = f"[{title}](<{link.replace('&', '&amp;')}>)" if link else title
-    return f"- {linked} · {_escape(story.stream)}"
+    return f"[{text}](<{link.replace('&', '&amp;')}>)" if (link := link_of(entry)) else text
+
+
+def _name(title: str) -> str:
+    return _escape(teaser(title, _NAME_LENGTH))
 
 
 def _escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
-
-
-def _moment(feed: Feed, moment: datetime) -> str:
-    return f"{moment.astimezone(_zone(feed)):%Y-%m-%d %H:%M %Z}"
 
 
 def _zone(feed: Feed) -> ZoneInfo:

@@ -29,8 +29,8 @@ def item_page(entry: Entry, base: str) -> str:
 
 
 def labelled(entry: Entry) -> Entry:
-    """Minted text says so at its top."""
-    if entry.origin != "minted":
+    """What a model wrote says so at its top."""
+    if not entry.by_model:
         return entry
     return replace(entry, body=f"<p><em>{MINTED_NOTICE}</em></p>{entry.body or ''}")
 

@@ -56,7 +56,7 @@ class Images:
             if attribute in ("id", "href") and value.removeprefix("#").startswith(footnotes.PREFIX):
                 return value + own
             if attribute == "href":
-                return value if value.startswith(("/-/items/", "mailto:")) else web_url(value)
+                return value if value.startswith(("/-/items/", "/-/feeds/", "mailto:")) else web_url(value)
             if attribute == "poster" or (tag, attribute) == ("img", "src"):
                 return value if INLINE_PICTURE.match(value) else self.address(source, value)
             return web_url(value) if attribute == "src" else None if attribute == "id" else value
