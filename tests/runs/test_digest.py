@@ -173,7 +173,7 @@ async def test_a_synced_entry_counts_by_its_arrival_also_after_an_edit(
     await save(address, "a")
     await app.sync.refresh(grant, [(await app.config.of(grant.project_id)).find(Stream("rss", address)).id])
     run, item = await digest()
-    assert linked(item) == ["added", "backdated"]
+    assert linked(item) == ["added", "backdated", "earlier"]
     assert "hunter2" not in item.body + repr(run)
 
 
