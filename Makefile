@@ -29,6 +29,7 @@ eval: .venv/installed
 	$(if $(ARGS),,$(BIN)/python -m evaluation.agent_tasks)
 
 bench: .venv/installed-dev .cache/peers/installed
+	.ci/install-miniflux .cache/miniflux
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Pins everything that pyproject.toml brings in.

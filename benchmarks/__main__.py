@@ -6,7 +6,7 @@ import sys
 import aiohttp
 import uvloop
 
-from benchmarks import apps, browser, live, load, synced
+from benchmarks import aged, apps, browser, live, load, synced
 from benchmarks.harness import Bench, started
 
 BENCHMARKS = {
@@ -17,6 +17,8 @@ BENCHMARKS = {
     "requests": live.requests,
     "slow": live.slow,
     "large": synced.large,
+    "aged": aged.aged,
+    "models": aged.models,
     "busy": load.busy,
     "browser": browser.budget,
     "soak": load.soak,
@@ -31,7 +33,7 @@ async def main(options):
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http,
     ):
         base = (await upstream.stdout.readline()).decode().strip()
-        bench = Bench(http, base, options.postgres, options.soak_minutes)
+        bench = Bench(http, base, options.postgres, options.soak_minutes, options.aged_items)
         for name in names:
             await BENCHMARKS[name](bench)
 
@@ -42,6 +44,7 @@ parser.add_argument(
     "--postgres", metavar="URL", help="A server to use instead of SQLite, without a database."
 )
 parser.add_argument("--soak-minutes", type=float, default=10)
+parser.add_argument("--aged-items", type=int, default=1_000_000)
 options = parser.parse_args()
 if unknown := set(options.names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark named {', '.join(unknown)}")

@@ -1,6 +1,7 @@
 """The processes that a benchmark needs, its clocks, and its table."""
 
 import asyncio
+import copy
 import json
 import os
 import re
@@ -12,6 +13,7 @@ import uuid
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import aiohttp
 import psutil
@@ -19,6 +21,7 @@ import psycopg
 
 HEADWATER = str(Path(sys.executable).with_name("headwater"))
 CALLERS = 10
+MOST_GROWTH = 1.5
 
 
 @dataclass
@@ -27,15 +30,24 @@ class Bench:
     upstream: str
     postgres: str | None
     soak_minutes: float
+    aged_items: int
 
-    def report(self, work, ours, unit, target=None, peer=None):
-        """`peer` is (name, figure). With a peer, `target` is a ratio to it; otherwise it is a figure."""
+    def report(self, work, ours, unit, target=None, peer=None, tenth=None):
+        """`peer` is (name, figure). With a peer, `target` is a ratio to it; otherwise it is a figure.
+
+        `tenth` is the figure on a tenth of the archive.
+        """
         line = f"{work:<62}{ours:>9.4g} {unit:<3}"
         measured = ours / peer[1] if peer else ours
         if peer:
             line += f" {measured:.2f} x {peer[0]} ({peer[1]:.3g} {unit})"
         if target is not None:
             line += f"  target {target:g}{' x' if peer else ''}: {'met' if measured <= target else 'MISSED'}"
+        if tenth:
+            line += (
+                f"  {ours / tenth:.2f} x a tenth's ({tenth:.3g})"
+            line += ": MISSED" * (ours > MOST_GROWTH * tenth)
+            )
         print(line, flush=True)
 
     async def upstream_requests(self, kind):
@@ -47,10 +59,18 @@ class Bench:
 
 
 class Server:
-    def __init__(self, bench, environment, base, token):
-        self.environment, self.base, self.token = environment, base, token
-        self._bench = bench
-        self.process = self.startup = None
+    """A server under test. Its processor time includes PostgreSQL's for its database."""
+
+    def __init__(self, bench, base, token, process, database, environment=None):
+        self.environment, self.base, self.token, self.process = environment, base, token, process
+        self._bench, self._database = bench, database
+        self._spent = {}
+        self.startup = None
+
+    def as_person(self, token):
+        other = copy.copy(self)
+        other.token = token
+        return other
 
     async def raw(self, method, path, body=None, headers=None, **options):
         headers = {"Authorization": f"Bearer {self.token}", "Accept-Encoding": "identity", **(headers or {})}
@@ -71,18 +91,25 @@ class Server:
         streams = [{"source": source, "selector": str(selector)} for selector in selectors]
         await self.api("PUT", f"feeds/{slug}", {"streams": streams, **fields})
 
-    def _family(self):
-        return [self.process, *self.process.children(recursive=True)]
+    async def tool(self, name, **arguments):
+        call = {"method": "tools/call", "params": {"name": name, "arguments": arguments}}
+        headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-06-18"}
+        answer = json.loads(await self.raw("POST", "/mcp", {"jsonrpc": "2.0", "id": 1, **call}, headers))
+        assert not answer["result"].get("isError"), answer
 
     def cpu(self):
-        """Seconds, with its child processes, and PostgreSQL's if that runs on this machine."""
-        processes = self._family()
-        if self._bench.postgres:
-            processes += [p for p in psutil.process_iter(["name"]) if p.info["name"] == "postgres"]
-        return sum(sum(process.cpu_times()[:4]) for process in processes if process.is_running())
+        """Seconds, by Linux's clock of each process, without the processes of the built-in models."""
+        pids = [self.process.pid]
+        if self._database:
+            pids += (pid for (pid,) in self._database.backends())
+        for pid in pids:
+            with suppress(OSError):
+                self._spent[pid] = time.clock_gettime(~pid << 3 | 2)
+        return sum(self._spent.values())
 
-    def megabytes(self):
-        return sum(process.memory_info().rss for process in self._family()) / 2**20
+    def megabytes(self, *, with_models=False):
+        family = [self.process, *(self.process.children(recursive=True) if with_models else ())]
+        return sum(process.memory_info().rss for process in family) / 2**20
 
     async def settle(self):
         """Waits for background work to end."""
@@ -93,22 +120,33 @@ class Server:
                 return
 
     async def cost(self, call, times=500):
-        """Milliseconds of the server's CPU for one call: the median of three rounds.
+        """Milliseconds of the server's CPU for one call: the median of five rounds.
 
         Several callers keep the server awake, as the peer's loop keeps the peer.
         """
 
         async def caller():
-            for _ in range(times // CALLERS):
+            for _ in range(each):
                 await call()
 
-        rounds = []
+        rounds, each = [], max(times // CALLERS // 5, 1)
         await call()
-        for _ in range(3):
+        for _ in range(5):
             before = self.cpu()
             await asyncio.gather(*(caller() for _ in range(CALLERS)))
-            rounds.append((self.cpu() - before) / times * 1000)
+            rounds.append((self.cpu() - before) / (each * CALLERS) * 1000)
         return statistics.median(rounds)
+
+    async def cost_alone(self, call, times=15, *, after=None):
+        """Median milliseconds of the server's CPU for a call by itself, each time following `after`."""
+        costs = []
+        for _ in range(times):
+            if after:
+                await after()
+            before = self.cpu()
+            await call()
+            costs.append((self.cpu() - before) * 1000)
+        return statistics.median(costs)
 
 
 async def seconds(awaitable):
@@ -144,47 +182,67 @@ async def started(*command, **options):
         await process.wait()
 
 
+class Postgres(NamedTuple):
+    connection: psycopg.Connection
+    url: str
+
+    def backends(self):
+        name = self.url.rpartition("/")[2]
+        return self.connection.execute("SELECT pid FROM pg_stat_activity WHERE datname = %s", [name])
+
+
 @contextmanager
-def _database(postgres):
+def new_database(postgres, template="template1"):
     if not postgres:
-        yield ""
+        yield None
         return
     name = f"bench_{uuid.uuid4().hex}"
     with psycopg.connect(f"{postgres}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         try:
-            yield f"{postgres}/{name}"
+            yield Postgres(connection, f"{postgres}/{name}")
         finally:
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+def set_up(bench, home, database_url):
+    """Writes the home's documents, and returns the environment of its commands."""
+    for path, document in {
+        "sources/rss": "protocol: rss\nallowPrivateHosts: 127.0.0.1",
+        "sources/live": f"protocol: ode\nbaseUrl: {bench.upstream}/0",
+        "sources/slow": f"protocol: ode\nbaseUrl: {bench.upstream}/200",
+        "models/instant": f"baseUrl: {bench.upstream}/v1\nroles: {{default: instant}}",
+    }.items():
+        (home / path).parent.mkdir(parents=True, exist_ok=True)
+        (home / f"{path}.yaml").write_text(document)
+    return os.environ | {
+        "HEADWATER_HOME": str(home),
+        "HEADWATER_DATABASE_URL": database_url or "",
+        "HEADWATER_CALLS_PER_MINUTE": "10000000",
+    }
+
+
 @asynccontextmanager
-async def server(bench):
-    """`headwater serve` on a new home, idle."""
-    with tempfile.TemporaryDirectory() as folder, _database(bench.postgres) as url:
-        home = Path(folder)
-        for path, document in {
-            "sources/rss": "protocol: rss\nallowPrivateHosts: 127.0.0.1",
-            "sources/live": f"protocol: ode\nbaseUrl: {bench.upstream}/0",
-            "sources/slow": f"protocol: ode\nbaseUrl: {bench.upstream}/200",
-            "models/instant": f"baseUrl: {bench.upstream}/v1\nroles: {{default: instant}}",
-        }.items():
-            (home / path).parent.mkdir(exist_ok=True)
-            (home / f"{path}.yaml").write_text(document)
-        environment = os.environ | {
-            "HEADWATER_HOME": folder,
-            "HEADWATER_DATABASE_URL": url,
-            "HEADWATER_CALLS_PER_MINUTE": "10000000",
-        }
-        token = (await output(HEADWATER, "token", "create", "bench", env=environment)).strip()
-        began = time.perf_counter()
-        with (home / "log").open("w") as log:
-            async with started(HEADWATER, "serve", "--port", "0", env=environment, stderr=log) as process:
-                base = re.search(r"http://[\d.:]+", (await process.stdout.readline()).decode())
-                assert base, (home / "log").read_text()
-                running = Server(bench, environment, base[0], token)
-                await running.raw("GET", "/up")
-                running.startup = time.perf_counter() - began
-                running.process = psutil.Process(process.pid)
-                await running.settle()
-                yield running
+async def serving(bench, home, database, *, models):
+    """`headwater serve`, idle. With `models`, it embeds what arrives, as it does by default."""
+    environment = set_up(bench, home, database and database.url)
+    environment["HEADWATER_EMBEDDED_MODELS"] = str(models).lower()
+    token = (await output(HEADWATER, "token", "create", uuid.uuid4().hex, env=environment)).strip()
+    began = time.perf_counter()
+    with (home / "log").open("w") as log:
+        async with started(HEADWATER, "serve", "--port", "0", env=environment, stderr=log) as process:
+            base = re.search(r"http://[\d.:]+", (await process.stdout.readline()).decode())
+            assert base, (home / "log").read_text()
+            running = Server(bench, base[0], token, psutil.Process(process.pid), database, environment)
+            await running.raw("GET", "/up")
+            running.startup = time.perf_counter() - began
+            await running.settle()
+            yield running
+
+
+@asynccontextmanager
+async def server(bench, *, models=False):
+    """A server on a new home."""
+    with tempfile.TemporaryDirectory() as folder, new_database(bench.postgres) as database:
+        async with serving(bench, Path(folder), database, models=models) as running:
+            yield running

@@ -6,17 +6,18 @@ import statistics
 import time
 from contextlib import asynccontextmanager
 
+from benchmarks.corpus import COMMON_WORD
 from benchmarks.harness import HEADWATER, latency, output, percentile, server
 from benchmarks.synced import LARGE, SMALL, end_of, import_corpus, start_sift
-from benchmarks.upstream import COMMON_WORD
 
 READERS = 100
 
 
 async def start(bench):
     bench.report("headwater --help", await latency(lambda: output(HEADWATER, "--help"), 9) / 1000, "s", 0.2)
-    async with server(bench) as headwater:
+    async with server(bench, models=True) as headwater:
         bench.report("serve, until /up answers", headwater.startup, "s", 1.5)
+    async with server(bench) as headwater:
         await import_corpus(bench, headwater, SMALL)
         await headwater.raw("GET", "/all")
         await headwater.settle()
@@ -50,7 +51,7 @@ async def readers(headwater, feeds):
 
 
 async def busy(bench):
-    async with server(bench) as headwater:
+    async with server(bench, models=True) as headwater:
         await import_corpus(bench, headwater, SMALL)
         async with readers(headwater, ["all"]) as waits:
             run = await start_sift(bench, headwater)

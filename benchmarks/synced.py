@@ -2,27 +2,27 @@
 
 import asyncio
 import itertools
-import json
 import sys
 import time
 from contextlib import asynccontextmanager
 
 from benchmarks import peers
+from benchmarks.corpus import COMMON_WORD, RARE_WORD
 from benchmarks.harness import latency, output, seconds, server
 from benchmarks.poll_again import POLLS
-from benchmarks.upstream import COMMON_WORD, ENTRIES, RARE_WORD
+from benchmarks.upstream import ENTRIES
 
 SMALL, LARGE = 200, 2000
 
 
 @asynccontextmanager
-async def watching_memory(headwater):
+async def watching_memory(headwater, *, with_models=False):
     """Gives a list whose one item is the most megabytes seen."""
     peak = [0]
 
     async def watch():
         while True:
-            peak[0] = max(peak[0], headwater.megabytes())
+            peak[0] = max(peak[0], headwater.megabytes(with_models=with_models))
             await asyncio.sleep(0.1)
 
     task = asyncio.create_task(watch())
@@ -39,7 +39,9 @@ async def import_corpus(bench, headwater, count, slug="all"):
     while (page := await headwater.page(feed=slug))["notes"]:
         assert {note["kind"] for note in page["notes"]} == {"DELAYED"}, page["notes"][0]
     paged = time.perf_counter() - began
-    while (await headwater.api("GET", "items", params={"q": COMMON_WORD, "limit": 1})).get("indexing"):
+    while (await headwater.api("GET", "items", params={"q": COMMON_WORD, "limit": 1, "near": "false"})).get(
+        "indexing"
+    ):
         await asyncio.sleep(0.1)
     return paged, time.perf_counter() - began
 
@@ -64,48 +66,29 @@ async def page_cost(headwater, count):
     )
 
 
-def call_tool(headwater, name, **arguments):
-    async def call():
-        request = {
-            "jsonrpc": "2.0",
-            "id": 1,
-            "method": "tools/call",
-            "params": {"name": name, "arguments": arguments},
-        }
-        headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-06-18"}
-        assert not json.loads(await headwater.raw("POST", "/mcp", request, headers))["result"].get("isError")
-
-    return call
-
-
 async def small(bench):
     reload, unchanged = await peers.newsboat(bench, SMALL)
     reader = await peers.reader(bench, SMALL)
-    name, library_page = f"reader {reader['version']}", reader["page"] * 1000
-    async with server(bench) as headwater:
+    name = f"reader {reader['version']}"
+    async with server(bench, models=True) as headwater:
         paged, indexed = await import_corpus(bench, headwater, SMALL)
         bench.report("200 new addresses to a first page", paged, "s", 0.5, ("newsboat", reload))
         bench.report(
             "  to everything searchable", indexed, "s", 0.2, (name, reader["update"] + reader["index"])
         )
-        bench.report(
-            "Warm API page of 20, CPU", await page_cost(headwater, SMALL), "ms", 1, (name, library_page)
-        )
-        html = await headwater.cost(lambda: headwater.raw("GET", "/all"))
-        bench.report("Warm HTML page of 20, CPU", html, "ms", 3, (name, library_page))
+    async with server(bench) as headwater:
+        await import_corpus(bench, headwater, SMALL)
+        bench.report("API page of 20, CPU", await page_cost(headwater, SMALL), "ms", 1)
         search = await latency(lambda: headwater.raw("GET", f"/api/v1/items?q={COMMON_WORD}&limit=20"))
         bench.report("Ranked search for a common word", search, "ms", 0.1, (name, reader["search"] * 1000))
         for work, call in {
             "Atom feed, CPU": lambda: headwater.raw("GET", "/all.atom"),
             "JSON Feed, CPU": lambda: headwater.raw("GET", "/all.json"),
             "Ode page of 20, CPU": lambda: headwater.raw("GET", "/ode/feed/items?selector=all"),
-            "MCP feed_read, CPU": call_tool(headwater, "feed_read", feed="all"),
-            "MCP search_items, CPU": call_tool(headwater, "search_items", query=COMMON_WORD),
+            "MCP feed_read, CPU": lambda: headwater.tool("feed_read", feed="all"),
+            "MCP search_items, CPU": lambda: headwater.tool("search_items", query=COMMON_WORD),
         }.items():
             bench.report(work, await headwater.cost(call, 100), "ms")
-        await sift(bench, headwater)
-    async with server(bench) as headwater:
-        await import_corpus(bench, headwater, SMALL)
         headwater.process.terminate()
         before = await bench.upstream_requests("unchanged")
         polling = float(
@@ -121,43 +104,22 @@ async def start_sift(bench, headwater):
     return (await headwater.api("POST", "feeds/sifted/runs"))["id"]
 
 
-async def end_of(headwater, run):
-    while (found := (await headwater.api("GET", "runs"))["runs"][0])["status"] in ("queued", "running"):
-        await asyncio.sleep(0.25)
-    assert (found["id"], found["status"]) == (run, "done"), found
-
-
-async def sift(bench, headwater):
-    took = await seconds(end_of(headwater, await start_sift(bench, headwater)))
-    bench.report("Sift of 2,000 among 10,000 with an instant model, an entry", took / 2000 * 1000, "ms")
+async def end_of(headwater, run, look_seconds=0.25):
+    while (found := await headwater.api("GET", f"runs/{run}"))["status"] in ("queued", "running"):
+        await asyncio.sleep(look_seconds)
+    assert found["status"] == "done", found
+    return found
 
 
 async def large(bench):
-    async with server(bench) as headwater:
+    async with server(bench, models=True) as headwater:
         small_import, _ = await import_corpus(bench, headwater, SMALL)
-        small_page = await page_cost(headwater, SMALL)
-    async with server(bench) as headwater:
+    async with server(bench, models=True) as headwater:
         async with watching_memory(headwater) as peak:
             paged, indexed = await import_corpus(bench, headwater, LARGE)
         bench.report("2,000 new addresses to a first page", paged, "s", 11, ("200", small_import))
         bench.report("  to everything searchable", indexed, "s")
         bench.report("  most memory", peak[0], "MB", 250)
-        bench.report(
-            "Warm API page of 20 in 100,000, CPU",
-            await page_cost(headwater, LARGE),
-            "ms",
-            1.2,
-            ("10,000", small_page),
-        )
-        search = await latency(lambda: headwater.raw("GET", f"/api/v1/items?q={COMMON_WORD}&limit=20"))
-        bench.report("Ranked search for a common word in 100,000", search, "ms")
-        await headwater.save("rare", "rss", bench.addresses(LARGE), filter={"include": [RARE_WORD]})
-        assert len((await headwater.page(feed="rare"))["items"]) == 20
-        bench.report(
-            "Page of a filter that picks 1% of 100,000",
-            await latency(lambda: headwater.page(feed="rare")),
-            "ms",
-        )
 
 
 async def opml(bench):

@@ -1,6 +1,7 @@
 """Everything that the benchmarks read, served on loopback by a process of its own.
 
 /feeds/<n>          the corpus: 50 entries of about 1.4 KB of HTML, RSS or Atom in turn, with an ETag
+/growing/<n>        the aged home's feeds: the latest 20 entries, with a new one at each request
 /<delay>/ode/feed   Ode streams named by rank, posting at 1/rank, in pages of 40, after `delay` ms
 /v1                 a model that answers at once
 /requests           how many feeds, Ode pages and completions were asked for
@@ -11,7 +12,7 @@ import random
 import socket
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from importlib.resources import files
@@ -20,50 +21,42 @@ from xml.sax.saxutils import escape
 
 from aiohttp import web
 
+from benchmarks.corpus import RARE_WORD, WORDS, body, words
+
 ENTRIES = 50
-# In about half of the entries, and in one of a hundred.
-COMMON_WORD, RARE_WORD = "harbour", "lighthouse"
 
 _NOW = datetime.fromtimestamp(time.time() // 3600 * 3600, UTC)
-_seed = random.Random(0)
-_WORDS = ["".join(_seed.choices("aeioubcdfghklmnprst", k=_seed.randint(2, 9))) for _ in range(20_000)]
-_WORDS[25] = COMMON_WORD
-_ZIPF = list(accumulate(1 / rank for rank in range(1, len(_WORDS) + 1)))
+_LISTED = 20
 
 
 def feed(base, number):
     chance = random.Random(number)
+    ages = accumulate(chance.randrange(60, 40_000) for _ in range(ENTRIES))
+    return _document(base, number, {n: _NOW - timedelta(seconds=age) for n, age in enumerate(ages)})
 
-    def words(count):
-        return " ".join(chance.choices(_WORDS, cum_weights=_ZIPF, k=count))
 
-    entries, at = [], _NOW
-    for index in range(ENTRIES):
-        at -= timedelta(seconds=chance.randrange(60, 40_000))
-        link, title = f"https://site{number}.example/posts/{index}", words(7)
-        rare = RARE_WORD if chance.random() < 0.01 else ""
-        body = escape(
-            f'<p>{words(50)} <a href="{link}/more">{words(3)}</a> {rare}</p>'
-            f"<p><em>{words(5)}</em> {words(60)}</p>"
-            f'<img src="{base}/images/{number}-{index}.png" alt="{words(3)}">'
-            f"<ul><li>{words(15)}</li><li>{words(15)}</li></ul><p>{words(35)}</p>"
-        )
+def _document(base, number, times):
+    site, entries = f"{base}/sites/{number}", []
+    for index, at in times.items():
+        chance = random.Random(f"{number} {index}")
+        link, title = f"{site}/posts/{index}", words(chance, 7)
+        text = escape(body(chance, link, f"{base}/images/{number}-{index}.png"))
         if number % 2:
             entries.append(
                 f'<entry><id>{link}</id><title>{title}</title><link href="{link}"/>'
-                f'<updated>{at.isoformat()}</updated><content type="html">{body}</content></entry>'
+                f'<updated>{at.isoformat()}</updated><content type="html">{text}</content></entry>'
             )
         else:
             entries.append(
                 f"<item><guid>{link}</guid><title>{title}</title><link>{link}</link>"
-                f"<pubDate>{format_datetime(at)}</pubDate><description>{body}</description></item>"
+                f"<pubDate>{format_datetime(at)}</pubDate><description>{text}</description></item>"
             )
     head = f"<title>Site {number}</title>"
     if number % 2:
-        head += f"<id>https://site{number}.example/</id><updated>{_NOW.isoformat()}</updated>"
+        head += f"<id>{site}/</id><updated>{_NOW.isoformat()}</updated>"
         document = f'<feed xmlns="http://www.w3.org/2005/Atom">{head}{"".join(entries)}</feed>'
     else:
-        head += f"<link>https://site{number}.example/</link><description>A site</description>"
+        head += f"<link>{site}/</link><description>A site</description>"
         document = f'<rss version="2.0"><channel>{head}{"".join(entries)}</channel></rss>'
     return f'<?xml version="1.0" encoding="utf-8"?>{document}'.encode()
 
@@ -80,6 +73,15 @@ def application(base, count):
             requests["unchanged"] += 1
             return web.Response(status=304, headers=headers)
         return web.Response(body=feeds[number], content_type="application/xml", headers=headers)
+
+    grown = defaultdict(list)
+
+    @routes.get("/growing/{number}")
+    async def growing(request):
+        times = grown[number := int(request.match_info["number"])]
+        times.append(datetime.now(UTC).replace(microsecond=0))
+        latest = dict(list(enumerate(times))[: -_LISTED - 1 : -1])
+        return web.Response(body=_document(base, number, latest), content_type="application/xml")
 
     @routes.get("/images/{name}")
     async def image(request):
@@ -103,7 +105,7 @@ def application(base, count):
                 "publishedAt": f"{_NOW - timedelta(seconds=rank * (10 * index + 3)):%Y-%m-%dT%H:%M:%SZ}",
                 "title": f"Entry {index} of stream {rank}",
                 "url": f"https://live.example/{rank}/{index}",
-                "summary": " ".join(_WORDS[index : index + 40]),
+                "summary": " ".join(WORDS[index : index + 40]),
             }
             for index in range(first, first + min(40, int(request.query["limit"])))
         ]

@@ -18,8 +18,8 @@ USER, PASSWORD = "ada", "local-test-only"
 
 
 class RealMiniflux:
-    def __init__(self, url, database_url):
-        self.url, self.database_url = url, database_url
+    def __init__(self, url, database_url, pid):
+        self.url, self.database_url, self.pid = url, database_url, pid
 
     async def call(self, method, path, **body):
         address = self.url.replace("//", f"//{USER}:{PASSWORD}@") + "/v1" + path
@@ -62,7 +62,7 @@ async def running_miniflux(database_url):
         # It logs that line just before it listens.
         while process.returncode is None and not _listens(port):
             await asyncio.sleep(0.02)
-        yield RealMiniflux(f"http://127.0.0.1:{port}", database_url)
+        yield RealMiniflux(f"http://127.0.0.1:{port}", database_url, process.pid)
     finally:
         if process.returncode is None:
             process.kill()
