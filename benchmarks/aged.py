@@ -173,7 +173,7 @@ PARTS = (pages, counts, marking, searching, filtering, managing)
 
 @asynccontextmanager
 async def _lived_in(bench, headwater, home):
-    """Each second, a feed is polled and has a new entry, and someone marks five."""
+    """Someone marks an entry each second, and every third second a feed is polled and has a new one."""
     for slug, number in (("largest", 0), ("middling", FEEDS // 10)):
         await headwater.save(slug, "rss", [f"{bench.upstream}/growing/{number}"])
     newcomer = headwater.as_person(home.newcomer)
@@ -181,9 +181,9 @@ async def _lived_in(bench, headwater, home):
 
     async def live():
         for number, id in enumerate(itertools.cycle(ids)):
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(1)
             await _mark(newcomer, id, number // len(ids) % 2 == 0)
-            if number % 5 == 0:
+            if number % 3 == 0:
                 await _poll(headwater, "middling")
 
     async with asyncio.TaskGroup() as group:

@@ -44,10 +44,8 @@ class Bench:
         if target is not None:
             line += f"  target {target:g}{' x' if peer else ''}: {'met' if measured <= target else 'MISSED'}"
         if tenth:
-            line += (
-                f"  {ours / tenth:.2f} x a tenth's ({tenth:.3g})"
+            line += f"  {ours / tenth:.2f} x a tenth's ({tenth:.3g})"
             line += ": MISSED" * (ours > MOST_GROWTH * tenth)
-            )
         print(line, flush=True)
 
     async def upstream_requests(self, kind):

@@ -39,9 +39,7 @@ async def import_corpus(bench, headwater, count, slug="all"):
     while (page := await headwater.page(feed=slug))["notes"]:
         assert {note["kind"] for note in page["notes"]} == {"DELAYED"}, page["notes"][0]
     paged = time.perf_counter() - began
-    while (await headwater.api("GET", "items", params={"q": COMMON_WORD, "limit": 1, "near": "false"})).get(
-        "indexing"
-    ):
+    while (await headwater.api("GET", f"items?q={COMMON_WORD}&limit=1&near=false")).get("indexing"):
         await asyncio.sleep(0.1)
     return paged, time.perf_counter() - began
 
@@ -104,9 +102,9 @@ async def start_sift(bench, headwater):
     return (await headwater.api("POST", "feeds/sifted/runs"))["id"]
 
 
-async def end_of(headwater, run, look_seconds=0.25):
+async def end_of(headwater, run):
     while (found := await headwater.api("GET", f"runs/{run}"))["status"] in ("queued", "running"):
-        await asyncio.sleep(look_seconds)
+        await asyncio.sleep(0.25)
     assert found["status"] == "done", found
     return found
 
