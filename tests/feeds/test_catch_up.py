@@ -130,7 +130,7 @@ async def test_reading_within_a_section_skips_nothing_after_it(app, grant):
 async def test_live_subscriptions_go_by_position_and_one_that_is_down_loses_nothing(app, grant, ode):
     ode.fill("harbour", 3)
     ode.fill("hills", 2)
-    ode.fail("hills", status=404)
+    ode.fail("hills", status=400)
     streams = (Stream("ode", "harbour"), Stream("ode", "hills"))
     await app.feeds.put(grant, "live", Definition(streams=streams))
 

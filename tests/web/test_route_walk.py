@@ -113,6 +113,7 @@ NEEDS = {
         GET /-/feeds/{slug}/subscriptions
         POST /-/read
         POST /-/read/all
+        GET,POST /-/feeds/{slug}/catch-up
         POST /-/read/undo
         POST /-/preferences
         GET /-/entry

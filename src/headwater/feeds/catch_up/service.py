@@ -36,7 +36,7 @@ _IN_ALL_LINES = 100
 # A section gives no further story once it has this many entries.
 _AT_ONCE = 100
 # A live subscription is counted up to here.
-MOST_LIVE = 50
+_MOST_LIVE = 50
 _SHOWN_LIVE = 5
 
 
@@ -44,6 +44,8 @@ class Section(Struct, frozen=True, kw_only=True, rename="camel"):
     kind: Kind
     title: str
     count: int
+    # A live subscription has more than were counted.
+    at_least: bool = False
     # The first of its entries. Those of one story follow each other.
     items: list[Entry]
     # Ask with these as `section` and `start` for the entries that follow. Without `next`, none do.
@@ -85,7 +87,7 @@ class CatchUps:
         self, grant: Grant, request: CatchUpRequest, *, inputs: bool = False, patient: bool = False
     ) -> CatchUp:
         """`inputs` and `patient` mean what they do for a page."""
-        asked, start = PageRequest(feed=request.feed, unread=True, page_size=MOST_LIVE), _rank(request)
+        asked, start = PageRequest(feed=request.feed, unread=True, page_size=_MOST_LIVE), _rank(request)
         view = await self._views.resolve(grant, asked, inputs=inputs)
         live: list[Section] = []
         notes: list[Note] = []
@@ -185,6 +187,7 @@ def _live_section(subscription: Subscription, page: Page) -> Section:
         kind="live",
         title=subscription.title,
         count=len(page.items),
+        at_least=page.has_more,
         items=page.items[:_SHOWN_LIVE],
         key=f"live-{subscription.id}",
         subscription=str(subscription.id),

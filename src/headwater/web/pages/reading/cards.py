@@ -92,6 +92,14 @@ class Card:
     def highlight(self, found: Highlight) -> None:
         self.title, self.summary = Markup(found.title) or self.title, Markup(found.snippet)
 
+    def fold_in(self, others: Sequence[tuple[str, str | None]], *, read_together: bool) -> None:
+        """Each of the other entries of its story comes as an id and its subscription's title."""
+        if others:
+            names = dict.fromkeys(title for _, title in others if title)
+            self.fold = Fold([id for id, _ in others], list(names)[:_FOLD_NAMES])
+            if read_together:
+                self.marks = " ".join([self.entry.id, *self.fold.ids])
+
     def open(self) -> None:
         self.whole = self.opened = True
 
@@ -165,12 +173,8 @@ def fold_stories(
             first, *rest = members
             if str(first.id) != card.entry.id:
                 continue
-            if rest:
-                known = (project.subscriptions.get(one.subscription_id) for one in rest)
-                names = dict.fromkeys(one.title for one in known if one)
-                card.fold = Fold([str(one.id) for one in rest], list(names)[:_FOLD_NAMES])
-                if read_together:
-                    card.marks = " ".join([card.entry.id, *card.fold.ids])
+            known = ((str(one.id), project.subscriptions.get(one.subscription_id)) for one in rest)
+            card.fold_in([(id, one.title if one else None) for id, one in known], read_together=read_together)
         shown.append(card)
     return shown
 

@@ -4,6 +4,7 @@ from starlette.routing import BaseRoute
 
 from headwater.web.pages.reading import (
     adding,
+    catch_up,
     editor,
     entries,
     images,
@@ -32,6 +33,8 @@ def routes() -> list[BaseRoute]:
         form_route("/-/read/all", "feeds:read", marking.mark_all, marking.refused),
         form_route("/-/read/undo", "feeds:read", marking.undo, marking.refused),
         form_route("/-/preferences", "feeds:read", marking.prefer, marking.refused),
+        page_route(f"{FEED}/catch-up", "feeds:read", catch_up.catch_up),
+        form_route(f"{FEED}/catch-up", "feeds:read", catch_up.done, catch_up.catch_up),
         page_route("/-/story", "catalog:read", entries.story),
         page_route("/-/entry", "feeds:read", entries.live_entry),
         page_route("/-/items/{id}", "catalog:read", entries.item),

@@ -19,11 +19,14 @@ from headwater.feeds.read_state.preferences import Choices
 from headwater.timeline.entry import Entry
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import Card, cards_of, fold_stories
+from headwater.web.pages.reading.catch_up import address_of
 from headwater.web.pages.reading.teaching import teaching_of
 from headwater.web.pages.reading.view import TimelineView
 from headwater.web.pages.render import is_part, page, redirect
 
 MOST_COUNTED = 100
+# With more unread than this, the home page is the catch-up.
+SCREENFUL = 20
 
 
 async def home(request: Request, app: App, grant: Grant) -> Response:
@@ -34,7 +37,9 @@ async def home(request: Request, app: App, grant: Grant) -> Response:
             if grant.allows("feeds:write")
             else await page(request, app, grant, "none.html")
         )
-    return redirect("/" + min(feeds, key=lambda feed: (feed.slug != ALL, feed.id)).slug)
+    first = min(feeds, key=lambda feed: (feed.slug != ALL, feed.id))
+    is_behind = (await app.read_state.unread(grant)).feeds.get(first.slug, 0) > SCREENFUL
+    return redirect(address_of(first) if is_behind else f"/{first.slug}")
 
 
 async def timeline(request: Request, app: App, grant: Grant) -> Response:
