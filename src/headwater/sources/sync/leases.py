@@ -16,6 +16,7 @@ from sqlalchemy import (
     bindparam,
     case,
     func,
+    literal,
     or_,
     select,
     update,
@@ -51,7 +52,7 @@ WITH_HOLDS = polls.join(subscriptions).outerjoin(host_holds, host_holds.c.host =
 HELD_UNTIL = case((host_holds.c.until <= _LONGEST_WAIT, host_holds.c.until), else_=0)
 _CLAIMED_UNTIL = case((polls.c.claimed_until <= _SOON, polls.c.claimed_until), else_=0)
 _WAS_AHEAD = or_(polls.c.turn_at > _SOON, and_(polls.c.failures > 0, polls.c.due_at > _LONGEST_WAIT))
-_DUE_AT = case((_WAS_AHEAD, 0), else_=polls.c.due_at)
+_DUE_AT = case((_WAS_AHEAD, literal(0, BigInteger)), else_=polls.c.due_at)
 
 BEING_FETCHED: tuple[NoteKind, str] = ("DELAYED", "Newer entries are still being fetched.")
 
