@@ -40,7 +40,7 @@ async def test_forms_act_on_their_project_after_another_tab_has_switched(app, gr
         await operator.open(path)
         await (await visitor(operator.session).open("/-/account")).press("Switch to lab")
         assert (await operator.press(button, **typed)).status == 200
-        assert "Settings · lab" not in operator.text
+        assert not operator.all("//*[@class='brand']/span")
     for held, expected in ((grant, (["guest"], ["quay"], ["quakes"])), (lab, (["ada"], [], []))):
         assert expected == (
             [each.name for each in await app.access.projects.members(held)],

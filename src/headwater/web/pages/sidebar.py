@@ -11,7 +11,8 @@ from headwater.feeds.read_state.counts import Unread
 from headwater.web.pages.words import natural
 
 # A page carries this many of a folder's subscriptions. The rest load when they are asked for.
-MOST_LISTED = 40
+_MOST_LISTED = 60
+_SHORT = 12
 
 
 class Folder(NamedTuple):
@@ -57,8 +58,21 @@ class Sidebar:
             self.unfolded = min(holding, key=lambda slug: slug == ALL, default=None)
 
     def listed(self, folder: Folder) -> list[Subscription]:
-        """Of a long folder: the one that is open, then those with something unread."""
-        counts, held = self.unread.subscriptions, folder.subscriptions
-        first = sorted(held, key=lambda one: (one.id != self.subscription, not counts.get(str(one.id))))
-        chosen = {one.id for one in first[:MOST_LISTED]}
-        return [one for one in held if one.id in chosen]
+        return shortlist(folder.subscriptions, self.unread, self.subscription)
+
+    @property
+    def next_unread(self) -> Feed | None:
+        """The next feed that has something unread, going round from the one that is open."""
+        feeds = [one.feed for one in (*self.prompted, *self.plain)]
+        start = next((n + 1 for n, feed in enumerate(feeds) if feed.slug == self.feed), 0)
+        waiting = [feed for feed in feeds[start:] + feeds[:start] if self.unread.feeds.get(feed.slug)]
+        return next((feed for feed in waiting if feed.slug != self.feed), None)
+
+
+def shortlist(held: list[Subscription], unread: Unread, current: int | None) -> list[Subscription]:
+    """All of a short folder. Of a long one, the open subscription and those that may have something new."""
+    if len(held) <= _SHORT:
+        return held
+    waiting = [one.id for one in held if not one.stored or unread.subscriptions.get(str(one.id))]
+    chosen = {current, *waiting[:_MOST_LISTED]}
+    return [one for one in held if one.id in chosen]

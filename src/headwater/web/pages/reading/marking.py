@@ -11,7 +11,7 @@ from headwater.feeds.read_state.preferences import Choices
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.view import TimelineView
 from headwater.web.pages.render import is_part, page, redirect
-from headwater.web.pages.sidebar import folders_of
+from headwater.web.pages.sidebar import folders_of, shortlist
 
 
 async def counts(request: Request, app: App, grant: Grant) -> Response:
@@ -23,11 +23,14 @@ async def counts(request: Request, app: App, grant: Grant) -> Response:
 
 
 async def folder(request: Request, app: App, grant: Grant) -> Response:
-    feed = await app.feeds.get(grant, request.path_params["slug"])
+    """A feed's subscriptions. With `short`, those that the sidebar lists."""
+    feed, query = await app.feeds.get(grant, request.path_params["slug"]), Typed(request.query_params)
+    unread = await app.read_state.unread(grant)
     held = folders_of(await app.config.of(grant.project_id))[feed.slug].subscriptions
-    return await page(
-        request, app, grant, "folder.html", feed=feed, held=held, unread=await app.read_state.unread(grant)
-    )
+    current = query.number("current", int)
+    listed = shortlist(held, unread, current) if query.has("short") else held
+    values = {"listed": listed, "total": len(held), "current": current}
+    return await page(request, app, grant, "folder.html", feed=feed, unread=unread, **values)
 
 
 async def mark(request: Request, app: App, grant: Grant, form: Typed) -> Response:

@@ -116,3 +116,5 @@ for (const name of ["click", "auxclick"]) {
 document.addEventListener("focusin", ({ target }) => {
   if (target.closest(".entry:not(.article)")) select(target.closest(".entry"));
 });
+// A digest is open from the start.
+all(".entry.open:not(.article)").forEach(opened);

@@ -5,9 +5,9 @@ import { all, busy, onClick, one, part, quietly } from "./parts.js";
 const unfolded = new Set(JSON.parse(localStorage.getItem("unfolded")));
 const isWhole = (link) => one(".held:not(:has([data-rest]))", link.parentElement);
 
-async function unfold(link) {
-  const list = await part(link.href, ".held");
-  for (const held of all("a", list)) if (held.pathname === location.pathname) held.ariaCurrent = "page";
+async function unfold(link, whole) {
+  const current = location.pathname.match(/^\/-\/streams\/(\d+)$/)?.[1] ?? "";
+  const list = await part(`${link.href}?current=${current}${whole ? "" : "&short"}`, ".held");
   one(".held", link.parentElement)?.remove();
   link.parentElement.append(list);
   link.ariaExpanded = true;
@@ -29,21 +29,23 @@ onClick("#feeds .unfold", (link) =>
 
 onClick("#feeds [data-rest]", (rest) => {
   const link = one(".unfold", rest.closest(".held").parentElement);
-  busy(rest, () => unfold(link).then(() => link.focus({ preventScroll: true })));
+  busy(rest, () => unfold(link, true).then(() => link.focus({ preventScroll: true })));
 });
 
 // Finding a subscription needs all of them, and the first folder holds all that are followed.
 one("#feeds input")?.addEventListener("input", ({ target, isTrusted }) => {
   const link = one("#feeds .unfold");
   if (!isTrusted || !link || isWhole(link)) return;
-  busy(link, () => unfold(link).then(() => target.dispatchEvent(new Event("input", { bubbles: true }))));
+  busy(link, () => unfold(link, true).then(() => target.dispatchEvent(new Event("input", { bubbles: true }))));
 });
 
 function showCurrent() {
   const [side, current] = [one("#side"), one("#feeds [aria-current]")];
-  if (current?.getBoundingClientRect().bottom > innerHeight) side.scrollTop += current.getBoundingClientRect().top - innerHeight / 2;
+  const top = current?.getBoundingClientRect().top;
+  if (top > innerHeight - 120) side.scrollTop += top - innerHeight / 2;
 }
 
-const remembered = all("#feeds .unfold").filter((link) => unfolded.has(link.pathname) && !isWhole(link));
+const remembered = all("#feeds .unfold").filter((link) => unfolded.has(link.pathname) && link.ariaExpanded === "false");
 showCurrent();
+one("#side")?.addEventListener("toggle", showCurrent);
 Promise.all(remembered.map((link) => quietly(() => unfold(link)))).then(showCurrent);
