@@ -89,7 +89,7 @@ async def test_it_executes_a_run_that_resumes_after_kill_9(app, grant, serve, en
         with pytest.raises(MCPError, match="token"):
             await mcp.call_tool("feed_list", {})
 
-    assert (run["status"], run["coverage"], run["turns"]) == ("done", "read 6 entries; added 1; minted 2", 4)
+    assert (run["status"], run["coverage"], run["turns"]) == ("done", "read 6 entries; added 1; wrote 2", 4)
     assert len(model.requests) == 5, "only the request that was never answered is sent again"
     second, first = await world.items(origin="minted")
     assert 'href="https://news.example/harbour-1"' in second.body

@@ -21,6 +21,8 @@ FLAGS = [
     "--disable-extensions",
     "--disable-component-extensions-with-background-pages",
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
+    # Back must work without it, and Playwright cannot follow a page that it restores.
+    "--disable-back-forward-cache",
     # A request to another host is seen by the test, and then goes nowhere.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--remote-debugging-port=0",

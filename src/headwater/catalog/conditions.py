@@ -183,8 +183,11 @@ def is_read(user_id: Number) -> Condition:
     return func.coalesce(exception, items.c.id <= _mark(user_id, items.c.subscription_id)) == true()
 
 
-def maybe_unread(viewer: Viewer, sqlite: bool) -> CompoundSelect[int]:
-    """The ids above the viewer's marks, and those marked unread. It costs nothing for what is read."""
+def maybe_unread(viewer: Viewer, sqlite: bool, only: Collection[int] = ()) -> CompoundSelect[int]:
+    """The ids above the viewer's marks, and those marked unread. It costs nothing for what is read.
+
+    With `only`, it looks at no other subscription's mark.
+    """
     above = items.alias("above")
     newer = (
         above.c.subscription_id == subscriptions.c.id,
@@ -199,7 +202,9 @@ def maybe_unread(viewer: Viewer, sqlite: bool) -> CompoundSelect[int]:
         each = select(own.c.id).select_from(subscriptions).join(own, true())
     marked = (read_exceptions.c.user_id == viewer.user_id, read_exceptions.c.read == false())
     return union_all(
-        each.where(subscriptions.c.project_id == viewer.project_id),
+        each.where(
+            listed(subscriptions.c.id, only) if only else subscriptions.c.project_id == viewer.project_id
+        ),
         select(read_exceptions.c.item_id).where(*marked),
     )
 

@@ -1,5 +1,7 @@
 """The items that runs put in front of a project's people."""
 
+from functools import lru_cache
+
 from sqlalchemy import Connection, Select, func, select, update
 
 from headwater import clock
@@ -40,7 +42,7 @@ class Inbox:
 
     async def count(self, grant: Grant) -> int:
         grant.require("catalog:read")
-        query = _waiting(grant.project_id).with_only_columns(func.count())
+        query = _count(grant.project_id)
         return await self._db.read(lambda connection: connection.execute(query).scalar_one())
 
     async def list(self, grant: Grant, limit: int = 200) -> list[Entry]:
@@ -51,6 +53,12 @@ class Inbox:
 
 def _waiting(project_id: int) -> Select[int]:
     return select(inbox.c.item_id).where(inbox.c.project_id == project_id, inbox.c.dismissed_at.is_(None))
+
+
+# Every page counts the inbox, and building the statement takes longer than running it.
+@lru_cache(maxsize=256)
+def _count(project_id: int) -> Select[int]:
+    return _waiting(project_id).with_only_columns(func.count())
 
 
 def _latest(connection: Connection, reader: Reader, limit: int) -> list[Entry]:

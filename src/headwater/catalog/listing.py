@@ -25,6 +25,7 @@ Query = Select[*tuple[Any, ...]]
 # Seeking in each of this many subscriptions costs no more than walking the project's latest items.
 _FEW_SUBSCRIPTIONS = 24
 _FEW_HITS = 2000
+_SMALL_FEED = 300
 # How far the project's items are walked before a route is taken that costs more to begin.
 _WALKS = (400,)
 _WALKS_FOR_WORDS = (200, 4000, 60_000)
@@ -46,12 +47,14 @@ class Listing:
         floor: int = 0,
         ceiling: int = FAR,
         start: int | None = None,
+        lowest_id: int = 0,
     ) -> None:
+        """A caller may know that no selected item lies below `lowest_id`, which saves looking there."""
         self._connection, self._selection, self._viewer, self._floor = connection, selection, viewer, floor
         self._sqlite = connection.dialect.name == "sqlite"
         self._start = clock.now() if start is None else start
         self._values = {"floor": floor, "ceiling": ceiling, "start": self._start}
-        self._values |= {"lowest_id": 0, "highest_id": FAR}
+        self._values |= {"lowest_id": lowest_id, "highest_id": FAR}
         self._conditions = conditions_of(selection, viewer, self._sqlite)
         self.reads_words = self._conditions.reads_words
 
@@ -141,7 +144,7 @@ class Listing:
         if selection.clipped:
             return [Route("clips")]
         if selection.unread:
-            return [Route("unread")]
+            return [self._unread_route()]
         words = both(selection.words, *(criteria.words for criteria in selection.criteria))
         if self._has_few_hits(words):
             return [Route("hits", words=words)]
@@ -150,6 +153,17 @@ class Listing:
         if selection.subscriptions:
             return [Route("subscriptions", selection.subscriptions)]
         return list(dict.fromkeys(chain.from_iterable(map(self._routes_of, selection.parts))))
+
+    def _unread_route(self) -> Route:
+        """A small feed should not pay for all that is unread elsewhere."""
+        match self._selection.parts:
+            case [part] if part == Part(subscriptions=part.subscriptions, criteria=part.criteria):
+                return Route("unread", part.subscriptions if len(part.subscriptions) <= _SMALL_FEED else ())
+            case [part] if (
+                part == Part(picks=part.picks) and len(part.picks) == 1 and self._values["lowest_id"]
+            ):
+                return Route("picks", part.picks)
+        return Route("unread")
 
     def _routes_of(self, part: Part) -> Iterator[Route]:
         if self._has_few_hits(words := both(*(criteria.words for criteria in part.criteria))):

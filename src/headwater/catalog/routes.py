@@ -64,12 +64,13 @@ def proposed(route: Route, viewer: Viewer, sqlite: bool, oldest: bool) -> list[C
         case "subscriptions":
             return [listed(items.c.subscription_id, route.ids)]
         case "picks":
-            return [items.c.id.in_(select(picks.c.item_id).where(listed(picks.c.feed_id, route.ids)))]
+            picked = (listed(picks.c.feed_id, route.ids), picks.c.item_id >= index.LOWEST_ID)
+            return [items.c.id.in_(select(picks.c.item_id).where(*picked))]
         case "clips":
             mine = (clips.c.project_id == viewer.project_id, own_clips(viewer.user_id))
             return [items.c.id.in_(select(clips.c.item_id).where(*mine))]
         case "unread":
-            return [items.c.id.in_(maybe_unread(viewer, sqlite))]
+            return [items.c.id.in_(maybe_unread(viewer, sqlite, route.ids))]
         case "hits":
             return [items.c.id.in_(hits_or_pending(route.words, sqlite))]
         case "kind":

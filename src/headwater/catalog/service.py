@@ -226,7 +226,7 @@ class Catalog:
             numbers.lock_catalog(connection)
             item = reader.load_one(connection, id)
             if body and item.origin == "minted":
-                raise Invalid("A minted item has no fuller text.")
+                raise Invalid("What a model wrote has no fuller text.")
             rows.amend_item(connection, int(item.id), reader.viewer.user_id, extras, body)
 
         await self._db.write(store)

@@ -158,7 +158,7 @@ class Model:
             return changed
         if "tools" in body and _NO_TOOLS.search(said):
             self.loop = "none"
-            raise NoToolSupport(f"{refusal.message} Give the role {self.role} a model that can call tools.")
+            raise NoToolSupport(f"{refusal.message} Choose a model that can call tools.")
         if (changed := dialect.plainer(refusal, body)) != dialect:
             return changed
         raise refusal

@@ -28,7 +28,7 @@ from headwater.settings import Settings
 
 ROLES: tuple[Role, ...] = get_args(Role)
 
-_HOW_TO_ADD = "Add one with `headwater model add http://127.0.0.1:11434/v1` (that is Ollama's address)."
+_HOW_TO_ADD = "one with `headwater model add http://127.0.0.1:11434/v1` (that is Ollama's address)."
 
 
 class Server(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -64,7 +64,7 @@ class Models:
         model = self._by_role.get(role)
         if model is None:
             broken = "".join(f" {server.error}" for server in self._servers if server.error)
-            raise Conflict(f"No model is configured for the role {role}. {_HOW_TO_ADD}{broken}")
+            raise Conflict(f"No model is configured for this. Give the role {role} {_HOW_TO_ADD}{broken}")
         if isinstance(model, Conflict):
             raise Conflict(model.message)
         return model

@@ -231,4 +231,4 @@ def _warning(skipped: Mapping[str, str]) -> str | None:
         return None
     named = ", ".join(f"{_shown(id)} ({why})" for id, why in sorted(skipped.items())[:5])
     more = f" and {len(skipped) - 5:,} more" if len(skipped) > 5 else ""
-    return f"Could not read {named}{more}. The other files are synced. Repair or remove these."
+    return f"Could not read {named}{more}. The other files were read. Repair or remove these."

@@ -33,7 +33,7 @@ async def test_code_takes_over_from_a_model_that_describes_what_it_found(play):
     )
     run, titles = await play("anywhere", step)
     assert (run.status, run.outcome) == ("done", "Headwater searched, and scripted judged 2 entries.")
-    assert (titles, run.coverage) == ({"Ferry cancelled"}, "read 2 entries; added 1; minted 0")
+    assert (titles, run.coverage) == ({"Ferry cancelled"}, "read 2 entries; added 1; wrote 0")
 
 
 async def test_a_model_that_finds_nothing_fitting_or_is_known_to_drive_is_believed(play):

@@ -65,7 +65,7 @@ async def test_a_run_reads_adds_and_mints(world, play):
     run, model = await play(READ, adds("Ferry cancelled", "Entry harbour-1"), note, "I added 99 entries.")
 
     assert (run.status, run.outcome) == ("done", "Finished after 4 turns.")
-    assert run.coverage == "read 6 entries; added 2; minted 1"
+    assert run.coverage == "read 6 entries; added 2; wrote 1"
     assert [turn.request["messages"] for turn in run.turns] == [body["messages"] for body in model.requests]
     assert {turn.role for turn in run.turns} == {"agent"}
     page = (await world.call("feed_read", {"feed": "watch"}))["entries"]
@@ -81,7 +81,7 @@ async def test_a_run_reads_adds_and_mints(world, play):
 async def test_coverage_names_unavailable_streams(world, play):
     world.live.fail("harbour")
     run, _ = await play(READ, "Nothing fits.")
-    assert run.coverage.startswith("read 3 entries; added 0; minted 0; 1 stream unavailable (")
+    assert run.coverage.startswith("read 3 entries; added 0; wrote 0; 1 stream unavailable (")
     assert "harbour" in run.coverage
 
 
@@ -195,7 +195,7 @@ async def test_a_prompt_that_did_not_fit_is_never_done(app, grant, serve, play, 
     reading[-1] = {**reading[-1], "usage": {"prompt_tokens": 9000}}
 
     run, model = await play(*reading, refusal, calls(("add_item", {"id": ids[2]})), "Done.", context=32_000)
-    assert (run.status, run.coverage) == ("done", "read 3 entries; added 1; minted 0")
+    assert (run.status, run.coverage) == ("done", "read 3 entries; added 1; wrote 0")
     assert len(json.dumps(model.requests[4])) < 0.8 * len(json.dumps(model.requests[3]))
 
     run, _ = await play(*reading, recorded("data/cases/silent-truncation.json"), context=32_000)
@@ -205,10 +205,10 @@ async def test_a_prompt_that_did_not_fit_is_never_done(app, grant, serve, play, 
 async def test_stringified_arguments_and_a_call_in_text_are_run(world, play):
     cases = [recorded(f"data/cases/{name}.json") for name in ("stringified-arguments", "tool-call-as-text")]
     run, model = await play(cases[0], "Nothing fits.")
-    assert (run.status, run.coverage) == ("done", "read 5 entries; added 0; minted 0")
+    assert (run.status, run.coverage) == ("done", "read 5 entries; added 0; wrote 0")
     assert "Lottery" not in json.dumps(model.requests[1]["messages"][-1])
     run, _ = await play(cases[1], "Nothing fits.")
-    assert (run.status, run.coverage) == ("done", "read 3 entries; added 0; minted 0")
+    assert (run.status, run.coverage) == ("done", "read 3 entries; added 0; wrote 0")
 
 
 async def test_no_recorded_failure_passes_for_a_finished_run(world, play):
@@ -230,7 +230,7 @@ async def test_a_server_that_is_down_or_slow_fails_the_run_with_the_cause(world,
     assert (run.status, "model add" in run.outcome) == ("failed", True)
     run, _ = await play(READ, adds("Ferry cancelled"), refuses(503, "loading model", **{"Retry-After": "0"}))
     assert (run.status, "loading model" in run.outcome) == ("failed", True)
-    assert run.coverage == "read 6 entries; added 1; minted 0"
+    assert run.coverage == "read 6 entries; added 1; wrote 0"
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         run, _ = await play("Never said.", baseUrl=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
@@ -286,7 +286,7 @@ async def test_a_run_that_died_between_minting_and_noting_it_mints_once(
     world.live.streams.clear()
 
     run = await finish(app, grant, queued, Agent(app.tools, app.models).run)
-    assert (run.status, run.coverage) == ("done", "read 6 entries; added 1; minted 1")
+    assert (run.status, run.coverage) == ("done", "read 6 entries; added 1; wrote 1")
     assert len(model.requests) == len(run.turns) == 4
     assert len(await world.items(origin="minted")) == 1
 
@@ -294,7 +294,7 @@ async def test_a_run_that_died_between_minting_and_noting_it_mints_once(
 async def test_a_feed_without_streams_reads_what_the_project_follows(world, play, app, grant):
     await app.feeds.put(grant, "watch", Definition(prompt="Ferry news"))
     run, _ = await play(READ, adds("Entry harbour-0"), "Done.")
-    assert run.coverage == "read 6 entries; added 1; minted 0"
+    assert run.coverage == "read 6 entries; added 1; wrote 0"
 
 
 async def test_ask_is_told_the_clicked_entry_and_can_only_read(world, play):

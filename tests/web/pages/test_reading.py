@@ -114,7 +114,7 @@ async def test_search_narrows_and_highlights_and_the_inbox_empties(app, grant, o
         assert (await operator.open(f"/-/search?q=tide&{query}")).titles == titles
         assert len(operator.all("//h2//mark")) == len(titles)
         assert operator.all("//audio/@aria-label") == [title for title in titles if title == "Spring tides"]
-        assert ("Written by a model" in operator.text) == ("Tide <notes>" in titles)
+        assert bool(operator.all("//article//*[.='Written by a model']")) == ("Tide <notes>" in titles)
     assert (await operator.open("/-/inbox")).all("//*[@class='count']/text()") == ["1"]
     assert "Nothing is waiting" in (await operator.press("Dismiss")).text
 
@@ -134,17 +134,12 @@ async def test_a_reader_sees_no_address_and_no_control_of_a_writer(app, visitor,
         await reader.open(path)
         assert (path, reader.status, "hush" in reader.source) == (path, 200, False)
         waiting += reader.all("//a[starts-with(@href, '/')]/@href")
-        actions |= {action.rpartition("/")[2] for action in reader.all("//form[@method='post']/@action")}
+        actions |= {
+            action.rpartition("/")[2] for action in reader.all("//form[@method='post'][.//button]/@action")
+        }
     assert {"/-/subscriptions", "/-/streams/2", "/-/feeds/ferries/verdicts"} <= seen
-    assert actions - {"read", "all", "preferences", "clip"} == {
-        "ask",
-        "share",
-        "full-text",
-        "sign-out",
-        "elsewhere",
-        "password",
-        "tokens",
-    }
+    personal = {"all", "preferences", "clip", "mutes", "picks", "password", "tokens", "elsewhere"}
+    assert actions == personal | {"ask", "share", "full-text", "sign-out"}
 
 
 async def test_the_proxy_serves_only_signed_images_from_hosts_that_their_source_allows(

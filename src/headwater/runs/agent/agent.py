@@ -30,7 +30,7 @@ PLAIN_TRIES = 2
 # Given tools that it cannot use, a small model talks about them instead of answering.
 _ABOUT_TOOLS = re.compile(r"\b(?:function|tool)s?\b", re.I)
 _ONE_SENTENCE = 200
-_CHECK = "`headwater model check` shows what it can drive; the mode sift needs no tool calls."
+_CHECK = "Try a larger model, or make this feed a sift, which needs no tool calls."
 
 
 class Question(Struct, frozen=True):

@@ -125,7 +125,7 @@ class RunDriver:
     def coverage(self) -> str:
         parts = [f"read {counted(len(self._read), 'entry', 'entries')}"]
         if self._run.kind != "ask":
-            parts += [f"added {len(self._picked):,}", f"minted {len(self._minted):,}"]
+            parts += [f"added {len(self._picked):,}", f"wrote {len(self._minted):,}"]
         if titles := [short(title, 60) for title in self._unavailable.values()]:
             names = ", ".join(titles[:_NAMED_STREAMS]) + (", …" if titles[_NAMED_STREAMS:] else "")
             parts.append(f"{counted(len(titles), 'stream')} unavailable ({names})")

@@ -103,7 +103,7 @@ class PollStatus(NamedTuple):
         if self.due_at <= now < self.held_until:
             return "DELAYED", f"{self.host} asked for a pause. This feed will be fetched when it allows."
         if self.is_new:
-            return "DELAYED", "This stream is being fetched for the first time. Reload in a moment."
+            return "DELAYED", "It is being fetched for the first time."
         if self.due_at + _LATE < now < self.claimed_until:
             return BEING_FETCHED
         return None

@@ -70,6 +70,7 @@ templates.filters |= {
     "counted": counted,
     "web_url": web_url,
     "bars": words.bars,
+    "without_commands": words.without_commands,
     "terms": lambda terms: terms if isinstance(terms, str) else ", ".join(terms or ()),
     "json": lambda value: msgspec.json.format(msgspec.json.encode(value)).decode(),
 }

@@ -12,6 +12,7 @@ from headwater.app import App
 from headwater.errors import HeadwaterError
 from headwater.web.bodies import read_form
 from headwater.web.pages.forms import Failure, Typed
+from headwater.web.pages.words import without_commands
 from headwater.web.problems import error_headers
 from headwater.web.routing import MAX_BODY_BYTES, Handler, Need, route
 
@@ -48,7 +49,9 @@ def form_route(
             return await action(request, app, grant, typed)
         except HeadwaterError as error:
             request.scope["error"] = error
-            request.scope["failure"] = Failure(request.scope["path"], typed, error.message, error.field)
+            request.scope["failure"] = Failure(
+                request.scope["path"], typed, without_commands(error.message), error.field
+            )
             try:
                 response = await back(request, app, grant)
             except HeadwaterError:

@@ -1,4 +1,4 @@
-"""Times and numbers as a reader takes them in."""
+"""Times, numbers and messages as a reader takes them in."""
 
 import re
 import unicodedata
@@ -8,6 +8,7 @@ from datetime import datetime
 from headwater import clock
 
 _UNITS = ((3600, 60, "min"), (86400, 3600, "h"), (14 * 86400, 86400, "d"))
+_COMMAND_ADVICE = re.compile(r"(?<=\.) [^.`]*`headwater [^`]*`[^.]*\.")
 _NUMBER = re.compile(r"(\d+)")
 
 
@@ -30,6 +31,11 @@ def natural(title: str) -> list[str | int]:
     """A key that sorts "Blogs 2" before "Blogs 10", and "Économie" among the words in E."""
     parts = _NUMBER.split(unicodedata.normalize("NFKD", title).casefold())
     return [int(part) if n % 2 else part for n, part in enumerate(parts)]
+
+
+def without_commands(message: str) -> str:
+    """An error without its sentences about what to type in a shell, which a reader does not have."""
+    return _COMMAND_ADVICE.sub("", message)
 
 
 def bars(counts: Sequence[int]) -> str:
