@@ -55,7 +55,7 @@ class Secrets:
                 )
                 raise Conflict(
                     f"{owner} has no secret {name!r}, and a document sees only the secrets of its own level. "
-                    f"Store it under Settings, Secrets. From a shell, use `headwater secret set {name}{option}`."
+                    f"Store it under Settings. Or use `headwater secret set {name}{option}`."
                 )
             return self.decrypt(name, stored[name])
 

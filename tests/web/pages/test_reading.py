@@ -138,7 +138,18 @@ async def test_a_reader_sees_no_address_and_no_control_of_a_writer(app, visitor,
             action.rpartition("/")[2] for action in reader.all("//form[@method='post'][.//button]/@action")
         }
     assert {"/-/subscriptions", "/-/streams/2", "/-/feeds/ferries/verdicts"} <= seen
-    personal = {"all", "preferences", "clip", "mutes", "picks", "password", "tokens", "elsewhere"}
+    personal = {
+        "apps",
+        "clips",
+        "all",
+        "preferences",
+        "clip",
+        "mutes",
+        "picks",
+        "password",
+        "tokens",
+        "elsewhere",
+    }
     assert actions == personal | {"ask", "share", "full-text", "sign-out"}
 
 

@@ -4,6 +4,7 @@ import { all, busy, complaint, onClick, one, parse, part, say, send, topEdge } f
 
 const MARK = "button[form=marking]";
 const entryOf = (id) => document.getElementById(`e${id}`);
+const changed = () => document.dispatchEvent(new Event("entrychange"));
 
 export function select(entry) {
   one(".entry.current")?.classList.remove("current");
@@ -25,6 +26,7 @@ export function toggle(entry) {
     if (entry.matches(".open")) link.ariaExpanded = entry.classList.toggle("open");
     else await open(entry).then(() => opened(entry));
     if (entry.getBoundingClientRect().top < 0) entry.scrollIntoView();
+    changed();
   });
 }
 
@@ -106,6 +108,7 @@ onClick(MARK, (button) => {
   const entry = button.closest(".entry");
   entry.dataset.byHand = "";
   mark([entry], button.name === "read");
+  changed();
 });
 for (const name of ["click", "auxclick"]) {
   document.addEventListener(name, ({ target, button }) => {

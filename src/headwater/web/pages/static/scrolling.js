@@ -126,7 +126,8 @@ function keepPlace() {
   if (restoring || !one("#timeline")) return;
   const place = placeNow();
   history.scrollRestoration = place ? "manual" : "auto";
-  history.replaceState({ place }, "");
+  // Safari limits how often a page may do this.
+  if (JSON.stringify(place) !== JSON.stringify(history.state?.place ?? null)) history.replaceState({ place }, "");
 }
 
 async function restore(place) {
@@ -134,7 +135,7 @@ async function restore(place) {
   show(first);
   rest.forEach(append);
   const entry = document.getElementById(place.id);
-  if (!entry) return one("#timeline .batch:nth-last-of-type(4)")?.scrollIntoView();
+  if (!entry) return all("#timeline .batch").at(-3)?.scrollIntoView();
   if (place.open) await open(entry).catch(() => {});
   if (place.current) select(entry), entry.focus({ preventScroll: true });
   // Batches get their true height only once they are near, which takes the browser a few frames.
@@ -173,9 +174,10 @@ function settle() {
 
 onClick(NEXT, loadMore);
 addEventListener("scroll", settle, { passive: true });
-addEventListener("beforeunload", keepPlace);
+document.addEventListener("entrychange", keepPlace);
 addEventListener("pageshow", ({ persisted }) => persisted && quietly(checkNew));
-document.addEventListener("click", ({ target }) => (target.closest("a") && keepPlace(), settle()));
+// A link may be followed before the scroll has settled.
+document.addEventListener("click", ({ target }) => target.closest("a") && keepPlace());
 document.addEventListener("visibilitychange", () => quietly(checkNew));
 document.addEventListener("signedout", () => {
   const link = Object.assign(document.createElement("a"), { className: "button primary", textContent: "Sign in again" });
