@@ -57,13 +57,20 @@ async def test_first_visit_shows_entries_and_failures_while_the_import_runs(app,
     await expect(page.locator("#import")).to_contain_text("Done Read 2 of 3")
     await expect(page.locator(".entry.open")).to_be_visible()
     await page.get_by_role("link", name="Start reading").click()
-    await expect(page.locator(".title")).to_have_text(["Post 9", "Post 2", "Post 1"])
+    await expect(page.locator(".title")).to_have_text(["Post 9", "Post 1"])
     await expect(page.locator(".notes")).to_contain_text("404")
 
     # The site has no page for this entry, and the reader is told so.
     await page.get_by_role("link", name="Post 9").click()
     await button(page, "Fetch the full article").click()
     await expect(page.locator("#toast")).to_contain_text("404")
+    article = "".join(f"<p>Paragraph {n} tells of the tide and the boats that wait.</p>" for n in range(9))
+    site.routes["/9"] = {
+        "body": f"<html><article>{article}</article>",
+        "headers": {"Content-Type": "text/html"},
+    }
+    await button(page, "Fetch the full article").press("Enter")
+    await expect(page.locator(".full", has_text="Paragraph 8")).to_be_focused()
 
 
 async def test_scrolling_keys_and_new_entries(app, grant, browse, ode, save):
@@ -133,9 +140,9 @@ async def test_a_phone_without_script(browse, site, save):
     site.routes["/feed"] = rss(*(post(n, description=f"Text {n} {'x' * 200}") for n in range(1, 4)))
     await save("port", f"rss:{site.base}/feed", page_size=2)
     page = await browse("/-/inbox", java_script_enabled=False, viewport=PHONE)
-    await expect(page.get_by_role("link", name="port", exact=True)).to_be_hidden()
+    await expect(page.locator("#feeds [href='/port']")).to_be_hidden()
     await button(page, "Menu").click()
-    await page.get_by_role("link", name="port", exact=True).click()
+    await page.locator("#feeds [href='/port']").click()
     await expect(page.locator(".title")).to_have_text(["Post 3", "Post 2"])
     await page.get_by_role("link", name="Load more").click()
     await page.get_by_role("link", name="Post 1").click()
