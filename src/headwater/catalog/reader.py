@@ -3,7 +3,7 @@
 It applies content policy as it stands now, keeps private addresses out, and adds the caller's own state.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +36,7 @@ _LOAD = (
         items.c.id,
         items.c.project_id,
         items.c.subscription_id,
+        items.c.arrived_at,
         items.c.story,
         is_read(_USER),
         exists().where(*_OWN_CLIP),
@@ -76,15 +77,19 @@ class Reader:
         self, connection: Connection, ids: Sequence[int], picks_of: Collection[int] = ()
     ) -> dict[int, Entry]:
         """Those of the items that exist and are allowed. One that a feed of `picks_of` picked says why."""
-        found = {}
+        return {id: entry for id, entry, _ in self.load_with_arrivals(connection, ids, picks_of)}
+
+    def load_with_arrivals(
+        self, connection: Connection, ids: Sequence[int], picks_of: Collection[int] = ()
+    ) -> Iterator[tuple[int, Entry, int]]:
+        """Each item's number, its entry, and the time that it arrived."""
         for batch in batches(ids):
             rows = connection.execute(_LOAD, {"ids": batch, "user": self.viewer.user_id}).all()
             reasons = _picks(connection, batch, picks_of) if picks_of else {}
-            # The project is compared here, because in the query it tempts SQLite to scan the project.
-            for row in (row for row in rows if row[1] == self.project.id):
-                if entry := self._entry(connection, row, reasons.get(row[0])):
-                    found[row[0]] = entry
-        return found
+            for row in rows:
+                # The project is compared here, because in the query it tempts SQLite to scan the project.
+                if row[1] == self.project.id and (entry := self._entry(connection, row, reasons.get(row[0]))):
+                    yield row[0], entry, row[3]
 
     def load_one(self, connection: Connection, id: str | int) -> Entry:
         for entry in self.load(connection, [number_of(id)]).values():
@@ -98,7 +103,7 @@ class Reader:
     def _entry(
         self, connection: Connection, row: Row[*tuple[Any, ...]], pick: Row[*tuple[Any, ...]] | None
     ) -> Entry | None:
-        id, _, subscription_id, story, read, clipped, as_clipped, raw, stored = row
+        id, _, subscription_id, _, story, read, clipped, as_clipped, raw, stored = row
         entry = unpacked(as_clipped or raw or stored)
         if raw and not as_clipped:
             entry = safe_entry(entry)

@@ -10,6 +10,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from headwater.app import App
 from headwater.web import api, greader, monitoring, oauth, pages
+from headwater.web.greader.calls import PREFIX as GREADER
 from headwater.web.mcp import http as mcp
 from headwater.web.middleware import Envelope
 from headwater.web.publish import ode, syndication
@@ -31,16 +32,16 @@ def all_routes(app: App) -> list[BaseRoute]:
 
 
 def create_app(app: App, lifespan: Lifespan[App] | None = None) -> ASGIApp:
-    # A router tries its routes one by one, so each first path segment gets a router of its own.
+    # A router tries its routes one by one, so each first path segment gets one, and so does the Reader API.
     routers: dict[str, Router] = {}
     feeds = Router(lifespan=lifespan)
     for each in all_routes(app):
-        segment = _first_segment(cast(Route, each).path)
+        segment = _router_name(cast(Route, each).path)
         (feeds if "{" in segment else routers.setdefault(segment, Router())).routes.append(each)
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         scope["path"] = greader.usual_path(scope["path"])
-        router = routers.get(_first_segment(scope["path"]), feeds)
+        router = routers.get(_router_name(scope["path"]), feeds)
         try:
             await router(scope, receive, send)
         except HTTPException:
@@ -55,8 +56,8 @@ def create_app(app: App, lifespan: Lifespan[App] | None = None) -> ASGIApp:
     return application
 
 
-def _first_segment(path: str) -> str:
-    return path[1:].partition("/")[0]
+def _router_name(path: str) -> str:
+    return GREADER if path.startswith(GREADER) else path[1:].partition("/")[0]
 
 
 async def _unrouted(router: Router, scope: Scope, receive: Receive, send: Send) -> None:

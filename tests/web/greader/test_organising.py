@@ -17,7 +17,7 @@ async def test_subscribing_filing_and_leaving(app, grant, client, phone, serve):
             "headers": {"Content-Type": "text/html"},
         },
         "/feed": rss(post(1), site=site.base),
-        "/other": rss(post(2), title="Other", site=site.base),
+        "/other": rss(post(4), post(3), post(2), title="Other", site=site.base),
         "/favicon.ico": {"body": b"icon", "headers": {"Content-Type": "image/vnd.microsoft.icon"}},
     }
     added = (await phone.send("subscription/quickadd", {"quickadd": site.base + "/"}, quickadd="x")).json()
@@ -38,6 +38,8 @@ async def test_subscribing_filing_and_leaving(app, grant, client, phone, serve):
     # RSS Guard puts all of it in the query.
     await phone.send("subscription/edit", "T=", ac="subscribe", s=f"feed/{site.base}/other", a=LABEL + "Sea")
     assert await phone.lists() == {"C++ / Båt": {"Harbour"}, "Sea": {"Other"}}
+    newest = await phone.send("stream/contents/" + phone.subscriptions["Other"].id, n=2)
+    assert [item.title for item in phone.take(newest).items] == ["Post 4", "Post 3"]
     in_path = await phone.send("stream/contents/user/-/label/C++%20%2F%20B%C3%A5t")
     assert [item.name for item in phone.take(in_path).items] == ["Harbour: Post 1"]
     await phone.change("subscription/edit", ac="edit", s=stream, a=LABEL + "Sea", r=LABEL + "C++ / Båt")

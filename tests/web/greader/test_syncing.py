@@ -88,6 +88,9 @@ async def test_a_star_stays_where_it_was_put_and_no_clip_is_missing(app, grant, 
     await new.tag(["Other clips: b", "Other clips: a toot"], r=STARRED)
     assert await new.sync() == ({C}, set())
     assert "Other clips" not in new.subscriptions
+    # The first phone was offline, and has starred an article of the subscription that is gone.
+    await phone.tag([A], a=STARRED)
+    assert await new.sync() == ({C}, {"Other clips: a"})
 
 
 async def test_every_list_is_the_same_at_every_page_size(app, grant, phone, home, advance):

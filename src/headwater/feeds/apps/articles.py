@@ -12,14 +12,13 @@ from headwater.catalog.selection import NO_MUTES
 from headwater.feeds.apps.outline import FIRST_PICK, Outline
 from headwater.feeds.apps.stars import stars_of
 from headwater.store.database import batches
-from headwater.store.tables.catalog import items, picks
+from headwater.store.tables.catalog import picks
 from headwater.timeline.entry import Entry
 
 _IDS = bindparam("ids", type_=BigInteger, expanding=True)
 _PICKS = select(picks.c.id, picks.c.item_id, picks.c.feed_id, picks.c.picked_at, picks.c.reason).where(
     picks.c.id.in_(_IDS)
 )
-_ARRIVALS = select(items.c.id, items.c.arrived_at).where(items.c.id.in_(_IDS))
 
 
 class Article(Struct, gc=False):
@@ -45,11 +44,8 @@ def load(connection: Connection, reader: Reader, outline: Outline, app_ids: Sequ
     """In the order of `app_ids`, without those that are in none of the person's lists."""
     plain, picked = [id for id in app_ids if id < FIRST_PICK], _picks(connection, outline, app_ids)
     picked_items = [row.item_id for row in picked.values()]
-    entries = reader.load(connection, list({*plain, *picked_items}))
-    arrivals: dict[int, int] = {}
-    for ids in batches(plain):
-        arrivals.update(connection.execute(_ARRIVALS, {"ids": ids}).all())
-    clipped = [id for id, entry in entries.items() if entry.clipped]
+    loaded = {one[0]: one for one in reader.load_with_arrivals(connection, sorted({*plain, *picked_items}))}
+    clipped = [id for id, entry, _ in loaded.values() if entry.clipped]
     stars = stars_of(connection, reader, outline, clipped) if clipped else {}
     hidden = set[int]()
     if reader.viewer.mutes != NO_MUTES or len(outline.whole) < len(outline.subscriptions):
@@ -61,9 +57,10 @@ def load(connection: Connection, reader: Reader, outline: Outline, app_ids: Sequ
     articles = []
     for id in app_ids:
         pick = picked.get(id)
-        if (entry := entries.get(pick.item_id if pick else id)) is None:
+        if (found := loaded.get(pick.item_id if pick else id)) is None:
             continue
-        article = Article(id, entry, pick.picked_at if pick else arrivals.get(id, 0), True, id in stars)
+        _, entry, arrived_at = found
+        article = Article(id, entry, pick.picked_at if pick else arrived_at, True, id in stars)
         if pick:
             article.feed_id = pick.feed_id
             article.reason = pick.reason and reader.without_addresses(pick.reason)

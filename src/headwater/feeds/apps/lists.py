@@ -28,6 +28,9 @@ _PICK = picks.alias("pick")
 _AT_OR_BELOW = (
     select(items.c.id, items.c.arrived_at).where(items.c.id <= _BELOW).order_by(items.c.id.desc()).limit(1)
 )
+_FURTHER_DOWN = (
+    select(items.c.id).where(items.c.id < _BELOW).order_by(items.c.id.desc()).limit(1).offset(_LIMIT)
+)
 _READ_LATELY = and_(
     read_spans.c.user_id == _USER,
     read_spans.c.day >= _DAY,
@@ -71,7 +74,8 @@ def list_ids(
     )
     only_stars = asked.starred or asked.members == OTHER_CLIPS
     found = (_starred if only_stars else _arrived)(connection, reader, outline, asked, cursor)
-    found.sort(key=_place, reverse=not asked.oldest_first)
+    # Without picks, ids sort as their places do.
+    found.sort(key=_place if max(found, default=0) > FIRST_PICK else None, reverse=not asked.oldest_first)
     page = found[: asked.limit]
     following = replace(cursor, last=page[-1]) if len(found) > asked.limit else None
     if asked.starred is False:
@@ -113,8 +117,14 @@ def _arrived(
             below = min(below, (_place(cursor.last) + (of != "picks")) // 2)
         listing = Listing(connection, replace(selection, unread=asked.read is False), reader.viewer)
         query = _query(of, read, asked.oldest_first)
-        rows = listing.run(query, routed=of != "read lately", above=above, below=below, **values, **more)
-        return [id for (id,) in rows]
+        bounds = {**values, **more, "above": above, "below": below}
+        # A route gathers its rows anew for each page, so a long list first looks at the items straight ahead.
+        if of == "items" and cursor.last and not asked.oldest_first:
+            edge = connection.scalar(_FURTHER_DOWN, {"below": below, "limit": 3 * asked.limit}) or 0
+            near = listing.run(query, routed=False, **bounds | {"above": max(above, edge)})
+            if len(near) > asked.limit or edge <= above:
+                return [id for (id,) in near]
+        return [id for (id,) in listing.run(query, routed=of != "read lately", **bounds)]
 
     found = run(outline.items(members), "items", cursor.floor, cursor.ceiling + 1)
     if read and cursor.floor:

@@ -95,10 +95,9 @@ class AppView:
     async def star(self, app_ids: Sequence[int]) -> list[tuple[Feed, str]]:
         """Returns the feed and the item's id for each pick that was not starred before."""
         require_clipper(self.grant)
-        new = [one for one in await self.articles(app_ids) if not one.starred]
-        wanted = {one.app_id: int(one.entry.id) for one in new}
-        await self._db.write(stars.star, self.reader, self.outline, wanted)
-        return [(self.outline.prompt_feeds[one.feed_id], one.entry.id) for one in new if one.feed_id]
+        wanted = await self._db.read(articles.item_numbers, self.outline, app_ids)
+        new = await self._db.write(stars.star, self.reader, self.outline, wanted)
+        return [(self.outline.prompt_feeds[one.feed_id], str(one.item_id)) for one in new if one.feed_id]
 
     async def unstar(self, app_ids: Sequence[int]) -> None:
         require_clipper(self.grant)

@@ -67,16 +67,21 @@ def stars_of(
     return {id: star for own in by_item.values() for id, star in _placed(outline, own)}
 
 
-def star(connection: Connection, reader: Reader, outline: Outline, wanted: Mapping[int, int]) -> None:
-    """`wanted` has the item's number for each app id."""
+def star(connection: Connection, reader: Reader, outline: Outline, wanted: Mapping[int, int]) -> list[Star]:
+    """`wanted` has the item's number for each app id. Returns the stars that are new."""
     numbers.lock_catalog(connection)
+    # An app may still hold an article that has left its lists since, and a star on that counts too.
+    allowed = list(reader.load(connection, list(set(wanted.values()))))
     # A clip that was made elsewhere keeps its star where the app has seen it.
-    shown = stars_of(connection, reader, outline, list(set(wanted.values())))
-    for app_id, item_id in ({id: one.item_id for id, one in shown.items()} | dict(wanted)).items():
+    shown = stars_of(connection, reader, outline, allowed)
+    starred = {id: one.item_id for id, one in shown.items()}
+    starred |= {id: item_id for id, item_id in wanted.items() if item_id in allowed}
+    for app_id, item_id in starred.items():
         clip(connection, reader, item_id)
         mine = select(clips.c.id).where(clips.c.item_id == item_id, clips.c.user_id == reader.grant.user_id)
         adding = upsert(connection, app_stars).values(clip_id=mine.scalar_subquery(), app_id=app_id)
         connection.execute(adding.on_conflict_do_nothing())
+    return [one for id, one in stars_of(connection, reader, outline, allowed).items() if id not in shown]
 
 
 def unstar(connection: Connection, reader: Reader, outline: Outline, unwanted: Mapping[int, int]) -> None:

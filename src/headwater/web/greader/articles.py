@@ -34,6 +34,10 @@ _STATES = {
 }
 
 
+class Ref(Struct, gc=False):
+    id: str
+
+
 class Link(Struct, gc=False):
     href: str
     type: str = "text/html"
@@ -68,7 +72,7 @@ class Item(Struct, rename="camel", omit_defaults=True, gc=False):
 
 async def item_ids(call: Call) -> Response:
     listed = await _list(call, call.parameters.text("s") or names.READING_LIST, MAX_IDS)
-    return json_response({"itemRefs": [{"id": str(id)} for id in listed.app_ids], **_continuation(listed)})
+    return json_response({"itemRefs": [Ref(str(id)) for id in listed.app_ids], **_continuation(listed)})
 
 
 async def item_contents(call: Call) -> Response:
