@@ -51,11 +51,8 @@ class Wording(NamedTuple):
 
 
 _KNOWN = select(*(items.c[name] for name in Known._fields))
-_LATEST = (
-    _KNOWN.where(items.c.subscription_id == bindparam("subscription"))
-    .order_by(items.c.id.desc())
-    .limit(bindparam("count"))
-)
+_OF_SUBSCRIPTION = _KNOWN.where(items.c.subscription_id == bindparam("subscription"))
+_LATEST = _OF_SUBSCRIPTION.order_by(items.c.id.desc()).limit(bindparam("count"))
 _SET_MARKS = update_rows(items).where(items.c.id == bindparam("item"))
 
 
@@ -74,8 +71,10 @@ def known_by(
     connection: Connection, subscription_id: int, column: str, values: Collection[object]
 ) -> list[Known]:
     """Those whose `key`, `link` or `published_at` is one of these. Each has an index."""
-    query = _KNOWN.where(items.c.subscription_id == subscription_id)
-    return list(map(Known._make, rows_with(connection, query, items.c[column], list(values))))
+    found = rows_with(
+        connection, _OF_SUBSCRIPTION, items.c[column], list(values), subscription=subscription_id
+    )
+    return list(map(Known._make, found))
 
 
 def wordings(listed: Entry, stored: Entry) -> tuple[Wording, Wording]:

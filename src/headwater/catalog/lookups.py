@@ -1,9 +1,10 @@
 """Looking items up by a value that a publisher may have given to every one of them."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Column, Connection, Row, Select
+from sqlalchemy import Column, Connection, Row, Select, bindparam
 
 from headwater.store.database import batches
 
@@ -12,7 +13,11 @@ CROWD = 64
 
 
 def rows_with(
-    connection: Connection, query: Select[*tuple[Any, ...]], column: Column[Any], values: Sequence[object]
+    connection: Connection,
+    query: Select[*tuple[Any, ...]],
+    column: Column[Any],
+    values: Sequence[object],
+    **given: object,
 ) -> list[Row[*tuple[Any, ...]]]:
     """All the rows that have one of these values. Of a crowd, it gives only more than `CROWD`."""
     found: list[Row[*tuple[Any, ...]]] = []
@@ -20,9 +25,15 @@ def rows_with(
     while waiting:
         batch = waiting.pop()
         limit = CROWD + 2 * len(batch)
-        rows = connection.execute(query.where(column.in_(batch)).limit(limit)).all()
+        rows = connection.execute(_limited(query, column), {**given, "values": batch, "limit": limit}).all()
         if len(rows) < limit or len(batch) == 1:
             found += rows
         else:
             waiting += (batch[: len(batch) // 2], batch[len(batch) // 2 :])
     return found
+
+
+# Building the statement costs more than running it, so `query` must be a constant.
+@cache
+def _limited(query: Select[*tuple[Any, ...]], column: Column[Any]) -> Select[*tuple[Any, ...]]:
+    return query.where(column.in_(bindparam("values", expanding=True))).limit(bindparam("limit"))

@@ -21,6 +21,7 @@ def of_the_clock() -> int:
 # kind of copy does not give out ids again which cursors and apps remember.
 _LOWEST = of_the_clock()
 _LATEST = select(arrival_counter.c.number)
+_SET_LATEST = update(arrival_counter)
 
 
 def lock_catalog(connection: Connection) -> None:
@@ -45,7 +46,7 @@ def at(connection: Connection, time: int) -> int:
 def draw(connection: Connection, count: int = 1) -> range:
     lock_catalog(connection)
     last = max(latest(connection), _LOWEST)
-    connection.execute(update(arrival_counter).values(number=last + count))
+    connection.execute(_SET_LATEST, {"number": last + count})
     return range(last + 1, last + count + 1)
 
 

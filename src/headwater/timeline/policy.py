@@ -55,6 +55,7 @@ def author_name(name: str | None) -> str:
 
 def host_name(url: str) -> str:
     try:
-        return (urlsplit(url).hostname or "").rstrip(".")
+        # Without the path, `urlsplit` has a feed's host in its cache.
+        return (urlsplit("/".join(url.split("/", 3)[:3])).hostname or "").rstrip(".")
     except ValueError:
         return ""

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from headwater import clock
@@ -77,14 +78,20 @@ def _candidates(
     read_texts: ReadTexts,
 ) -> list[tuple[int, Known, Likeness]]:
     """Each unpaired entry with each unpaired stored one that shares a mark with it, the latest first."""
-    news = [_listed_marks(project_id, one) for one in listed]
-    olds = [_Marks(one.key, one.link, one.title, one.stated_at, text_mark(one.fingerprint)) for one in known]
-    counts = Counter(key for one in news for key in one.lookups())
-    counts |= Counter(key for one in olds for key in one.lookups())
+    news = {n: _listed_marks(project_id, one) for n, one in enumerate(listed) if n not in pairs}
     taken, carriers = set(pairs.values()), defaultdict(list)
-    for place, old in enumerate(olds):
-        for key in () if known[place] in taken else old.lookups():
+    olds = {place: _stored_marks(one) for place, one in enumerate(known) if one not in taken}
+    for place, old in olds.items():
+        for key in old.lookups():
             carriers[key].append(place)
+
+    # Most polls only add entries, and have nothing to compare.
+    @cache
+    def counts() -> Counter[Hashable]:
+        def of(marks: Iterable[_Marks]) -> Counter[Hashable]:
+            return Counter(key for one in marks for key in one.lookups())
+
+        return of(map(_stored_marks, taken)) + (of(news.values()) | of(olds.values()))
 
     def compare(n: int, place: int) -> Likeness:
         new, old = news[n], olds[place]
@@ -103,7 +110,7 @@ def _candidates(
         for name, value, stored in zip(_Marks._fields, new, old, strict=True):
             if value and value == stored:
                 pair.same.add(name)
-                if counts[name, value] == 1:
+                if counts()[name, value] == 1:
                     pair.own.add(name)
             elif (value or stored) if name == "text" else (value and stored):
                 pair.differs.add(name)
@@ -111,10 +118,13 @@ def _candidates(
 
     return [
         (n, known[place], compare(n, place))
-        for n, new in enumerate(news)
-        if n not in pairs
+        for n, new in news.items()
         for place in sorted({at for key in new.lookups() for at in carriers[key][-_COMPARED:]}, reverse=True)
     ]
+
+
+def _stored_marks(one: Known) -> _Marks:
+    return _Marks(one.key, one.link, one.title, one.stated_at, text_mark(one.fingerprint))
 
 
 def _listed_marks(project_id: int, one: NewItem) -> _Marks:
