@@ -5,8 +5,10 @@ picks of a sentence, the stories that several sources carry, the sources that se
 its own subscription.
 """
 
+import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -20,7 +22,7 @@ Rank = tuple[int, int, int]
 TOP_STORIES = 8
 
 
-class Item(NamedTuple):
+class Item(Struct, frozen=True, gc=False):
     id: int
     subscription_id: int
     published_at: int
@@ -119,9 +121,9 @@ def leading(
     groups: Iterable[Group], most_groups: int, most_items: int, start: Rank | None = None
 ) -> tuple[list[Group], Rank | None]:
     """The highest groups from `start` down, each of them whole, and the rank of the next one."""
-    ranked = sorted(groups, key=lambda group: group.rank, reverse=True)
+    below = (group for group in groups if group.rank <= start) if start else groups
     taken: list[Group] = []
-    for group in (group for group in ranked if start is None or group.rank <= start):
+    for group in heapq.nlargest(most_groups + 1, below, key=attrgetter("rank")):
         if len(taken) == most_groups or most_items <= 0:
             return taken, group.rank
         taken.append(group)

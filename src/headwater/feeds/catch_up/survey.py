@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from itertools import starmap
 
 from sqlalchemy import Connection, ScalarSelect, bindparam, select
 
@@ -35,7 +36,7 @@ _PICKS = (
 
 
 def items_of(listing: Listing) -> list[Item]:
-    return list(map(Item._make, listing.rows(*(items.c[name] for name in Item._fields))))
+    return list(starmap(Item, listing.rows(*(items.c[name] for name in Item.__struct_fields__))))
 
 
 def survey(
