@@ -3,12 +3,13 @@
 from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
-from sqlalchemy import update
+from sqlalchemy import func, select, update
 
 from headwater import clock
 from headwater.catalog import changes
 from headwater.catalog.rows import NewItem
 from headwater.config.feed import Definition
+from headwater.store.tables.catalog import items
 from headwater.store.tables.subscriptions import polls
 from headwater.timeline.entry import Entry, Stream
 
@@ -60,6 +61,15 @@ async def store(app, grant, subscription_id, *entries):
     """Returns the new items' ids."""
     new = [NewItem(each, each.id) for each in entries]
     return list(map(str, await app.db.write(changes.insert, grant.project_id, subscription_id, "rss", new)))
+
+
+async def tell_one_story(app, grant, *titles):
+    """Makes the items with these titles a story, whatever they say."""
+    await app.catalog.catch_up(grant.project_id)
+    told = items.c.title.in_(titles)
+    first = await app.db.read(lambda connection: connection.scalar(select(func.min(items.c.id)).where(told)))
+    telling = update(items).where(told).values(story=first)
+    await app.db.write(lambda connection: connection.execute(telling).rowcount)
 
 
 async def prompt_feed(app, grant, slug="buy"):

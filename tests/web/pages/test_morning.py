@@ -2,12 +2,10 @@
 
 import pytest
 from playwright.async_api import expect
-from sqlalchemy import update
 
 from headwater.config.feed import Definition
-from headwater.store.tables.catalog import items
 from headwater.web.auth import SESSION_COOKIE
-from tests.support.items import address, entry, follow_streams, store
+from tests.support.items import address, entry, follow_streams, store, tell_one_story
 from tests.support.runs import until
 from tests.support.server import sign_in
 
@@ -18,14 +16,11 @@ BACK_TO_TAB = "document.dispatchEvent(new Event('visibilitychange'))"
 @pytest.fixture
 async def papers(app, grant):
     """Two subscriptions with 50 entries each. `Post 0` is the newest, and shares a story with 3 and 25."""
-    papers, ids = await follow_streams(app, grant, 2), {}
+    papers = await follow_streams(app, grant, 2)
     for side, paper in enumerate(papers):
-        numbers = range(side, 100, 2)
-        posts = (entry(f"Post {n}", -n, body=f"<p>All of {n}.</p>") for n in numbers)
-        ids |= zip(numbers, await store(app, grant, paper, *posts), strict=True)
-    await app.catalog.catch_up(grant.project_id)
-    telling = update(items).where(items.c.id.in_([int(ids[n]) for n in (0, 3, 25)])).values(story=int(ids[0]))
-    await app.db.write(lambda connection: connection.execute(telling).rowcount)
+        posts = (entry(f"Post {n}", -n, body=f"<p>All of {n}.</p>") for n in range(side, 100, 2))
+        await store(app, grant, paper, *posts)
+    await tell_one_story(app, grant, "Post 0", "Post 3", "Post 25")
     await app.feeds.put(grant, "odd", Definition(streams=(address(1),)))
     return papers
 
@@ -84,16 +79,22 @@ async def test_the_keys_mark_and_the_counts_follow(browse, papers):
 async def test_a_phone_keeps_the_place_without_the_page_cache(app, grant, client, browse, papers):
     page = await browse("/all", viewport=PHONE)
     place = card(page, "Post 70")
+    # It joins a story whose first entry is on the page already, so no fold there has it.
+    await tell_one_story(app, grant, "Post 1", "Post 85")
+    await scroll_to(page, "Post 85")
+    await tell_one_story(app, grant, "Post 85")
     await scroll_to(page, "Post 70")
     await place.get_by_role("link", name="Post 70").click()
     await expect(page.locator("#feeds [data-count='/all']")).to_have_text("99")
     top = (await place.bounding_box())["y"]
 
+    async def is_level():
+        return (await place.bounding_box())["y"] == pytest.approx(top, abs=2)
+
     async def is_back():
         assert await page.evaluate("window.samePage") is None
         await expect(place.get_by_text("All of 70.")).to_be_in_viewport()
-        await expect(page.locator("#timeline")).to_have_attribute("aria-busy", "false")
-        assert (await place.bounding_box())["y"] == pytest.approx(top, abs=2)
+        await until(is_level)
         titles = await page.locator(".title").all_text_contents()
         assert titles[:69] == [f"Post {n}" for n in range(71) if n not in (3, 25)]
         await page.evaluate("window.samePage = true")

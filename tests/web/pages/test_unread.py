@@ -5,12 +5,10 @@ from datetime import timedelta
 
 import pytest
 from aiohttp import web
-from sqlalchemy import update
 
 from headwater.config.feed import Definition
-from headwater.store.tables.catalog import items
 from headwater.web.pages.words import without_commands
-from tests.support.items import address, entry, follow_streams, prompt_feed, store
+from tests.support.items import address, entry, follow_streams, prompt_feed, store, tell_one_story
 from tests.support.ode_source import START
 from tests.support.people import member_session
 from tests.support.publisher import post, rss
@@ -125,9 +123,7 @@ async def test_a_story_folds_across_pages_in_either_order(app, grant, operator, 
     told += await store(app, grant, papers[1], entry("storm 2", 5))
     told += await store(app, grant, papers[2], entry("storm in another feed", 20))
     await store(app, grant, papers[1], entry("x", 2), entry("y", 7), entry("z", 8))
-    await app.catalog.catch_up(grant.project_id)
-    telling = update(items).where(items.c.id.in_(map(int, told))).values(story=int(told[0]))
-    await app.db.write(lambda connection: connection.execute(telling).rowcount)
+    await tell_one_story(app, grant, "storm 1", "storm 2", "storm 3", "storm in another feed")
 
     assert await scroll(operator, "/two?order=oldest") == ["storm 1", "and 2 more", "x", "y", "z"]
     assert await scroll(operator, "/two") == ["storm 3", "and 2 more", "z", "y", "x"]

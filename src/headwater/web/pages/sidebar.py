@@ -48,8 +48,8 @@ class Sidebar:
         self.prompted = [one for one in folders.values() if one.feed.mode]
         self.plain = [one for one in folders.values() if not one.feed.mode]
         self.is_long = len(folders) + len(folders[ALL].subscriptions) > 15
-        self.feed = feed and feed.slug
-        self.subscription = subscription and subscription.id
+        self.feed = feed.slug if feed else None
+        self.subscription = subscription.id if subscription else None
         # The slug of the folder that is unfolded. `/all` would push the other folders out of sight.
         self.unfolded = self.feed if self.feed != ALL or len(self.plain) == 1 else None
         if subscription:

@@ -106,6 +106,7 @@ async def _scroll(
         preferences=choices,
         found=found,
         cards=cards,
+        folded_away={entry.id for entry in entries} - {card.entry.id for card in cards},
         first=first,
         arrivals=bool(after),
         visit=visit,

@@ -57,12 +57,21 @@ function watchEnd() {
   if (link) sleep(link.dataset.wait ?? 0).then(() => link.isConnected && nearEnd.observe(link));
 }
 
+// An entry may have joined a story after the story's first entry was shown. No fold here has it then.
+async function addStrays(next) {
+  const folded = new Set([document, next].flatMap((root) => all(".entry:has([data-story])", root)).flatMap(foldedInto));
+  const strays = next.dataset.foldedAway?.split(" ").filter((id) => !folded.has(id) && !one(`#e${id}`));
+  if (!strays?.length) return;
+  one(".batch", next).append(...all(".entry", await part(`/-/story?items=${strays.join("+")}`, "#timeline")));
+}
+
 let loading;
 export function loadMore() {
   const link = one(NEXT);
   if (!link) return;
   loading ??= busy(link, async () => {
     const next = await load(link.href);
+    await addStrays(next);
     if (!link.isConnected) return;
     const hadFocus = document.activeElement === link;
     const entries = all(".entry", next);
