@@ -21,6 +21,7 @@ async def papers(app, grant):
         posts = (entry(f"Post {n}", -n, body=f"<p>All of {n}.</p>") for n in range(side, 100, 2))
         await store(app, grant, paper, *posts)
     await tell_one_story(app, grant, "Post 0", "Post 3", "Post 25")
+    await tell_one_story(app, grant, "Post 75", "Post 99")
     await app.feeds.put(grant, "odd", Definition(streams=(address(1),)))
     return papers
 

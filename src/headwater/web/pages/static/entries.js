@@ -84,7 +84,7 @@ export function markPassed() {
 
 export const foldedInto = (entry) => {
   const link = one("a[data-story]", entry);
-  return link ? new URL(link.href).searchParams.get("items").split(" ") : [];
+  return link ? new URL(link.href, location).searchParams.get("items").split(" ") : [];
 };
 
 function unfold(link) {
