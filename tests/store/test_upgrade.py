@@ -15,7 +15,9 @@ from headwater.feeds.search import Wanted
 from headwater.runs.sift import records
 from headwater.store.tables.catalog import items
 from headwater.store.tables.subscriptions import subscriptions
+from headwater.timeline.policy import host_name
 from tests.store.old_homes import facts_of, lay_out
+from tests.support.items import block
 from tests.support.ode_source import OdeSource
 from tests.support.publisher import Publisher
 from tests.support.runs import run_to_end
@@ -145,3 +147,11 @@ async def test_a_password_does_not_follow_its_feed_to_another_server(app, grant,
     for _ in range(2):
         assert await app.sync.refresh(grant, members) == {}
     assert [request["headers"].get("Authorization") for request in other.requests] == [None] * 6
+
+
+async def test_a_host_that_is_blocked_afterwards_leaves_the_old_digests(app, grant):
+    digest = next(one for one in await entries(app, grant, "morning") if "href" in one.body)
+    host = host_name(digest.body.partition('href="')[2].partition('"')[0])
+    block(app, blockedHosts=host)
+    shown = repr(await app.catalog.get(grant, digest.id))
+    assert "Things happened" in digest.body and "Things happened" not in shown and host not in shown
