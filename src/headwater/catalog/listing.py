@@ -27,7 +27,7 @@ _FEW_SUBSCRIPTIONS = 24
 _FEW_HITS = 2000
 _SMALL_FEED = 300
 # How far the project's items are walked before a route is taken that costs more to begin.
-_WALKS = (400,)
+_WALKS = (1000,)
 _WALKS_FOR_WORDS = (200, 4000, 60_000)
 # The routes whose ids are quickly found, and may lie close together.
 _WITH_SPAN = ("recent", "unread", "arrival")
@@ -104,12 +104,8 @@ class Listing:
 
     def twins(self, ids: Sequence[int]) -> list[tuple[int, int]]:
         """Each of these items with each selected item that it hides."""
-        twin = items.alias("twin")
-        hidden = (are_twins(items, twin), twin.c.id > items.c.id, opaque(self._conditions.passes(twin)))
-        query = select(items.c.id, twin.c.id).where(items.c.id.in_(ids), items.c.has_twin, *hidden)
-        return [
-            (id, other) for id, other in self._connection.execute(query.order_by(twin.c.id), self._values)
-        ]
+        found = self._connection.execute(_later_twins(self._conditions), {**self._values, "ids": ids})
+        return [(id, other) for id, other in found.all()]
 
     def earlier_twins(self) -> Sequence[Row[*tuple[Any, ...]]]:
         """For each selected item and each earlier twin of it: its id, and both subscriptions."""
@@ -236,9 +232,16 @@ def _over_all(
 
 @lru_cache(_STATEMENTS)
 def _narrowed(query: Query, conditions: Conditions, along: tuple[Route, ...], has_floor: bool) -> Query:
-    proposed = [and_(*routes.proposed(route, conditions.viewer, conditions.sqlite, False)) for route in along]
+    proposed = [and_(*routes.proposed(route, conditions.viewer, conditions.sqlite)) for route in along]
     holds = conditions.holds(routes.FLOOR if has_floor else None)
     return query.where(or_(*proposed), holds) if proposed else query.where(holds)
+
+
+@lru_cache(_STATEMENTS)
+def _later_twins(conditions: Conditions) -> Select[int, int]:
+    twin = items.alias("twin")
+    hidden = (are_twins(items, twin), twin.c.id > items.c.id, opaque(conditions.passes(twin)))
+    return _NAMED.add_columns(twin.c.id).where(items.c.has_twin, *hidden).order_by(twin.c.id)
 
 
 @lru_cache(_STATEMENTS)

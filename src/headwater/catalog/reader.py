@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from msgspec.structs import force_setattr, replace
-from sqlalchemy import Connection, Row, bindparam, exists, select, true
+from sqlalchemy import Connection, Row, bindparam, exists, select
 
 from headwater.access.grant import Grant
 from headwater.catalog.conditions import Conditions, is_read, own_clips
@@ -51,6 +51,10 @@ _LOAD = (
     .select_from(items.outerjoin(pending_items).outerjoin(item_entries))
     .where(items.c.id.in_(bindparam("ids", expanding=True)))
 )
+_PICKS = (
+    select(picks).where(picks.c.item_id.in_(bindparam("ids", expanding=True))).order_by(picks.c.id.desc())
+)
+_MUTES = select(mutes).filter_by(user_id=_USER, project_id=bindparam("project")).order_by(mutes.c.id)
 
 
 class Reader:
@@ -153,17 +157,15 @@ def no_such_item(item_id: str | int) -> NotFound:
 def _picks(
     connection: Connection, ids: Sequence[int], feed_ids: Collection[int]
 ) -> dict[int, Row[*tuple[Any, ...]]]:
-    query = select(picks).where(picks.c.item_id.in_(ids)).order_by(picks.c.id.desc())
-    return {row.item_id: row for row in connection.execute(query) if row.feed_id in feed_ids}
+    rows = connection.execute(_PICKS, {"ids": ids}).all()
+    return {row.item_id: row for row in rows if row.feed_id in feed_ids}
 
 
 def mute_rows(
     connection: Connection, grant: Grant, only: int | None = None
 ) -> Sequence[Row[*tuple[Any, ...]]]:
-    query = select(mutes).where(mutes.c.user_id == grant.user_id, mutes.c.project_id == grant.project_id)
-    return connection.execute(
-        query.where(true() if only is None else mutes.c.id == only).order_by(mutes.c.id)
-    ).all()
+    rows = connection.execute(_MUTES, {"user": grant.user_id, "project": grant.project_id}).all()
+    return [row for row in rows if only in (None, row.id)]
 
 
 def mutes_from(rows: Sequence[Row[*tuple[Any, ...]]]) -> Mutes:

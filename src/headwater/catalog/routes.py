@@ -22,7 +22,6 @@ from sqlalchemy import (
 from sqlalchemy.sql.selectable import CompoundSelect
 
 from headwater.catalog.conditions import CEILING, Condition, listed, maybe_unread, opaque, own_clips
-from headwater.catalog.numbers import FAR
 from headwater.catalog.search import index
 from headwater.catalog.selection import Viewer
 from headwater.store.tables.catalog import clips, items, pending_items, picks
@@ -30,6 +29,7 @@ from headwater.store.tables.subscriptions import subscriptions
 from headwater.timeline.query import ANYTHING, AllOf
 
 Row = TypeVarTuple("Row")
+Number = ColumnElement[int]
 
 FLOOR, LIMIT = bindparam("floor", type_=BigInteger), bindparam("limit", type_=BigInteger)
 # The place after which rows are wanted, and the time at which they end.
@@ -49,18 +49,11 @@ def hits_or_pending(words: AllOf, sqlite: bool) -> CompoundSelect[int]:
     return union_all(index.hits(words, sqlite), select(pending_items.c.item_id))
 
 
-def proposed(route: Route, viewer: Viewer, sqlite: bool, oldest: bool) -> list[Condition]:
-    """What singles out the route's rows of `items`."""
-    in_project = items.c.project_id == viewer.project_id
+def proposed(route: Route, viewer: Viewer, sqlite: bool) -> list[Condition]:
+    """What singles out the route's rows of `items`. Where `recent` ends is up to `_end`."""
     match route.by:
-        case "recent":
-            other = items.alias("other")
-            walk = select(other.c.published_at).where(other.c.project_id == viewer.project_id)
-            last = _in_order(walk, other.c.published_at, other.c.id, oldest).limit(1).offset(route.size)
-            edge = func.coalesce(last.scalar_subquery(), FAR if oldest else -FAR)
-            return [in_project, items.c.published_at <= edge if oldest else items.c.published_at >= edge]
-        case "project":
-            return [in_project]
+        case "recent" | "project":
+            return [items.c.project_id == viewer.project_id]
         case "subscriptions":
             return [listed(items.c.subscription_id, route.ids)]
         case "picks":
@@ -88,9 +81,9 @@ def by_time(route: Route, holds: Condition, viewer: Viewer, sqlite: bool, oldest
         held = select(holds).where(items.c.id == id).correlate(picks).scalar_subquery()
         return _in_order(own.where(held), at, id, oldest).limit(LIMIT)
     at, id = items.c.published_at, items.c.id
-    query = _in_order(select(at, id).where(holds), at, id, oldest).limit(LIMIT)
+    query = _in_order(select(at, id).where(holds), at, id, oldest, _end(route, viewer, oldest)).limit(LIMIT)
     if route.by != "subscriptions" or sqlite or len(route.ids) == 1:
-        return query.where(*proposed(route, viewer, sqlite, oldest))
+        return query.where(*proposed(route, viewer, sqlite))
     # SQLite leaves each subscription as soon as it cannot add to the page. PostgreSQL has to be shown how.
     chosen = subscriptions.alias("chosen")
     each = query.where(items.c.subscription_id == chosen.c.id).correlate(chosen).lateral()
@@ -107,21 +100,32 @@ def by_clip_time(holds: Condition, viewer: Viewer, oldest: bool) -> Select[int, 
 
 def span(route: Route, viewer: Viewer, sqlite: bool, oldest: bool) -> Select[int, int]:
     """The lowest and highest id that the route proposes."""
-    query = select(func.min(items.c.id), func.max(items.c.id)).where(*proposed(route, viewer, sqlite, oldest))
-    return query.where(*_ahead(items.c.published_at, items.c.id, oldest)) if route.by == "recent" else query
+    query = select(func.min(items.c.id), func.max(items.c.id)).where(*proposed(route, viewer, sqlite))
+    if route.by != "recent":
+        return query
+    return query.where(*_ahead(items.c.published_at, items.c.id, oldest, _end(route, viewer, oldest)))
+
+
+def _end(route: Route, viewer: Viewer, oldest: bool) -> Number:
+    """The time at which a walk stops. It is one value, because SQLite ends a scan by only one of two."""
+    if route.by != "recent":
+        return END
+    other = items.alias("other")
+    walk = select(other.c.published_at).where(other.c.project_id == viewer.project_id)
+    last = _in_order(walk, other.c.published_at, other.c.id, oldest).limit(1).offset(route.size)
+    return func.coalesce(last.scalar_subquery(), END)
 
 
 def _arrived(table: FromClause) -> Select[int]:
     return select(table.c.get("item_id", table.c.id)).where(table.c.id > FLOOR, table.c.id <= CEILING)
 
 
-def _ahead(at: ColumnElement[int], id: ColumnElement[int], oldest: bool) -> tuple[Condition, Condition]:
+def _ahead(at: Number, id: Number, oldest: bool, end: Number) -> tuple[Condition, Condition]:
     if oldest:
-        return tuple_(at, id) > tuple_(AT, NUMBER), at <= END
-    return tuple_(at, id) < tuple_(AT, NUMBER), at >= END
+        return tuple_(at, id) > tuple_(AT, NUMBER), at <= end
+    return tuple_(at, id) < tuple_(AT, NUMBER), at >= end
 
 
-def _in_order(
-    query: Select[*Row], at: ColumnElement[int], id: ColumnElement[int], oldest: bool
-) -> Select[*Row]:
-    return query.where(*_ahead(at, id, oldest)).order_by(*((at, id) if oldest else (at.desc(), id.desc())))
+def _in_order(query: Select[*Row], at: Number, id: Number, oldest: bool, end: Number = END) -> Select[*Row]:
+    order = (at, id) if oldest else (at.desc(), id.desc())
+    return query.where(*_ahead(at, id, oldest, end)).order_by(*order)

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, Literal, TypeVar, TypeVarTuple
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select, update
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.sql.dml import UpdateBase
+from sqlalchemy.sql.dml import Insert, UpdateBase
 
 from headwater.errors import Invalid, Unavailable
 from headwater.settings import Settings
@@ -51,6 +52,18 @@ def database_url(settings: Settings) -> URL:
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def insert_or_replace(connection: Connection, table: Table) -> Insert:
+    """An INSERT of whole rows, each of which replaces the row with its primary key."""
+    return _replacing(connection.dialect.name == "sqlite", table)
+
+
+@cache
+def _replacing(is_sqlite: bool, table: Table) -> Insert:
+    adding = sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+    others = {column.name: adding.excluded[column.name] for column in table.c if not column.primary_key}
+    return adding.on_conflict_do_update(index_elements=table.primary_key, set_=others)
 
 
 def lock(connection: Connection, name: str) -> None:

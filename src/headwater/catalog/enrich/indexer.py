@@ -6,13 +6,13 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, literal, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, literal, select
 
 from headwater.catalog import numbers, rows
 from headwater.catalog.conditions import is_pending
 from headwater.catalog.search import index
 from headwater.errors import Unavailable
-from headwater.store.database import Database, upsert
+from headwater.store.database import Database, insert_or_replace
 from headwater.store.tables.catalog import derived_versions, item_entries, items, pending_items
 from headwater.timeline import words
 
@@ -29,6 +29,13 @@ CATCH_UP_SECONDS = 10.0
 CATCH_UP_ITEMS = 20_000
 
 _VERSION = select(derived_versions.c.version).where(derived_versions.c.name == "terms")
+_PROJECT = select(items.c.project_id).where(items.c.id == pending_items.c.item_id).scalar_subquery()
+_BACKLOG = select(func.count()).select_from(
+    select(pending_items.c.item_id)
+    .where(bindparam("project") == _PROJECT)
+    .limit(CATCH_UP_ITEMS + 1)
+    .subquery()
+)
 
 
 class _Prepared(NamedTuple):
@@ -120,9 +127,7 @@ def renew_if_outdated(db: Database) -> None:
 
 
 def _backlog(connection: Connection, project_id: int) -> int:
-    project = select(items.c.project_id).where(items.c.id == pending_items.c.item_id).scalar_subquery()
-    pending = select(pending_items.c.item_id).where(project == project_id).limit(CATCH_UP_ITEMS + 1)
-    return connection.scalar(select(func.count()).select_from(pending.subquery())) or 0
+    return connection.scalar(_BACKLOG, {"project": project_id}) or 0
 
 
 def _prepare_newest(connection: Connection, below: int) -> list[_Prepared]:
@@ -159,10 +164,6 @@ def _store(connection: Connection, batch: list[_Prepared]) -> None:
     if entries := [
         {"item_id": item.id, "entry": item.entry} for item in batch if is_raw[item.id, item.stamp]
     ]:
-        adding = upsert(connection, item_entries)
-        replacing = adding.on_conflict_do_update(
-            index_elements=["item_id"], set_={"entry": adding.excluded.entry}
-        )
-        connection.execute(replacing, entries)
+        connection.execute(insert_or_replace(connection, item_entries), entries)
     index.add(connection, [(item.id, item.terms) for item in batch])
     connection.execute(delete(pending_items).where(pending_items.c.item_id.in_([item.id for item in batch])))

@@ -11,15 +11,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, delete, exists, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, and_, delete, exists, or_, select
 
 from headwater import clock
 from headwater.catalog import numbers, rows
+from headwater.catalog.conditions import opaque
 from headwater.catalog.enrich.leads import lead_of
 from headwater.errors import Unavailable
 from headwater.inference.embedding import Embedder
-from headwater.store.database import Database, batches, upsert
-from headwater.store.tables.catalog import item_vectors, items
+from headwater.store.database import Database, batches, insert_or_replace
+from headwater.store.tables.access import projects
+from headwater.store.tables.catalog import clips, inbox, item_vectors, items, picks
 
 Matrix = NDArray[np.floating[Any]]
 
@@ -27,7 +29,9 @@ EMBEDDED_DAYS = 90
 _BATCH = 32
 # After this many, the background work looks again for newer items.
 _STEP = 512
-_SCAN = 10_000
+# This many vectors fit in the processor's cache.
+_SCAN = 1000
+_OF_ITEM = items.c.id == item_vectors.c.item_id
 
 
 class Vectors:
@@ -62,18 +66,20 @@ class Vectors:
         """
         embedder = await self._required()
         vector = (await _embed(embedder, [to]))[0] if isinstance(to, str) else to
-        query = (
-            select(item_vectors.c.item_id, item_vectors.c.vector)
-            .join_from(item_vectors, items)
-            .where(item_vectors.c.model == embedder.name, items.c.project_id == project_id, *where)
+        # It is a subquery so that the vectors are walked, and not the archive, of which they are a small part.
+        wanted = select(opaque(and_(items.c.project_id == project_id, *where))).where(_OF_ITEM)
+        query = select(item_vectors.c.item_id, item_vectors.c.vector).where(
+            item_vectors.c.model == embedder.name, wanted.scalar_subquery()
         )
 
         def scan(connection: Connection) -> list[tuple[int, float]]:
-            best: list[tuple[int, float]] = []
+            ids: list[int] = []
+            cosines = [np.empty(0)]
             for part in connection.execute(query).partitions(_SCAN):
-                cosines = unpack_vectors([stored for _, stored in part]) @ vector
-                best += [(part[n][0], float(cosines[n])) for n in np.argsort(-cosines)[:limit]]
-            return sorted(best, key=lambda pair: -pair[1])[:limit]
+                ids += [id for id, _ in part]
+                cosines.append(unpack_vectors([stored for _, stored in part]) @ vector)
+            joined = np.concatenate(cosines)
+            return [(ids[n], float(joined[n])) for n in np.argsort(-joined)[:limit]]
 
         return await self._db.read(scan)
 
@@ -83,7 +89,7 @@ class Vectors:
             await self._embed_items(embedder, ids)
 
     async def tidy(self) -> None:
-        wanted = exists().where(items.c.id == item_vectors.c.item_id, _should_have_one())
+        wanted = exists().where(_OF_ITEM, opaque(or_(_is_recent(), ~rows.NOBODY_KEEPS)))
         await self._db.write(
             lambda connection: connection.execute(delete(item_vectors).where(~wanted)).rowcount
         )
@@ -102,7 +108,8 @@ class Vectors:
 
 
 def unit(vectors: Matrix) -> Matrix:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9))
+    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
+    return np.asarray(vectors / np.maximum(lengths, 1e-9))
 
 
 def pack_vector(vector: Matrix) -> bytes:
@@ -121,14 +128,23 @@ async def _embed(embedder: Embedder, texts: Sequence[str]) -> Matrix:
     return await asyncio.to_thread(lambda: unit(np.nan_to_num(np.array(vectors, np.float32))))
 
 
-def _should_have_one() -> ColumnElement[bool]:
-    return or_(items.c.published_at > clock.now() - EMBEDDED_DAYS * clock.DAY, ~rows.NOBODY_KEEPS)
+def _is_recent() -> ColumnElement[bool]:
+    return items.c.published_at > clock.now() - EMBEDDED_DAYS * clock.DAY
 
 
 def _missing(connection: Connection, model: str) -> Sequence[int]:
-    has_one = exists().where(item_vectors.c.item_id == items.c.id, item_vectors.c.model == model)
-    query = select(items.c.id).where(~has_one, _should_have_one()).order_by(items.c.published_at.desc())
-    return connection.scalars(query.limit(_STEP)).all()
+    """The recent items first, and then the older ones that are kept. Neither query reads the archive."""
+
+    def without_one(id: ColumnElement[int]) -> Select[int]:
+        has_one = exists().where(item_vectors.c.item_id == id, item_vectors.c.model == model)
+        return select(id).where(opaque(~has_one)).limit(_STEP)
+
+    recent = without_one(items.c.id).where(_is_recent()).order_by(items.c.published_at.desc())
+    queries = [recent.where(items.c.project_id == id) for id in connection.scalars(select(projects.c.id))]
+    for query in (*queries, *(without_one(pointers.c.item_id) for pointers in (clips, picks, inbox))):
+        if ids := connection.scalars(query).all():
+            return list(dict.fromkeys(ids))
+    return []
 
 
 def _leads(connection: Connection, ids: Sequence[int]) -> dict[int, str]:
@@ -151,8 +167,5 @@ def _store(connection: Connection, model: str, made: dict[int, bytes]) -> None:
     numbers.lock_catalog(connection)
     # The others were deleted meanwhile.
     if ids := connection.scalars(select(items.c.id).where(items.c.id.in_(made))).all():
-        adding = upsert(connection, item_vectors)
-        replacing = adding.on_conflict_do_update(
-            index_elements=["item_id"], set_={"model": model, "vector": adding.excluded.vector}
-        )
-        connection.execute(replacing, [{"item_id": id, "model": model, "vector": made[id]} for id in ids])
+        vectors = [{"item_id": id, "model": model, "vector": made[id]} for id in ids]
+        connection.execute(insert_or_replace(connection, item_vectors), vectors)

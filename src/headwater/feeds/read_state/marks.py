@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from sqlalchemy import BigInteger, Connection, bindparam, delete, select
 
 from headwater.feeds.read_state import spans
-from headwater.store.database import batches, lock, upsert
+from headwater.store.database import batches, insert_or_replace, lock
 from headwater.store.tables.catalog import items
 from headwater.store.tables.reading import live_positions, read_exceptions, read_marks
 
@@ -29,6 +29,7 @@ _OWN = (
 )
 _ABOVE = _OWN.where(items.c.id > bindparam("mark")).order_by(items.c.id)
 _BELOW = _OWN.where(items.c.id <= bindparam("mark")).order_by(items.c.id.desc())
+_REMEMBER = read_exceptions.insert()
 _FORGET = delete(read_exceptions).where(
     read_exceptions.c.user_id == _USER, read_exceptions.c.item_id.in_(_IDS)
 )
@@ -86,13 +87,9 @@ def save(
     for batch in batches(gone):
         connection.execute(_FORGET, {"user": user_id, "ids": batch})
     if new:
-        connection.execute(read_exceptions.insert(), new)
+        connection.execute(_REMEMBER, new)
     if marks:
-        adding = upsert(connection, read_marks)
-        moving = {"number": adding.excluded.number}
-        connection.execute(
-            adding.on_conflict_do_update(index_elements=read_marks.primary_key, set_=moving), marks
-        )
+        connection.execute(insert_or_replace(connection, read_marks), marks)
 
 
 def positions(connection: Connection, user_id: int) -> dict[int, int]:
@@ -102,14 +99,8 @@ def positions(connection: Connection, user_id: int) -> dict[int, int]:
 
 def set_positions(connection: Connection, user_id: int, times: Mapping[int, int]) -> None:
     for id, time in times.items():
-        adding = upsert(connection, live_positions).values(
-            user_id=user_id, subscription_id=id, published_at=time
-        )
-        connection.execute(
-            adding.on_conflict_do_update(
-                index_elements=live_positions.primary_key, set_={"published_at": time}
-            )
-        )
+        row = {"user_id": user_id, "subscription_id": id, "published_at": time}
+        connection.execute(insert_or_replace(connection, live_positions), row)
 
 
 def _folded(connection: Connection, subscription_id: int, state: State) -> State:
