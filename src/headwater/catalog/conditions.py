@@ -57,10 +57,13 @@ class Conditions:
         criteria = (*selection.criteria, *(one for part in selection.parts for one in part.criteria))
         return bool(self._mutes.words.parts) or both(selection.words, _words(criteria)) != ANYTHING
 
-    def holds(self, floor: Number | None = None) -> Condition:
-        """Of a row of `items`. With a `floor`, only if it came into the selection after that number."""
+    def holds(self, floor: Number | None = None, *, known_project: bool = False) -> Condition:
+        """Of a row of `items`. With a `floor`, only if it came into the selection after that number.
+
+        A query that meets only the viewer's project says so, and an index may then answer it alone.
+        """
         selection, user_id = self.selection, self.viewer.user_id
-        tests = [items.c.project_id == self.viewer.project_id]
+        tests = [] if known_project else [items.c.project_id == self.viewer.project_id]
         tests += [
             items.c[name] == value for name in ("origin", "kind") if (value := getattr(selection, name))
         ]
@@ -180,7 +183,7 @@ def is_read(user_id: Number) -> Condition:
     """Of a row of `items`."""
     mine = (read_exceptions.c.item_id == items.c.id, read_exceptions.c.user_id == user_id)
     exception = select(read_exceptions.c.read).where(*mine).correlate(items).scalar_subquery()
-    return func.coalesce(exception, items.c.id <= _mark(user_id, items.c.subscription_id)) == true()
+    return func.coalesce(exception, items.c.id <= mark_of(user_id, items.c.subscription_id)) == true()
 
 
 def maybe_unread(viewer: Viewer, sqlite: bool, only: Collection[int] = ()) -> CompoundSelect[int]:
@@ -191,7 +194,7 @@ def maybe_unread(viewer: Viewer, sqlite: bool, only: Collection[int] = ()) -> Co
     above = items.alias("above")
     newer = (
         above.c.subscription_id == subscriptions.c.id,
-        above.c.id > _mark(viewer.user_id, subscriptions.c.id),
+        above.c.id > mark_of(viewer.user_id, subscriptions.c.id),
     )
     each: Select[int]
     if sqlite:
@@ -202,14 +205,17 @@ def maybe_unread(viewer: Viewer, sqlite: bool, only: Collection[int] = ()) -> Co
         each = select(own.c.id).select_from(subscriptions).join(own, true())
     marked = (read_exceptions.c.user_id == viewer.user_id, read_exceptions.c.read == false())
     return union_all(
-        each.where(
-            listed(subscriptions.c.id, only) if only else subscriptions.c.project_id == viewer.project_id
-        ),
-        select(read_exceptions.c.item_id).where(*marked),
+        each.where(subscriptions_of(viewer, only)), select(read_exceptions.c.item_id).where(*marked)
     )
 
 
-def _mark(user_id: Number, subscription_id: ColumnElement[int]) -> ColumnElement[int]:
+def subscriptions_of(viewer: Viewer, only: Collection[int]) -> Condition:
+    """Of a row of `subscriptions`. They are met in the order of their ids, as the other indexes have them."""
+    in_project = opaque(subscriptions.c.project_id == viewer.project_id)
+    return and_(listed(subscriptions.c.id, only), in_project) if only else in_project
+
+
+def mark_of(user_id: Number, subscription_id: ColumnElement[int]) -> ColumnElement[int]:
     mine = (read_marks.c.user_id == user_id, read_marks.c.subscription_id == subscription_id)
     return func.coalesce(
         select(read_marks.c.number).where(*mine).correlate_except(read_marks).scalar_subquery(), 0

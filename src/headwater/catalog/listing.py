@@ -5,7 +5,8 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, func, or_, select
+from msgspec.structs import replace
+from sqlalchemy import ColumnElement, Connection, Executable, Row, Select, and_, bindparam, func, or_, select
 
 from headwater import clock
 from headwater.catalog import routes
@@ -13,6 +14,7 @@ from headwater.catalog.conditions import Conditions, are_twins, is_pending, opaq
 from headwater.catalog.numbers import FAR
 from headwater.catalog.routes import Route
 from headwater.catalog.selection import CLIPS, Mutes, Part, Selection, Viewer
+from headwater.catalog.unread import Totals, totals_from, totals_query
 from headwater.store.database import batches
 from headwater.store.tables.catalog import items
 from headwater.timeline.query import AllOf, both
@@ -71,20 +73,25 @@ class Listing:
         places = set(chain.from_iterable(self._along(route, values, oldest) for route in exact))
         return sorted(places, reverse=not oldest)[:limit]
 
-    def rows(self, *columns: Column, group_by: Sequence[Column] = ()) -> Sequence[Row[*tuple[Any, ...]]]:
+    def rows(self, *columns: Column) -> Sequence[Row[*tuple[Any, ...]]]:
         """Any columns or aggregates of `items`, over all that is selected."""
-        if not (exact := tuple(self._exact_routes())):
-            return []
-        query = _over_all(self._conditions, exact, bool(self._floor), columns, tuple(group_by))
-        values = self._with_span(exact[0], self._values, False) if len(exact) == 1 else self._values
-        return self._connection.execute(query, values).all()
+        return self.run(_of_columns(columns))
 
     def ids(self) -> list[int]:
         """In the order that they were stored."""
         return sorted(id for (id,) in self.rows(items.c.id))
 
     def count(self) -> int:
+        match self._exact_routes() if self._selection.unread else ():
+            case [Route(by="unread")]:
+                return sum(self.unread_totals().counts.values())
         return sum(count for (count,) in self.rows(_COUNT))
+
+    def unread_totals(self, *, with_twins: bool = False) -> Totals:
+        """Of a selection of what is unread, without a floor."""
+        route = self._unread_route()
+        query = _totals(self._conditions, route.ids, with_twins)
+        return totals_from(self._connection.execute(query, self._with_span(route, self._values, False)).all())
 
     def among(self, ids: Sequence[int]) -> set[int]:
         """Those of these items that are selected."""
@@ -106,13 +113,6 @@ class Listing:
         """Each of these items with each selected item that it hides."""
         found = self._connection.execute(_later_twins(self._conditions), {**self._values, "ids": ids})
         return [(id, other) for id, other in found.all()]
-
-    def earlier_twins(self) -> Sequence[Row[*tuple[Any, ...]]]:
-        """For each selected item and each earlier twin of it: its id, and both subscriptions."""
-        if not (exact := tuple(self._exact_routes())):
-            return []
-        query = _with_earlier_twins(self._conditions, exact)
-        return self._connection.execute(query, self._with_span(exact[0], self._values, False)).all()
 
     def in_stories(self, stories: Sequence[int]) -> Sequence[Row[int, int, int, int]]:
         """Each selected item of these stories: its story, time, id and subscription."""
@@ -155,9 +155,7 @@ class Listing:
         match self._selection.parts:
             case [part] if part == Part(subscriptions=part.subscriptions, criteria=part.criteria):
                 return Route("unread", part.subscriptions if len(part.subscriptions) <= _SMALL_FEED else ())
-            case [part] if (
-                part == Part(picks=part.picks) and len(part.picks) == 1 and self._values["lowest_id"]
-            ):
+            case [part] if part == Part(picks=part.picks, criteria=part.criteria) and len(part.picks) == 1:
                 return Route("picks", part.picks)
         return Route("unread")
 
@@ -200,12 +198,16 @@ class Listing:
     def _with_span(self, route: Route, values: dict[str, int], oldest: bool) -> dict[str, int]:
         if not (self._sqlite and self.reads_words and route.by in _WITH_SPAN):
             return values
+        if route.by == "unread":
+            every = Listing(self._connection, _UNREAD, replace(self._viewer, policies=()))
+            return values | {"lowest_id": values["lowest_id"] or every.unread_totals().lowest_id or FAR}
         lowest, highest = self._connection.execute(_span(route, self._viewer, True, oldest), values).one()
         return values | {"lowest_id": lowest or 0, "highest_id": highest or 0}
 
 
 conditions_of = lru_cache(_STATEMENTS)(Conditions)
 _span = lru_cache(_STATEMENTS)(routes.span)
+_UNREAD = Selection(unread=True, muted="show")
 _COUNT = func.count()
 _NAMED = select(items.c.id).where(items.c.id.in_(bindparam("ids", expanding=True)))
 _PENDING = _NAMED.where(is_pending(items))
@@ -220,14 +222,8 @@ def _by_time(conditions: Conditions, route: Route, oldest: bool, has_floor: bool
 
 
 @lru_cache(_STATEMENTS)
-def _over_all(
-    conditions: Conditions,
-    exact: tuple[Route, ...],
-    has_floor: bool,
-    columns: tuple[Column, ...],
-    group_by: tuple[Column, ...] = (),
-) -> Select[*tuple[Any, ...]]:
-    return _narrowed(select(*columns).select_from(items).group_by(*group_by), conditions, exact, has_floor)
+def _of_columns(columns: tuple[Column, ...]) -> Query:
+    return select(*columns).select_from(items)
 
 
 @lru_cache(_STATEMENTS)
@@ -245,11 +241,9 @@ def _later_twins(conditions: Conditions) -> Select[int, int]:
 
 
 @lru_cache(_STATEMENTS)
-def _with_earlier_twins(conditions: Conditions, exact: tuple[Route, ...]) -> Select[*tuple[Any, ...]]:
-    twin = items.alias("twin")
-    query = _over_all(conditions, exact, False, (items.c.id, items.c.subscription_id)).where(items.c.has_twin)
-    earlier = and_(are_twins(items, twin), twin.c.id < items.c.id, opaque(conditions.passes(twin)))
-    return query.join(twin, earlier).add_columns(twin.c.subscription_id)
+def _totals(conditions: Conditions, only: tuple[int, ...], with_twins: bool) -> Executable:
+    read_or_not = replace(conditions.selection, unread=False)
+    return totals_query(Conditions(read_or_not, conditions.viewer, conditions.sqlite), only, with_twins)
 
 
 @lru_cache(_STATEMENTS)

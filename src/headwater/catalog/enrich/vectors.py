@@ -66,7 +66,7 @@ class Vectors:
         """
         embedder = await self._required()
         vector = (await _embed(embedder, [to]))[0] if isinstance(to, str) else to
-        # It is a subquery so that the vectors are walked, and not the archive, of which they are a small part.
+        # With a join, the planner might walk the archive, of which the vectors are a small part.
         wanted = select(opaque(and_(items.c.project_id == project_id, *where))).where(_OF_ITEM)
         query = select(item_vectors.c.item_id, item_vectors.c.vector).where(
             item_vectors.c.model == embedder.name, wanted.scalar_subquery()

@@ -1,21 +1,19 @@
 """How many items a person has left to read, in each subscription and each feed."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection, func
+from sqlalchemy import Connection
 
 from headwater.catalog.listing import Listing
 from headwater.catalog.reader import Reader
 from headwater.catalog.selection import Part, Selection
 from headwater.config.project import Project
 from headwater.feeds.contents import contents_of
-from headwater.store.tables.catalog import items
 
 _UNREAD = Selection(unread=True)
-_COUNT, _LOWEST = func.count(), func.min(items.c.id)
-_TWINS = func.count().filter(items.c.has_twin)
 
 
 class Unread(Struct, frozen=True):
@@ -24,35 +22,45 @@ class Unread(Struct, frozen=True):
     subscriptions: dict[str, int]
 
 
+class _Layout(NamedTuple):
+    # By a subscription's id, the slugs of the feeds that are only a list of subscriptions, and hold it.
+    lists_holding: dict[int, set[str]]
+    # Each other feed's unread items.
+    selections: dict[str, Selection]
+    zeros: dict[str, int]
+
+
 def count_unread(connection: Connection, reader: Reader) -> Unread:
     """A feed that is only a list of subscriptions is summed from theirs. Any other runs its own selection."""
-    project, everything = reader.project, Listing(connection, _UNREAD, reader.viewer)
-    grouped = everything.rows(
-        items.c.subscription_id, _COUNT, _TWINS, _LOWEST, group_by=[items.c.subscription_id]
-    )
-    counts = {id: count for id, count, _, _ in grouped}
+    lists_holding, selections, zeros = _layout_of(reader.project)
+    totals = Listing(connection, _UNREAD, reader.viewer).unread_totals(with_twins=True)
+    feeds, subscriptions = dict.fromkeys(reader.project.feeds, 0), zeros.copy()
+    for id, count in totals.counts.items():
+        if (name := str(id)) in subscriptions:
+            subscriptions[name] = count
+        for slug in lists_holding.get(id, ()):
+            feeds[slug] += count
+    for own, others in totals.twins:
+        for slug in lists_holding.get(own, ()):
+            feeds[slug] -= any(slug in lists_holding.get(other, ()) for other in others)
     # Muted picks were not counted above, and still count in their own feed.
-    lowest = 1 if reader.viewer.mutes.picks else min((row[3] for row in grouped), default=0)
-    twins = everything.earlier_twins() if any(has_twins for _, _, has_twins, _ in grouped) else []
-    feeds = {}
-    for slug, feed in project.feeds.items():
-        contents = contents_of(project, feed)
-        selection = contents.selection
-        if not lowest or not selection.parts:
-            feeds[slug] = 0
-        elif selection.criteria or selection.parts != (Part(subscriptions=selection.parts[0].subscriptions),):
-            # Clips are shown even if muted, so they too may lie below what was counted.
-            above = lowest if selection.muted == "hide" else 0
-            unread = replace(selection, unread=True)
-            feeds[slug] = Listing(connection, unread, reader.viewer, lowest_id=above).count()
-        else:
-            held = contents.stored
-            hidden = {id for id, own, other in twins if own in held and other in held}
-            feeds[slug] = sum(counts[id] for id in counts.keys() & held.keys()) - len(hidden)
-    zeros = _zeros(project)
-    return Unread(feeds, zeros | {str(id): count for id, count in counts.items() if str(id) in zeros})
+    lowest = 1 if reader.viewer.mutes.picks else totals.lowest_id
+    for slug, selection in selections.items():
+        # Clips are shown even if muted, so they too may lie below what was counted.
+        if above := lowest if selection.muted == "hide" else 1:
+            feeds[slug] = Listing(connection, selection, reader.viewer, lowest_id=above).count()
+    return Unread(feeds, subscriptions)
 
 
 @lru_cache(maxsize=8)
-def _zeros(project: Project) -> dict[str, int]:
-    return {str(id): 0 for id in project.holders if project.subscriptions[id].stored}
+def _layout_of(project: Project) -> _Layout:
+    layout = _Layout({}, {}, {str(id): 0 for id in project.holders if project.subscriptions[id].stored})
+    for slug, feed in project.feeds.items():
+        selection = contents_of(project, feed).selection
+        match selection.parts:
+            case [part] if part == Part(subscriptions=part.subscriptions) and not selection.criteria:
+                for id in part.subscriptions:
+                    layout.lists_holding.setdefault(id, set()).add(slug)
+            case _:
+                layout.selections[slug] = replace(selection, unread=True)
+    return layout

@@ -62,7 +62,8 @@ items = Table(
     Column("fingerprint", Text, nullable=False),
     Index("ix_items_by_project", "project_id", "published_at", "id", "subscription_id"),
     Index("ix_items_by_subscription", "subscription_id", "published_at", "id"),
-    Index("ix_items_by_arrival", "subscription_id", "id"),
+    # With `has_twin` in it, counting what is unread reads only the rows of twins.
+    Index("ix_items_by_arrival", "subscription_id", "id", "has_twin"),
     Index("ix_items_by_key", "subscription_id", "key"),
     Index("ix_items_by_link", "link", "subscription_id"),
     Index(
