@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from benchmarks import peers
-from benchmarks.aged_home import UNREAD, aged_home
+from benchmarks.aged_home import SENTENCE_FEEDS, UNREAD, aged_home
 from benchmarks.archive import FEEDS
 from benchmarks.corpus import COMMON_WORD, RARE_WORD, WORDS
 from benchmarks.harness import HEADWATER, latency, output, serving
@@ -46,6 +46,13 @@ def _mark(headwater, id, read=True):
     return headwater.raw("POST", "/api/v1/read", {"items": [id], "read": read})
 
 
+async def _run(headwater, slug):
+    run = await headwater.api("POST", f"feeds/{slug}/runs")
+    # Asking for its status costs the server time too.
+    await asyncio.sleep(0.25)
+    await end_of(headwater, run["id"])
+
+
 async def pages(headwater, home):
     page = 2 if home.database else 1
     requests, ids = await _scroll(headwater, 100, feed="all")
@@ -58,6 +65,7 @@ async def pages(headwater, home):
         "  of a folder of 50": {"feed": "folder-7"},
         "  of that folder, unread only": {"feed": "folder-7", "unread": True},
         "  of a sentence feed": {"feed": "sentence-1"},
+        "  of that feed, unread only": {"feed": "sentence-1", "unread": True},
     }.items():
         scroll, _ = await _scroll(headwater, 100, **request)
         yield work, await headwater.cost(_page(headwater, scroll), 250), "ms", page
@@ -159,13 +167,14 @@ async def managing(headwater, home):
 async def running(headwater, home):
     """It is measured without the polls, which would bring something new."""
     await headwater.api("PUT", "feeds/daily", {"mode": "digest"})
-    for name, slug in (("Sift", "sentence-0"), ("Digest", "daily")):
-
-        async def run(slug=slug):
-            await end_of(headwater, (await headwater.api("POST", f"feeds/{slug}/runs"))["id"])
-
-        await run()
-        yield f"{name} with nothing new", await headwater.cost_alone(run, 5), "ms", 20
+    for name, slug in (("Sift", SENTENCE_FEEDS[0]), ("Digest", "daily")):
+        await _run(headwater, slug)
+        yield (
+            f"{name} with nothing new",
+            await headwater.cost_alone(partial(_run, headwater, slug), 5),
+            "ms",
+            20,
+        )
 
 
 PARTS = (pages, counts, marking, searching, filtering, managing)
@@ -199,7 +208,16 @@ async def _rows(bench, count):
     ):
         yield "Disk for an item, with index and vector", home.bytes_per_item / 1000, "KB", 3
         yield "serve, until /up answers", headwater.startup, "s", 1.5
+        for slug in SENTENCE_FEEDS:
+            await _run(headwater, slug)
+        await headwater.settle()
         yield "Memory, idle", headwater.megabytes(), "MB", 150
+        yield (
+            "CPU for an idle second",
+            await headwater.cost_alone(partial(asyncio.sleep, 2), 3) / 2,
+            "ms",
+            None,
+        )
         async with _lived_in(bench, headwater, home):
             for part in PARTS:
                 async for row in part(headwater, home):
@@ -235,7 +253,7 @@ async def models(bench):
             search = partial(headwater.raw, "GET", "/api/v1/items?q=sailing+boats")
             bench.report("Search by meaning, CPU", await headwater.cost_alone(search, 7), "ms", 100)
             await headwater.api("PUT", "feeds/boats", {"prompt": "Sailing boats", "includes": ["folder-7"]})
-            await end_of(headwater, (await headwater.api("POST", "feeds/boats/runs"))["id"])
+            await _run(headwater, "boats")
         bench.report("Memory with both models at work", peak[0], "MB", 1000)
         await asyncio.sleep(_MODELS_END_SECONDS)
         bench.report("  eleven idle minutes later", headwater.megabytes(with_models=True), "MB", 150)

@@ -25,6 +25,7 @@ from headwater.store.tables.subscriptions import polls, subscriptions
 
 CACHE = Path(__file__).parents[1] / ".cache/aged"
 UNREAD, FAR_BEHIND = 1500, 100_000
+SENTENCE_FEEDS = [f"sentence-{number}" for number in range(5)]
 
 _READ_BY_HAND = 200
 _SENTENCES = (RARE_WORD, *WORDS[3000:3004])
@@ -74,8 +75,9 @@ async def _move_in(app, upstream):
     await app.db.write(_point_feeds_at, upstream)
     ids = await app.db.read(lambda c: c.scalars(select(items.c.id).order_by(items.c.id.desc())).all())
     for number, word in enumerate(_SENTENCES):
-        sentence = Definition(prompt=f"Anything about a {word}", mode="sift")
-        feed = await app.feeds.put(operator, f"sentence-{number}", sentence)
+        # They do not read the feeds that are polled meanwhile, or their runs would be part of every figure.
+        sentence = Definition(prompt=f"Anything about a {word}", includes=(f"folder-{number + 1}",))
+        feed = await app.feeds.put(operator, SENTENCE_FEEDS[number], sentence)
         picked = ids[number * 50 :: _PICKS_ONE_IN]
         await app.db.write(_pick, await app.catalog.readers.of(operator), feed.id, picked[::-1])
         await archive.embed(app, picked)
