@@ -36,7 +36,7 @@ class Login(
                 )
         header = _HEADER.fullmatch(self.header.strip())
         if self.header.strip() and (not header or header[1].lower() in _NOT_OURS_TO_SET):
-            raise Invalid("login.header: write it like `X-Api-Key: value`.", field="login.header")
+            raise Invalid("login.header: write it like “X-Api-Key: value”.", field="login.header")
         return self
 
     @property

@@ -17,8 +17,8 @@ MAX_IMPORT_BYTES = 64 * 1024 * 1024
 MAX_STARS = 50_000
 _MAX_MEMBERS = 5000
 
-# A byte-order mark and the NULs of UTF-16 may come first.
-_JSON = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*[\[{]")
+# It is taken for JSON if a bracket comes before any tag.
+_JSON = re.compile(rb"[^<\[{]{0,4096}[\[{]")
 
 
 @dataclass

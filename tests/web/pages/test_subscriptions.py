@@ -1,5 +1,7 @@
 import base64
 
+from playwright.async_api import expect
+
 from headwater import clock
 from headwater.access.logins import Login
 from headwater.subscriptions.service import Changes
@@ -156,3 +158,17 @@ async def test_a_thousand_are_paged_and_can_be_changed_at_once(app, grant, opera
     await operator.press("Unfollow", id=operator.all("//*[@class='row ticking']//input/@value"))
     assert "Unfollowed 1,000 subscriptions" in operator.text
     assert await app.subscriptions.in_use(grant) == []
+
+
+async def test_on_a_phone(app, grant, browse, site):
+    await follow(app, grant, site, "pier", "quay", "w" * 150, feeds=("port",))
+    page = await browse("/-/subscriptions", viewport={"width": 360, "height": 640})
+    await page.get_by_role("button", name="Tick all").click()
+    await page.get_by_role("checkbox", name="pier").uncheck()
+    await expect(page.get_by_role("button", name="Unfollow")).to_be_in_viewport()
+    assert await page.evaluate("document.documentElement.scrollWidth") <= 360
+    await page.get_by_label("Or to a new folder").fill("Town")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#subscriptions bdi")).to_have_text(["port", "Town", "Town"])
+    await page.get_by_role("button", name="Check all now").click()
+    await expect(page.locator("#checking")).to_contain_text("The check is done")

@@ -25,6 +25,7 @@ ORIGIN_FIELD = "headwaterOrigin"
 
 _MAX_NAME_LENGTH = 1000
 _MAX_TAGS = 50
+_NUMBER = re.compile(r"(\d{1,16})(?:\.\d*)?")
 _STARRED = re.compile(r"user/[^/]*/state/com\.google/starred")
 _LABEL = re.compile(r"user/[^/]*/label/(.+)")
 _STREAM = re.compile(r"feed/|user/[^/]*/(?:state|label)/")
@@ -64,7 +65,7 @@ def read_export(data: bytes) -> Export:
         notes.append(f"{counted(unusable, 'entry', 'entries')} had no link, title or text.")
     if others := len(records) - len(starred):
         notes.append(f"Left out {counted(others, 'entry', 'entries')} without a star.")
-    if isinstance(total := _at(top, "total"), int) and total > len(listed):
+    if (stated := _NUMBER.fullmatch(str(_at(top, "total")))) and (total := int(stated[1])) > len(listed):
         notes.append(
             f"It holds only {len(listed):,} of {total:,} entries. Export the rest, and import them too."
         )
@@ -135,7 +136,7 @@ def _enclosures(record: Record) -> tuple[Enclosure, ...]:
 
 def _time(record: Record, *names: str) -> datetime | None:
     for value in (str(record.get(name) or "").strip() for name in names):
-        if number := re.fullmatch(r"(\d{1,16})(?:\.\d*)?", value):
+        if number := _NUMBER.fullmatch(value):
             # Seconds, milliseconds and microseconds all occur.
             seconds = int(number[1])
             while seconds > 10**11:

@@ -8,7 +8,7 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import ALL, RSS, Definition, Feed
 from headwater.config.slugs import free_slug
-from headwater.errors import Invalid
+from headwater.errors import Conflict, Invalid
 from headwater.feeds.paging.request import Page, PageRequest
 from headwater.markup import teaser
 from headwater.timeline.entry import Stream
@@ -74,6 +74,8 @@ async def ask_to_delete(request: Request, app: App, grant: Grant) -> Response:
 
 async def delete(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     feed = await app.feeds.get(grant, request.path_params["slug"])
+    if not form.has("force") and (await app.feeds.dependents(grant, feed)).feeds:
+        raise Conflict("Another feed began to read this one after you opened the page. Nothing was deleted.")
     await app.feeds.delete(grant, feed.slug, force=form.has("force"))
     return redirect("/")
 

@@ -20,20 +20,25 @@ from headwater.web.pages.reading.cards import cards_of
 from headwater.web.pages.render import link, page, redirect
 
 _FIRST_ENTRIES = 10
+_FIRST_POLL_SECONDS = 10
 _COUNTS = ("known", "stars", "knownStars", "blockedStars")
 
 
 async def take_in(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     upload = await asyncio.to_thread(read_upload, await form.files("files"))
-    clipped = await app.stars.take_in(grant, upload.stars) if upload.stars else Clipped()
     imported = await app.opml.follow(grant, upload.outlines)
+    added, clipped = set(map(int, imported.added_ids)), Clipped()
+    if upload.stars:
+        # A recent star is still in its feed, and should become a clip of that entry.
+        await app.sync.ready(grant.project_id, added, _FIRST_POLL_SECONDS)
+        clipped = await app.stars.take_in(grant, upload.stars)
     notes = [*upload.notes, *((one.title, one.reason) for one in imported.skipped)]
     if not (imported.subscriptions or upload.stars):
         why = "".join(f" {name}: {note}" for name, note in notes[:3])
         raise Invalid(f"There is no address to follow and no starred entry in this.{why}", field="files")
     counts = (imported.subscriptions - imported.added, clipped.added, clipped.known, clipped.blocked)
     result = dict(zip(_COUNTS, counts, strict=True))
-    new = pack_ids(map(int, imported.added_ids))
+    new = pack_ids(added)
     if notes:
         # Nothing stores what was left out, so only this reply can name it.
         return await _progress(request, app, grant, new, result, notes)
