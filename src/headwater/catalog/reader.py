@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from msgspec.structs import force_setattr, replace
-from sqlalchemy import Connection, Row, bindparam, exists, select
+from sqlalchemy import ARRAY, JSON, BigInteger, Connection, Row, any_, bindparam, exists, func, select
 
 from headwater.access.grant import Grant
 from headwater.catalog.conditions import Conditions, is_read, own_clips
@@ -31,26 +31,25 @@ from headwater.timeline.query import any_term, matches
 
 _USER = bindparam("user", type_=items.c.id.type)
 _OWN_CLIP = (clips.c.item_id == items.c.id, own_clips(_USER))
-_LOAD = (
-    select(
-        items.c.id,
-        items.c.project_id,
-        items.c.subscription_id,
-        items.c.arrived_at,
-        items.c.story,
-        is_read(_USER),
-        exists().where(*_OWN_CLIP),
-        select(clips.c.entry)
-        .where(*_OWN_CLIP)
-        .order_by(clips.c.user_id.is_(None))
-        .limit(1)
-        .scalar_subquery(),
-        pending_items.c.entry,
-        item_entries.c.entry,
-    )
-    .select_from(items.outerjoin(pending_items).outerjoin(item_entries))
-    .where(items.c.id.in_(bindparam("ids", expanding=True)))
-)
+_LOAD = select(
+    items.c.id,
+    items.c.project_id,
+    items.c.subscription_id,
+    items.c.arrived_at,
+    items.c.story,
+    is_read(_USER),
+    exists().where(*_OWN_CLIP),
+    select(clips.c.entry).where(*_OWN_CLIP).order_by(clips.c.user_id.is_(None)).limit(1).scalar_subquery(),
+    pending_items.c.entry,
+    item_entries.c.entry,
+).select_from(items.outerjoin(pending_items).outerjoin(item_entries))
+# The ids go in as one value, since a statement with a parameter for each is put together anew at every call.
+_LOAD_ON = {
+    "sqlite": _LOAD.where(
+        items.c.id.in_(select(func.json_each(bindparam("ids", type_=JSON)).table_valued("value")))
+    ),
+    "postgresql": _LOAD.where(items.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger)))),
+}
 _PICKS = (
     select(picks).where(picks.c.item_id.in_(bindparam("ids", expanding=True))).order_by(picks.c.id.desc())
 )
@@ -63,6 +62,7 @@ class Reader:
         self.project = project
         self.viewer = Viewer(project.id, grant.user_id or 0, tuple(project.policies.items()), muted)
         self._secrets = {} if sees_addresses(grant) else project.secrets
+        self._selectors: dict[int, str] = {}
 
     def allows(self, entry: Entry) -> bool:
         """Whether content policy lets it through. `entry.source` is where it first came from."""
@@ -87,8 +87,9 @@ class Reader:
         self, connection: Connection, ids: Sequence[int], picks_of: Collection[int] = ()
     ) -> Iterator[tuple[int, Entry, int]]:
         """Each item's number, its entry, and the time that it arrived."""
+        query = _LOAD_ON[connection.dialect.name]
         for batch in batches(ids):
-            rows = connection.execute(_LOAD, {"ids": batch, "user": self.viewer.user_id}).all()
+            rows = connection.execute(query, {"ids": list(batch), "user": self.viewer.user_id}).all()
             reasons = _picks(connection, batch, picks_of) if picks_of else {}
             for row in rows:
                 # The project is compared here, because in the query it tempts SQLite to scan the project.
@@ -113,7 +114,7 @@ class Reader:
             entry = safe_entry(entry)
         subscription = self.project.subscriptions.get(subscription_id)
         # A subscription that is newer than this configuration may have secrets that are not known here.
-        if subscription is None or not self.allows(entry):
+        if subscription is None or (self.viewer.policies and not self.allows(entry)):
             return None
         if entry.origin == "minted":
             entry = redacted(connection, self.project, entry)
@@ -122,7 +123,10 @@ class Reader:
         force_setattr(entry, "read", read)
         force_setattr(entry, "clipped", clipped)
         force_setattr(entry, "story", story and str(story))
-        force_setattr(entry, "selector", "" if subscription.erased else subscription.selector_for(self.grant))
+        if (selector := self._selectors.get(subscription_id)) is None:
+            selector = "" if subscription.erased else subscription.selector_for(self.grant)
+            self._selectors[subscription_id] = selector
+        force_setattr(entry, "selector", selector)
         if subscription.kind != "catalog":
             force_setattr(entry, "subscription", str(subscription_id))
             force_setattr(entry, "stream_title", subscription.title)

@@ -14,6 +14,7 @@ from headwater.errors import Invalid
 from headwater.feeds.apps.articles import Article
 from headwater.feeds.apps.lists import Asked, Cursor, Listed
 from headwater.feeds.apps.outline import Members
+from headwater.timeline.entry import Enclosure
 from headwater.web.greader import names
 from headwater.web.greader.calls import Call
 from headwater.web.greader.subscriptions import Origin, Origins
@@ -138,28 +139,31 @@ async def _articles(call: Call, stream: str, listed: Listed) -> Response:
 
 
 def _item(article: Article, base: str, categories: list[str], origin: Origin) -> Item:
-    entry = article.entry
-    link, content = (Link(entry.url or item_page(entry, base)),), content_of(labelled(entry))
-    if article.feed_id and entry.origin != "minted":
-        content = _why(article) + content
+    entry, arrived_at = article.entry, str(article.arrived_at)
+    link, published = (Link(entry.url or item_page(entry, base)),), int(entry.published_at.timestamp())
+    if entry.origin == "minted":
+        content = content_of(labelled(entry))
+    else:
+        content = _why(article) + content_of(entry) if article.feed_id else content_of(entry)
     return Item(
         names.long_id(article.app_id),
         entry.title,
         entry.author or "",
         # One app reads this as a 32-bit number.
-        min(max(int(entry.published_at.timestamp()), 0), 2**31 - 1),
-        str(article.arrived_at // 1000),
-        str(article.arrived_at),
+        published if 0 <= published < 2**31 else article.arrived_at // clock.SECOND,
+        arrived_at[:-3] or "0",
+        arrived_at,
         link,
         link,
         Summary(content),
         categories,
         origin,
-        [
-            Attachment(one.url, one.type or "application/octet-stream", one.length or 0)
-            for one in entry.enclosures
-        ],
+        list(map(_attachment, entry.enclosures)) if entry.enclosures else (),
     )
+
+
+def _attachment(enclosure: Enclosure) -> Attachment:
+    return Attachment(enclosure.url, enclosure.type or "application/octet-stream", enclosure.length or 0)
 
 
 def _why(pick: Article) -> str:

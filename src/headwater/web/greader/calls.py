@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from urllib.parse import parse_qsl
+from urllib.parse import unquote_plus
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -29,13 +29,14 @@ class Parameters:
         text = b"&".join(encoded).decode(errors="replace")
         if "\0" in text or "%00" in text:
             raise Invalid("A parameter holds a NUL character.")
-        # Each of a call's many ids has these escapes, and the parser is quicker on a field that has none.
-        text = text.replace("%3A", ":").replace("%2C", ",").replace("%2F", "/")
-        try:
-            for name, value in parse_qsl(text, max_num_fields=MAX_FIELDS):
-                self._values.setdefault(name, []).append(value)
-        except ValueError:
-            raise TooLarge(f"A call takes at most {MAX_FIELDS:,} parameters.") from None
+        if text.count("&") >= MAX_FIELDS:
+            raise TooLarge(f"A call takes at most {MAX_FIELDS:,} parameters.")
+        # Most of a form is ids, which `parse_qsl` takes several times as long to read.
+        for field in text.replace("%3A", ":").replace("%2C", ",").replace("%2F", "/").split("&"):
+            name, _, value = field.partition("=")
+            if value:
+                plain = unquote_plus(value) if "%" in value or "+" in value else value
+                self._values.setdefault(name, []).append(plain)
 
     @classmethod
     async def of(cls, request: Request) -> "Parameters":
