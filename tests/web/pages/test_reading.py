@@ -146,6 +146,7 @@ async def test_a_reader_sees_no_address_and_no_control_of_a_writer(app, visitor,
         "clip",
         "mutes",
         "picks",
+        "catch-up",
         "password",
         "tokens",
         "elsewhere",
@@ -154,13 +155,12 @@ async def test_a_reader_sees_no_address_and_no_control_of_a_writer(app, visitor,
 
 
 async def test_the_proxy_serves_only_signed_images_from_hosts_that_their_source_allows(
-    app, grant, operator, visitor, site, save, monkeypatch
+    app, grant, operator, visitor, site, save
 ):
-    monkeypatch.setattr(images, "MAX_IMAGE_BYTES", 1000)
     site.routes |= {
         "/feed": rss(post(1, description=escape(f'<p>Look</p><img src="{site.base}/a.png?x=1&amp;y=%2F">'))),
         "/a.png": PNG,
-        "/large.png": {**PNG, "body": bytes(1001)},
+        "/large.png": {**PNG, "body": bytes(images.MAX_IMAGE_BYTES + 1)},
         "/a.svg": {"body": "<svg/>", "headers": {"Content-Type": "image/svg+xml"}},
         "/a.html": {"body": "<p>", "headers": {"Content-Type": "text/html"}},
     }
