@@ -79,7 +79,7 @@ async def test_every_door_agrees_with_the_model(app, grant, seed, monkeypatch):
         monkeypatch.setattr(listing, "_FEW_HITS", 5 * seed)
         monkeypatch.setattr(listing, "_WALKS", (15,))
         monkeypatch.setattr(listing, "_WALKS_FOR_WORDS", (10, 40))
-        listing._last_of_few.cache_clear()
+        listing._count_of_few.cache_clear()
     chance, ids = random.Random(seed), await follow_streams(app, grant, 30)
     model = Model(chance)
     block(app, blockedAuthors="spam")

@@ -67,7 +67,8 @@ class Listing:
             return self._along(Route("clips"), self._bounds(limit, after, oldest, -FAR, FAR), oldest)
         values, exact = self._bounds(limit, after, oldest, since, until), self._exact_routes()
         if not all(map(_starts_quickly, exact)):
-            for size in _WALKS_FOR_WORDS if self.reads_words else _WALKS:
+            # Past a short walk, what is unread is found more quickly by its own route.
+            for size in _WALKS_FOR_WORDS if self.reads_words and not self._selection.unread else _WALKS:
                 if len(found := self._along(Route("recent", size=size), values, oldest)) == limit:
                     return found
         places = set(chain.from_iterable(self._along(route, values, oldest) for route in exact))
@@ -133,19 +134,19 @@ class Listing:
         if selection.muted == "only" and (muted := self._viewer.mutes) == Mutes(muted.words):
             if not muted.words.parts:
                 return []
-            if self._has_few_hits(words := AllOf((muted.words,))):
-                return [Route("hits", words=words)]
+            if (few := self._few_hits(AllOf((muted.words,)))) is not None:
+                return few
         if self._floor:
             return [Route("arrival")]
         if selection.clipped:
             return [Route("clips")]
         if selection.unread:
             return [self._unread_route()]
-        words = both(selection.words, *(criteria.words for criteria in selection.criteria))
-        if self._has_few_hits(words):
-            return [Route("hits", words=words)]
         if selection.kind and selection.kind != "entry":
             return [Route("kind", kind=selection.kind)]
+        words = both(selection.words, *(criteria.words for criteria in selection.criteria))
+        if (few := self._few_hits(words)) is not None:
+            return few
         if selection.subscriptions:
             return [Route("subscriptions", selection.subscriptions)]
         return list(dict.fromkeys(chain.from_iterable(map(self._routes_of, selection.parts))))
@@ -160,8 +161,8 @@ class Listing:
         return Route("unread")
 
     def _routes_of(self, part: Part) -> Iterator[Route]:
-        if self._has_few_hits(words := both(*(criteria.words for criteria in part.criteria))):
-            yield Route("hits", words=words)
+        if (few := self._few_hits(both(*(criteria.words for criteria in part.criteria)))) is not None:
+            yield from few
         elif part.everything or part.picks_of_deleted:
             yield Route("project")
         else:
@@ -171,8 +172,12 @@ class Listing:
             if part.clips:
                 yield Route("clips")
 
-    def _has_few_hits(self, words: AllOf) -> bool:
-        return bool(words.parts) and self._connection.scalar(_last_of_few(words, self._sqlite)) is None
+    def _few_hits(self, words: AllOf) -> list[Route] | None:
+        """The routes to the items with these words, unless too many have them."""
+        if not words.parts:
+            return None
+        count = self._connection.execute(_count_of_few(words, self._sqlite)).scalar_one()
+        return None if count > _FEW_HITS else [Route("hits", words=words)] if count else []
 
     def _times(self) -> tuple[int, int]:
         criteria = self._selection.criteria
@@ -254,8 +259,8 @@ def _in_stories(conditions: Conditions, has_floor: bool) -> Select[int, int, int
 
 
 @lru_cache(_STATEMENTS)
-def _last_of_few(words: AllOf, sqlite: bool) -> Select[int]:
-    return select(routes.hits_or_pending(words, sqlite).subquery()).limit(1).offset(_FEW_HITS)
+def _count_of_few(words: AllOf, sqlite: bool) -> Select[int]:
+    return select(_COUNT).select_from(routes.hits_or_pending(words, sqlite).limit(_FEW_HITS + 1).subquery())
 
 
 def _starts_quickly(route: Route) -> bool:

@@ -241,7 +241,7 @@ def _sqlite_engine(url: URL) -> Engine:
 
 
 def _postgres_engine(url: URL) -> Engine:
-    return create_engine(
+    engine = create_engine(
         url,
         isolation_level="AUTOCOMMIT",
         connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
@@ -249,3 +249,10 @@ def _postgres_engine(url: URL) -> Engine:
         pool_use_lifo=True,
         hide_parameters=True,
     )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        # The planner overrates a selection's subqueries, and then compiles for longer than they would run.
+        connection.execute("SET jit = off")
+
+    return engine
