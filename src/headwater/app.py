@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from headwater.feeds.mutes import Muting
     from headwater.feeds.paging.pager import Pager
     from headwater.feeds.paging.scrolls import Scrolls
+    from headwater.feeds.paging.short_cursors import ShortCursors
     from headwater.feeds.read_state.preferences import Preferences
     from headwater.feeds.read_state.service import ReadState
     from headwater.feeds.search import Search
@@ -229,6 +230,12 @@ class App:
         return CatchUps(self.settings, self.db, self.catalog, self.views, self.pager)
 
     @cached_property
+    def short_cursors(self) -> ShortCursors:
+        from headwater.feeds.paging.short_cursors import ShortCursors
+
+        return ShortCursors(self.db)
+
+    @cached_property
     def pager(self) -> Pager:
         from headwater.feeds.paging.pager import Pager
 
@@ -331,7 +338,13 @@ class App:
                 self.settings, self.db, self.outbox, self.arrivals, self.catalog, self.models
             ).run,
         }
-        chores = [self.catalog.tidy, self.sync.tidy, self.verdicts.tidy, self.access.tidy]
+        chores = [
+            self.catalog.tidy,
+            self.sync.tidy,
+            self.verdicts.tidy,
+            self.access.tidy,
+            self.short_cursors.tidy,
+        ]
         worker, schedules = RunWorker(self.runs, modes), Schedules(self.runs)
         kinds, routines = [*worker.kinds], [worker.routine]
         if serves:

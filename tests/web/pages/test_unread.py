@@ -204,3 +204,17 @@ async def test_a_pick_says_why_in_a_reader_s_words(app, grant, operator, papers)
 def test_advice_for_a_shell_stays_off_a_page():
     advice = "Add one with `headwater model add http://127.0.0.1:11434/v1` (that is Ollama's address)."
     assert without_commands(f"No model. {advice} Its file is broken.") == "No model. Its file is broken."
+
+
+async def test_the_links_of_a_hundred_live_streams_pass_a_proxy(app, operator, ode, save, advance):
+    for n in range(100):
+        ode.fill(f"town{n}", 1, newest=START + timedelta(minutes=n))
+    await save("towns", *(f"news:town{n}" for n in range(100)), page_size=60)
+    (more,) = (await operator.open("/towns")).all("//a[@rel='next']/@href")
+    assert len(more) < 100
+    assert len(set(await scroll(operator, "/towns"))) == 100
+    await (await operator.open("/towns")).press("Mark all read")
+    assert await scroll(operator, "/towns") == []
+    advance(8 * 86400)
+    await app.short_cursors.tidy()
+    assert "Start again" in (await operator.open(more)).text

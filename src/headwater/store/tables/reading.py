@@ -70,3 +70,12 @@ last_visits = Table(
     Column("feed_id", Id, ForeignKey("feeds.id", ondelete="CASCADE"), primary_key=True),
     Column("number", BigInteger, nullable=False),
 )
+
+# The cursors that were too long for a page's address, by the names that stand in for them.
+long_cursors = Table(
+    "long_cursors",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("cursor", Text, nullable=False),
+    Column("made_at", BigInteger, nullable=False),
+)

@@ -19,6 +19,7 @@ STEPS = [
     "drop_old",
     "verdicts",
     "preferences",
+    "long_cursors",
     "polls",
     "jobs",
     "alerts",

@@ -44,7 +44,10 @@ def address_of(feed: Feed) -> str:
 
 async def catch_up(request: Request, app: App, grant: Grant) -> Response:
     feed, query = await app.feeds.get(grant, request.path_params["slug"]), Typed(request.query_params)
-    given = {name: query.text(name) or None for name in ("cursor", "section", "start")}
+    given = {
+        name: await app.short_cursors.expand(query.text(name)) or None
+        for name in ("cursor", "section", "start")
+    }
     asked = CatchUpRequest(feed=feed.slug, **given)
     found = await app.catch_up.of(grant, asked, inputs=_reads_inputs(feed))
     sections = [*found.sections, *found.live, *filter(None, [found.muted])]
@@ -84,13 +87,14 @@ async def _shown(
     folds = grant.allows("catalog:read")
     stories = [stories_in(one.items) if folds else [[entry] for entry in one.items] for one in sections]
     cards = iter(await cards_of(app, grant, [story[0] for some in stories for story in some]))
-    shown = []
+    shown, cursor = [], await app.short_cursors.shorten(found.cursor)
     for section, some in zip(sections, stories, strict=True):
         own = list(islice(cards, len(some)))
         for card, (_, *rest) in zip(own, some, strict=True):
             card.fold_in([(one.id, one.stream_title) for one in rest], read_together=read_together)
-        more = link(address_of(feed), section=section.key, start=section.next, cursor=found.cursor)
-        shown.append(Shown(section, own, more if section.next else None))
+        start = await app.short_cursors.shorten(section.next or "")
+        more = link(address_of(feed), section=section.key, start=start, cursor=cursor)
+        shown.append(Shown(section, own, more if start else None))
     return shown
 
 

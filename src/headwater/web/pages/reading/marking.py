@@ -52,7 +52,9 @@ async def mark_all(request: Request, app: App, grant: Grant, form: Typed) -> Res
         else project.subscription(form.text("subscription"))
     )
     view = TimelineView.chosen(of, Contents(), Choices(), form)
-    marked = await app.read_state.mark_view(grant, view.request, form.text("cursor"))
+    marked = await app.read_state.mark_view(
+        grant, view.request, await app.short_cursors.expand(form.text("cursor"))
+    )
     return redirect(view.home, marked=marked.count, undo=marked.undo)
 
 

@@ -79,10 +79,11 @@ async def _scroll(
 ) -> Response:
     """One page. It follows `cursor`, is the first `again`, or has what arrived `after` another page."""
     query, wanted = Typed(request.query_params), view.request
-    cursor, after = query.text("cursor") or None, query.text("after")
+    expand, shorten = app.short_cursors.expand, app.short_cursors.shorten
+    cursor, after = await expand(query.text("cursor")) or None, await expand(query.text("after"))
     first = not (cursor or after)
     if query.text("again"):
-        cursor = await app.scrolls.restart(grant, wanted, query.text("again"))
+        cursor = await app.scrolls.restart(grant, wanted, await expand(query.text("again")))
     found = await app.pager.page(grant, _newer(wanted, after) if after else replace(wanted, cursor=cursor))
     entries = found.items[::-1] if after and view.order == "newest" and not found.has_more else found.items
     if view.unread and query.text("kept") and grant.allows("catalog:read"):
@@ -104,16 +105,16 @@ async def _scroll(
         feed=view.feed,
         subscription=view.subscription,
         preferences=choices,
-        found=found,
+        found=replace(found, newer_cursor=await shorten(found.newer_cursor)),
         cards=cards,
         folded_away={entry.id for entry in entries} - {card.entry.id for card in cards},
         first=first,
         arrivals=bool(after),
-        visit=visit,
+        visit=visit._replace(cursor=await shorten(visit.cursor)) if visit and visit.cursor else visit,
         checking=first and not cards and await app.sync.overdue(grant.project_id, contents.polled),
         has_read=has_read,
         has_live=bool(contents.live),
-        more=view.address(**{"after" if after else "cursor": found.next_cursor}),
+        more=view.address(**{"after" if after else "cursor": await shorten(found.next_cursor or "")}),
         **values,
     )
     if visit:
@@ -146,7 +147,8 @@ async def _count_new(
 ) -> Response:
     """How many entries arrived since a page was made."""
     after, checking = request.query_params["count"], await app.sync.overdue(grant.project_id, contents.polled)
-    count = len((await app.pager.read(grant, _newer(view.request, after), MOST_COUNTED, seconds=2)).entries)
+    newer = _newer(view.request, await app.short_cursors.expand(after))
+    count = len((await app.pager.read(grant, newer, MOST_COUNTED, seconds=2)).entries)
     values = {"count": count, "most": MOST_COUNTED, "checking": checking, "there": view.address(after=after)}
     return await page(request, app, grant, "fresh.html", **values)
 
