@@ -176,7 +176,7 @@ async def test_the_index_follows_edits_summaries_and_removal(app, grant, stream)
     [id] = await store(app, grant, stream, entry("apples"))
     assert await search(app, grant, "apple") == ["apples"]
     await app.catalog.set_summary(grant, id, "About orchards.", "small")
-    await app.db.write(changes.update, grant.project_id, int(id), rows.NewItem(entry("pears"), "key"))
+    await app.db.write(changes.update, grant.project_id, {int(id): rows.NewItem(entry("pears"), "key")})
     assert await search(app, grant, "apple") == []
     assert await search(app, grant, "pear orchard") == ["pears"]
     await app.catalog.set_full_text(grant, id, "<p onclick='x()'>Quinces</p>")
@@ -189,7 +189,7 @@ async def test_the_index_follows_edits_summaries_and_removal(app, grant, stream)
 async def test_an_edit_during_indexing_wins(app, grant, stream):
     [id] = await store(app, grant, stream, entry("before"))
     prepared = await app.db.read(indexer._prepare, [int(id)])
-    await app.db.write(changes.update, grant.project_id, int(id), rows.NewItem(entry("after"), "key"))
+    await app.db.write(changes.update, grant.project_id, {int(id): rows.NewItem(entry("after"), "key")})
     await app.db.write(indexer._store, prepared)
     assert await search(app, grant, "after") == ["after"]
 
