@@ -83,7 +83,9 @@ class Trial:
     async def publish(self) -> str:
         """Returns the slug of a feed with the case's stories. They stay in the home for the next time."""
         slug = f"stories-{self._case.batch}"
-        if slug in (await self._app.config.of(self._grant.project_id)).feeds:
+        project = await self._app.config.of(self._grant.project_id)
+        # Pausing the subscription is the last step, so an interrupted try is made again.
+        if slug in project.feeds and project.subscriptions[project.feeds[slug].subscription_ids[0]].paused:
             return slug
         now = clock.from_micros(clock.now()).isoformat()
         items = [

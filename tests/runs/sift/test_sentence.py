@@ -92,3 +92,19 @@ def test_savings_old_prices_and_valuations_are_set_aside_unless_asked_for():
     found = find_quantities(text)
     assert [one.value for one in without_asides(found, text, "Laptops $___")] == [2]
     assert without_asides(found, text, "Discounts of $___") == found
+
+
+@pytest.mark.parametrize(
+    ("sentence", "subject"),
+    [
+        ("Show me anything about inflation", "inflation"),
+        ("I have small kids: anything about raising children", "raising children"),
+        ("News about crude oil: its price", "crude oil: its price"),
+        ("Copper, zinc and tin", "Copper, zinc or tin"),
+        ("Health stories, excluding cancer", "Health"),
+        ("Good news", "Good news"),
+        ("Everything except politics", ""),
+    ],
+)
+def test_the_subject_is_the_bare_topic(sentence, subject):
+    assert read_sentence(sentence).subject == subject

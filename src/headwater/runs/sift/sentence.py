@@ -59,6 +59,8 @@ _LEAD_IN = re.compile(
     r"|(?:alles|nachrichten|neues) (?:über|zum thema|zu) |tout sur |todo sobre )?",
     re.I,
 )
+# What they put after it, unless it is the point.
+_GENRE = re.compile(r"(?<!good)(?<!bad)(?<!fake) (?:news|stories|articles|posts)$", re.I)
 
 
 class Part(Struct, frozen=True):
@@ -70,7 +72,7 @@ class Part(Struct, frozen=True):
     @property
     def subject(self) -> str:
         """The topic without its lead-in. A list asks for any of its members, so its "and" becomes "or"."""
-        bare = _LEAD_IN.sub("", self.topic, count=1).rstrip(".") or self.topic
+        bare = _GENRE.sub("", _LEAD_IN.sub("", self.topic, count=1).rstrip(".")) or self.topic
         return re.sub(r"(,[^,]*?),? and ", r"\1 or ", bare)
 
 
