@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from headwater.timeline.contract import Chunk
+from headwater.timeline.entry import Enclosure
 from tests.timeline.world import Stream, ids, page, plain_sort, random_streams, scroll
 
 SEEDS = range(100)
@@ -159,11 +160,9 @@ def test_duplicates_do_not_depend_on_page_size(chance):
     expected, hides = [], {}
     for id in plain_sort(stream.listing() for stream in streams):
         name, url = by_id[id]
-        survivor = next(
-            (other for other in expected[-128:] if by_id[other][1] == url and name not in hides[other]), None
-        )
-        if survivor:
-            hides[survivor].add(name)
+        earlier = [other for other in expected[-128:] if by_id[other][1] == url]
+        if len(earlier) == 1 and name not in hides[earlier[0]]:
+            hides[earlier[0]].add(name)
         else:
             expected.append(id)
             hides[id] = {name}
@@ -177,12 +176,26 @@ def streams_of(*names, **options):
 
 def test_the_survivor_names_its_duplicates_and_a_stream_may_repeat_itself():
     podcast, mirror = streams = streams_of("podcast", "mirror")
-    episodes = [podcast.add(second, url="https://show.example/") for second in (905, 904)]
-    copy = mirror.add(903, url="http://www.show.example?utm_source=x")
+    episodes = [podcast.add(second, url="https://show.example/") for second in (905, 903)]
+    copy = mirror.add(904, url="http://www.show.example?utm_source=x")
     chapter = mirror.add(902, url="https://show.example/#2")
     delivered = page(streams, 20).delivered
     assert ids(delivered) == [*(episode.id for episode in episodes), chapter.id]
     assert [one.hidden for one in delivered] == [[(1, copy)], [], []]
+
+
+@pytest.mark.parametrize(
+    ("enclosures", "shown"), [((), 19), ((Enclosure("https://a.example/1", "audio/mpeg"),), 20)]
+)
+def test_two_streams_that_repeat_one_link_do_not_hide_each_other(enclosures, shown):
+    """Of entries that are no episodes, the first pair cannot be told from one story."""
+    streams = streams_of("one", "other")
+    for stream in streams:
+        for second in range(900, 910):
+            stream.add(second, url="https://network.example/")
+        stream.rows = {key: replace(entry, enclosures=enclosures) for key, entry in stream.rows.items()}
+    for size in (1, 50):
+        assert len(scroll(streams, size)[0]) == shown
 
 
 def test_entries_without_a_url_repeat_nothing():

@@ -1,6 +1,5 @@
 """Writing items to their tables. These functions run inside the caller's transaction."""
 
-import re
 import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -29,14 +28,13 @@ from headwater.store.tables.catalog import (
 from headwater.timeline.entry import Entry
 from headwater.timeline.filter import primary_language
 from headwater.timeline.policy import author_name, host_name
-from headwater.timeline.window import link_number
+from headwater.timeline.window import link_number, story_url
 from headwater.timeline.words import index_terms
 
 NOBODY_KEEPS: ColumnElement[bool] = and_(
     *(~exists().where(pointers.c.item_id == items.c.id) for pointers in (picks, clips, inbox))
 )
 
-_HOME_PAGE = re.compile(r"https?://[^/?#]+/?")
 _decode = msgspec.json.Decoder(Entry).decode
 _TEXTS = select(items.c.id, pending_items.c.stamp, pending_items.c.entry, item_entries.c.entry).select_from(
     items.outerjoin(pending_items).outerjoin(item_entries)
@@ -74,10 +72,7 @@ def unpacked(stored: bytes) -> Entry:
 
 
 def link_of(project_id: int, entry: Entry) -> int | None:
-    """What `items.link` holds. An episode that links to a home page has no link of its own."""
-    url = entry.shared_url or entry.url
-    is_episode = any((one.type or "").startswith(("audio", "video")) for one in entry.enclosures)
-    return None if is_episode and _HOME_PAGE.fullmatch(url) else link_number(project_id, url)
+    return link_number(project_id, story_url(entry))
 
 
 def add_items(

@@ -41,7 +41,7 @@ from headwater.timeline.contract import Chunk
 from headwater.timeline.entry import Entry
 from headwater.timeline.lanes import Lane, open_lane
 from headwater.timeline.position import BEFORE_ALL, Pin, Position, Scroll, Search
-from headwater.timeline.window import link_hash
+from headwater.timeline.window import link_hash, story_url
 
 # Given a lane and one of its entries: the number of the entry's stream, or None to reject it.
 Admit = Callable[[int, Entry], int | None]
@@ -145,7 +145,7 @@ class Merge:
         stream, delivered = self._admit(key, entry), False
         if stream is not None:
             # A lane on its own has no other stream whose story it could repeat.
-            link = link_hash(entry.shared_url or entry.url) if len(self.lanes) > 1 else b""
+            link = link_hash(story_url(entry)) if len(self.lanes) > 1 else b""
             if back := scroll.window.hide(link, stream):
                 if back <= len(self.page):
                     self.page[-back].hidden.append((stream, entry))

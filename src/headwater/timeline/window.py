@@ -1,8 +1,11 @@
 """One story, once: the last entries delivered, by their normalised URL."""
 
+import re
 from hashlib import blake2b
 
 from msgspec import Struct, field
+
+from headwater.timeline.entry import Entry
 
 SIZE = 128
 
@@ -10,6 +13,14 @@ _HASH_BYTES = 6
 # A link's hash, and the number of the stream that delivered it.
 _RECORD_BYTES = _HASH_BYTES + 2
 _TRACKING = ("utm_", "fbclid=", "gclid=")
+_HOME_PAGE = re.compile(r"https?://[^/?#]+/?")
+
+
+def story_url(entry: Entry) -> str:
+    """What its duplicates share. An episode that links to a home page has no link of its own."""
+    url = entry.shared_url or entry.url
+    is_episode = any((one.type or "").startswith(("audio", "video")) for one in entry.enclosures)
+    return "" if is_episode and _HOME_PAGE.fullmatch(url) else url
 
 
 def normalised(url: str) -> str:
@@ -50,15 +61,18 @@ class RecentLinks(Struct, array_like=True):
 
     def hide(self, link: bytes, stream: int) -> int | None:
         """Counts a duplicate against its survivor, and says how far back that is (1 is the last)."""
-        at = -1
+        found, at = [], -1
         while link and (at := self.records.find(link, at + 1)) >= 0:
-            back, misaligned = divmod(len(self.records) - at, _RECORD_BYTES)
-            if misaligned or self.records.startswith(link + _short(stream), at):
-                continue
-            if stream not in (streams := self.hidden.setdefault(self.count + 1 - back, [])):
-                streams.append(stream)
-                return back
-        return None
+            if at % _RECORD_BYTES == 0:
+                found.append(at)
+        # A link is delivered a second time only because a stream repeats it, and then it identifies nothing.
+        if len(found) != 1 or self.records.startswith(link + _short(stream), found[0]):
+            return None
+        back = (len(self.records) - found[0]) // _RECORD_BYTES
+        if stream in (streams := self.hidden.setdefault(self.count + 1 - back, [])):
+            return None
+        streams.append(stream)
+        return back
 
     def add(self, link: bytes, stream: int) -> None:
         self.records += (link or bytes(_HASH_BYTES)) + _short(stream)
