@@ -17,6 +17,7 @@ from headwater.config.subscription import Subscription, safe_title
 from headwater.errors import Invalid
 from headwater.sources.service import Sources
 from headwater.sources.sync import leases
+from headwater.sources.sync.read_positions import set_positions_from_copies
 from headwater.sources.sync.service import Sync
 from headwater.store.database import Database
 from headwater.store.tables.subscriptions import subscriptions
@@ -228,6 +229,8 @@ class Subscriptions:
             connection.execute(
                 update(subscriptions).where(subscriptions.c.id == subscription.id).values(settings)
             )
+        if subscription.keep and settings.get("keep") is False:
+            set_positions_from_copies(connection, subscription.id)
         if login is not UNSET:
             self._access.logins.write(connection, grant.project_id, subscription.id, login or Login())
         if login is not UNSET or (settings.get("keep") and not subscription.keep):

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from headwater.feeds.paging.request import PageRequest
+from headwater.feeds.paging.request import PageRequest, View
 from headwater.sources.sync import keeping
 from headwater.subscriptions.service import Changes
 from headwater.timeline.entry import Stream
@@ -52,6 +52,22 @@ async def test_it_is_copied_down_to_what_it_has_and_can_be_live_again(app, grant
     assert {entry.origin for entry in await shown()} == {None}
     await app.subscriptions.update(grant, kept.id, Changes(keep=True))
     assert len({entry.id for entry in await shown()}) == 34
+
+
+async def test_what_was_read_stays_read_as_keep_goes_on_and_off(app, grant, wire, shown):
+    async def unread():
+        return [entry for entry in await shown() if not entry.read]
+
+    live = await app.subscriptions.follow(grant, Stream("wire", "news"))
+    first = await app.pager.page(grant, PageRequest(feed="all"))
+    await app.read_state.mark_view(grant, View(feed="all"), first.newer_cursor)
+    for n in (1, 2):
+        wire.add("news", f"new-{n}", START + timedelta(minutes=n))
+    await app.subscriptions.update(grant, live.id, Changes(keep=True))
+    newest, older = await unread()
+    await app.read_state.mark(grant, [older.id])
+    await app.subscriptions.update(grant, live.id, Changes(keep=False))
+    assert [entry.title for entry in await unread()] == [newest.title]
 
 
 async def test_a_refused_stream_holds_up_no_other_and_a_limit_holds_all(app, grant, wire, shown, advance):

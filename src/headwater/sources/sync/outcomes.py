@@ -17,6 +17,7 @@ from headwater.config.subscription import safe_title
 from headwater.markup import web_url
 from headwater.protocols.synced import NotAsked, Snapshot
 from headwater.sources.sync import finding, leases, outages, pacing
+from headwater.sources.sync.read_positions import mark_copies_read
 from headwater.sources.sync.storing import store_feed, store_mirror
 from headwater.store.database import lock
 from headwater.store.tables import subscriptions as tables
@@ -102,7 +103,9 @@ def _succeeded(connection: Connection, outcome: Outcome, snapshot: Snapshot, now
         rest = pacing.mirror_rest(snapshot.cost)
         interval, recheck_at = max(rest, pacing.SHORTEST_MIRROR_INTERVAL), now + rest
     elif snapshot.next_in:
+        before = numbers.latest(connection)
         store_feed(connection, claim, outcome.listed, outcome.keep_days, exact=True)
+        mark_copies_read(connection, claim.id, before)
         interval = snapshot.next_in * clock.SECOND
     elif snapshot.entries is None:
         interval = pacing.interval_after_no_change(claim.interval)
