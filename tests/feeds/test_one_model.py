@@ -146,6 +146,11 @@ async def test_every_door_agrees_with_the_model(app, grant, seed, monkeypatch):
         marked = await app.read_state.mark_view(grant, View(feed=slug), None)
         assert marked.count == unread.feeds[slug]
         assert (await app.read_state.unread(grant)).feeds[slug] == 0
+        twins = {twin for id in model.held(belongs[slug]) - model.read for twin in model.twins(id)}
+        for elsewhere in ("all", "few"):
+            assert not twins & set(
+                ids_of(await scroll(app, grant, feed=elsewhere, unread=True, page_size=200))
+            )
         await app.read_state.undo(grant, marked.undo)
         assert await app.read_state.unread(grant) == unread
 

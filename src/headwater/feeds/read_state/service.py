@@ -34,6 +34,7 @@ MAX_ITEMS = 10_000
 
 _TWIN = items.alias("twin")
 _NAMED = items.c.id.in_(bindparam("ids", expanding=True))
+_HAVING_TWINS = select(items.c.id).where(items.c.has_twin)
 _WITH_TWINS = union(
     select(items.c.id, items.c.subscription_id).where(_NAMED),
     select(_TWIN.c.id, _TWIN.c.subscription_id).where(_NAMED, items.c.has_twin, are_twins(items, _TWIN)),
@@ -97,7 +98,7 @@ class ReadState:
         start: int | None = None,
         positions: Mapping[int, int] | None = None,
     ) -> Marked:
-        """What is muted, and the twins that were hidden, are marked too. `positions` are the live ones'."""
+        """What is muted, and twins in any feed, are marked too. `positions` are the live ones'."""
         reader = await self._person(grant)
         if not _whole_subscriptions(selection):
             await self._catalog.catch_up(grant.project_id)
@@ -118,9 +119,7 @@ def _mark_items(
     connection: Connection, reader: Reader, ids: Sequence[str | int], read: bool, strict: bool
 ) -> None:
     numbers = list(map(number_of, ids))
-    rows = [
-        row for batch in batches(numbers) for row in connection.execute(_WITH_TWINS, {"ids": batch}).all()
-    ]
+    rows = _with_twins(connection, numbers)
     own = {
         id: subscription_id for id, subscription_id in rows if subscription_id in reader.project.subscriptions
     }
@@ -131,6 +130,11 @@ def _mark_items(
     before = marks.load(connection, reader.viewer.user_id, chosen)
     after = {id: before[id].with_items(chosen[id], read) for id in chosen}
     marks.save(connection, reader.viewer.user_id, before, after)
+
+
+def _with_twins(connection: Connection, ids: Sequence[int]) -> list[Sequence[int]]:
+    """The id and the subscription of each of these items, and of each of their twins."""
+    return [row for batch in batches(ids) for row in connection.execute(_WITH_TWINS, {"ids": batch}).all()]
 
 
 def _mark_selection(
@@ -148,16 +152,20 @@ def _mark_selection(
 
     unread = replace(selection, unread=True, pending=False)
     count = listing(unread).count()
-    if whole := _whole_subscriptions(selection):
-        before = marks.load(connection, user_id, whole & reader.project.subscriptions.keys())
-        after = {id: state.read_through(ceiling) for id, state in before.items()}
-    else:
-        hidden_too = replace(
-            unread, once=False, muted="show" if selection.muted == "hide" else selection.muted
-        )
-        chosen = _by_subscription(listing(hidden_too).rows(items.c.id, items.c.subscription_id))
-        before = marks.load(connection, user_id, chosen)
-        after = {id: before[id].with_items(chosen[id], True) for id in chosen}
+    whole = _whole_subscriptions(selection) & reader.project.subscriptions.keys()
+    hidden_too = listing(
+        replace(unread, once=False, muted="show" if selection.muted == "hide" else selection.muted)
+    )
+    twins = _with_twins(connection, [id for (id,) in hidden_too.run(_HAVING_TWINS)])
+    rows = [(id, owner) for id, owner in twins if id <= ceiling and owner not in whole]
+    chosen = _by_subscription(
+        chain(rows, () if whole else hidden_too.rows(items.c.id, items.c.subscription_id))
+    )
+    before = marks.load(connection, user_id, whole | chosen.keys())
+    after = {
+        id: state.read_through(ceiling) if id in whole else state.with_items(chosen[id], True)
+        for id, state in before.items()
+    }
     marks.save(connection, user_id, before, after)
     read_up_to = marks.positions(connection, user_id)
     moved = {id: time for id, time in positions.items() if time > read_up_to.get(id, 0)}
