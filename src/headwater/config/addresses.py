@@ -1,15 +1,22 @@
 """Feed addresses: as people paste them, and kept out of what others can see."""
 
 import re
+from itertools import filterfalse
 from urllib.parse import quote, unquote, urlsplit
 
 MAX_ADDRESS_BYTES = 2048
 SHORTEST_SECRET = 6
 _CREDENTIAL = re.compile(
-    "token|key(?!word)|secret|auth(?!or(?!i[sz]))|pass|pwd|(?<!de)sig|(?<!zip)(?<!post)code"
-    "|session|access|private|hash|^[kt]$",
+    "token|key(?!word)|secret|auth(?!or(?!i[sz]))|pass|pwd|(?<!de)sig|(?<!zip)(?<!post)(?<!country)code"
+    "|session|access|private|hash(?!tag)|^[kt]$",
     re.I,
 )
+# Here a path holds only public names and ids, however random they look. Any key is in the query.
+_PUBLIC_PATH = re.compile(
+    r"(?:www\.|old\.)?(?:(?:github|gitlab|reddit|medium)\.com|codeberg\.org|omnycontent\.com/d/playlist"
+    r"|feeds\.acast\.com/public)/"
+)
+_YOUTUBE_CHANNEL = re.compile(r"channel_id=UC[\w-]{22}")
 _USUAL_NAME = re.compile(
     r"(?:(?:web)?log|blog|news|post|article|note|entries|journal|podcast|episode|comment|release|update|doc"
     r"|feed|rss2?|atom|xml|index|all|api|tag|categor(?:y|ies)|archive|static|public|en|de|fr|es|v\d|20\d\d)s?"
@@ -77,13 +84,15 @@ def secrets_of(address: str) -> set[str]:
     if not (host := host_of(address)):
         return set()
     parts = urlsplit(address)
-    found = {piece for piece in re.split(r"[/.;]", parts.path) if _looks_random(piece)}
-    for pair in re.split("[&;]", parts.query):
+    pieces = () if _PUBLIC_PATH.match(host + parts.path) else re.split(r"[/.;]", parts.path)
+    found = set(filter(_looks_random, pieces))
+    for pair in filterfalse(_YOUTUBE_CHANNEL.fullmatch, re.split("[&;]", parts.query)):
         name, _, value = pair.partition("=")
         is_key = bool(value and _CREDENTIAL.search(name))
         if _looks_random(value or name) or (is_key and len(value) >= SHORTEST_SECRET):
             found.add(value or name)
-        elif is_key:
+        # A short `t=all` is no key, and would be found in `sort=all`.
+        elif is_key and len(name) > 1:
             found.add(pair)
     if _looks_random(parts.username or ""):
         found.add(parts.username or "")

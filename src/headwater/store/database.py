@@ -234,6 +234,8 @@ def _sqlite_engine(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
         connection.execute("PRAGMA foreign_keys=ON")
+        # Without it, most builds of SQLite leave an erased address in the file's free pages.
+        connection.execute("PRAGMA secure_delete=ON")
         # Otherwise the log keeps the size of the largest transaction.
         connection.execute(f"PRAGMA journal_size_limit={64 * 2**20}")
 

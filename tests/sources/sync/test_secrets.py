@@ -1,10 +1,12 @@
 """One secret, in each part of an address, against every output."""
 
 import logging
+from pathlib import Path
 
 import pytest
 
 from headwater.catalog.export import to_markdown
+from headwater.catalog.hiding import without_secrets
 from headwater.catalog.rows import unpacked
 from headwater.config.addresses import secrets_of
 from headwater.feeds.search import Wanted
@@ -110,3 +112,42 @@ def test_a_search_term_or_an_author_is_no_secret():
         "https://a.example/f?keywords=harbours&author=johnsmith"
     )
     assert "key=hush" in secrets_of("https://a.example/f?key=hush")
+
+
+@pytest.mark.parametrize(
+    ("address", "link"),
+    [
+        (
+            "github.com/huggingface/tokenizers/releases.atom",
+            "github.com/huggingface/tokenizers/releases/tag/v1",
+        ),
+        ("www.reddit.com/r/1Password/top/.rss?t=all", "www.reddit.com/r/1Password/comments/1?sort=all"),
+        (
+            f"www.youtube.com/feeds/videos.xml?channel_id=UC{'aB3' * 7}x",
+            f"youtube.com/channel/UC{'aB3' * 7}x",
+        ),
+        (f"feeds.acast.com/public/shows/{'5ea1' * 6}", f"sphinx.acast.com/p/open/s/{'5ea1' * 6}/media.mp3"),
+        ("a.example/rss?countrycode=germany&hashtag=python", "a.example/germany/python"),
+    ],
+)
+def test_a_public_name_is_no_secret_and_a_key_beside_it_is(address, link):
+    secrets = secrets_of(f"https://{address}{'&' if '?' in address else '?'}token={SECRET}")
+    assert without_secrets(f"https://{link} {SECRET}", secrets) == f"https://{link} hidden"
+
+
+@pytest.mark.only_on("sqlite")
+async def test_an_unfollowed_address_leaves_the_file_after_thirty_days(app, grant, site, reader, advance):
+    address = f"{site.base}/feed?token={SECRET}"
+    site.routes["/feed"] = rss(post(1, description=f"Your feed is {address}."), post(2), post(3))
+    *_, told = (await reader.follow(address)).items
+    await app.catalog.clips.add_item(grant, told.id)
+    await app.catalog.index()
+    await app.subscriptions.unfollow(grant, [told.subscription])
+    advance(31 * 24 * 3600)
+    await app.sync.tidy()
+    await app.catalog.index()
+    assert [entry.title for entry in (await app.search.find(grant, Wanted())).items] == ["Post 1"]
+    assert SECRET not in stored_text(app)
+    with app.db.reading() as connection:
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    assert f"token={SECRET}".encode() not in Path(app.db.engine.url.database).read_bytes()
