@@ -74,3 +74,27 @@ async def test_a_turn_of_unknown_entries_is_withheld_under_any_new_policy(app, g
         assert bool((await app.runs.turns(grant, run.id))[0].request) == shown
     (turn,) = await app.runs.turns(replace(grant, scopes=grant.scopes - {"feeds:write"}), run.id)
     assert turn.request and SECRET not in str(turn)
+
+
+@pytest.mark.parametrize("kind", ["ask", "preview"])
+async def test_an_answer_or_a_preview_is_withheld_under_a_later_block(app, grant, world, block, kind):
+    detail = {"answer": "<p>Ferry cancelled</p>"}
+
+    async def mode(run):
+        await run.grant()
+        return Result("Answered.", "", detail)
+
+    block("one.example")
+    run = await run_to_end(
+        app, grant, "watch", mode, kind, {"question": "Why?", "earlier": [["And?", "Ferry"]]}
+    )
+    assert run.detail == detail
+    block("paper.example")
+    for shown in (
+        await app.runs.get(grant, run.id),
+        *await app.runs.list(grant),
+        await app.runs.cancel(grant, run.id),
+    ):
+        assert "Ferry" not in repr(shown) and "blocked since" in shown.outcome
+    block(None)
+    assert (await app.runs.get(grant, run.id)).detail == detail

@@ -103,7 +103,7 @@ class RunContext:
         began = time.monotonic()
 
         async def store(fields: dict[str, Any], key: str | None, tokens: int) -> None:
-            body = msgspec.json.encode({**fields, "provenance": Provenance(self._policies or {}, quoted)})
+            body = msgspec.json.encode({**fields, "provenance": Provenance(self.policies, quoted)})
             milliseconds = round((time.monotonic() - began) * 1000)
             columns = {"key": key, "role": model.role, "model": model.name, "milliseconds": milliseconds}
             await self._db.write(self._store_turn, body, tokens, columns, flush=False)
@@ -144,6 +144,11 @@ class RunContext:
         query = self._last_done(select(runs.c.handover))
         stored = await self._db.read(lambda connection: connection.execute(query).scalar())
         return msgspec.json.decode(stored, type=type) if stored else None
+
+    @property
+    def policies(self) -> dict[str, str]:
+        """The `fingerprints` of the content policies under which it has read."""
+        return self._policies or {}
 
     def check(self, connection: Connection) -> None:
         """Raises `Halted` if the run was ended or taken over elsewhere, or a gate has closed."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, Row, func, update
 from sqlalchemy.exc import OperationalError
 
@@ -13,7 +14,17 @@ from headwater import clock
 from headwater.errors import Forbidden, HeadwaterError, Unavailable
 from headwater.markup import storable
 from headwater.runs.context import Halted, Mode, RunContext
-from headwater.runs.record import ACTIVE, FEED_DELETED, Result, Status, end, read_row, to_json
+from headwater.runs.provenance import READ_UNDER
+from headwater.runs.record import (
+    ACTIVE,
+    FEED_DELETED,
+    INTERACTIVE_KINDS,
+    Result,
+    Status,
+    end,
+    read_row,
+    to_json,
+)
 from headwater.runs.runs import Runs
 from headwater.store.tables.runs import runs
 
@@ -48,7 +59,7 @@ async def execute(service: Runs, modes: Mapping[str, Mode], run_id: str, worker:
     columns: dict[str, Any] = {}
     try:
         result = await _supervised(service, run, modes[run.kind])
-        status, outcome, columns = "done", result.outcome, _columns(result)
+        status, outcome, columns = "done", result.outcome, _columns(result, run)
     except Halted as halt:
         status, outcome = halt.status, halt.outcome
     except HeadwaterError as error:
@@ -113,7 +124,9 @@ async def _through_outages(run_id: str, attempt: Callable[[], Awaitable[Result]]
     return await attempt()
 
 
-def _columns(result: Result) -> dict[str, Any]:
+def _columns(result: Result, run: RunContext) -> dict[str, Any]:
+    if run.kind in INTERACTIVE_KINDS and result.detail:
+        result = replace(result, detail={**result.detail, READ_UNDER: run.policies})
     return {
         "coverage": storable(result.coverage),
         "detail": None if result.detail is None else to_json(result.detail),

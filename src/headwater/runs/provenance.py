@@ -8,15 +8,23 @@ from hashlib import blake2b
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headwater import clock
 from headwater.catalog.reader import Reader
+from headwater.runs.record import INTERACTIVE_KINDS, Run
 from headwater.timeline.entry import Entry
 from headwater.timeline.policy import NO_POLICY, Policy, host_name
 
 NO_SCOPE = "A turn may quote the catalog, so reading it needs catalog:read."
 BLOCKED = "This turn quotes an entry that is now blocked."
 POLICY_CHANGED = "This turn may quote an entry that has been blocked since."
+RESULT_WITHHELD = (
+    "The result is hidden, because it may quote an entry that has been blocked since. Try it again."
+)
+
+# The key, in the stored `detail` of a question or a preview, of the `fingerprints` that it read under.
+READ_UNDER = "readUnder"
 
 
 class Quoted(Struct, frozen=True, array_like=True):
@@ -59,6 +67,22 @@ def fingerprints(policies: Mapping[str, Policy]) -> dict[str, str]:
         for source, policy in policies.items()
         if policy != NO_POLICY
     }
+
+
+def is_unchanged(reader: Reader, read_under: Mapping[str, str]) -> bool:
+    """Whether each policy that is in force now was in force then."""
+    return fingerprints(reader.project.policies).items() <= read_under.items()
+
+
+def shown_run(reader: Reader, run: Run) -> Run:
+    """An answer or a preview quotes entries, so it is withheld under a newer policy."""
+    if run.kind not in INTERACTIVE_KINDS or not run.detail:
+        return run
+    detail = dict(run.detail)
+    if is_unchanged(reader, detail.pop(READ_UNDER, {})):
+        return replace(run, detail=detail)
+    asked = {name: value for name, value in run.input.items() if name != "earlier"}
+    return replace(run, detail=None, outcome=RESULT_WITHHELD, input=asked)
 
 
 def why_withheld(reader: Reader, quoted: Collection[Quoted] | None, *, same_policies: bool) -> str | None:

@@ -19,6 +19,7 @@ from headwater.feeds.service import Feeds
 from headwater.jobs.service import Jobs
 from headwater.runs.budgets import Budget, read_budget, spend
 from headwater.runs.gates import Gates, why_gated
+from headwater.runs.provenance import shown_run
 from headwater.runs.record import ACTIVE, INTERACTIVE_KINDS, SELECT_RUNS, Run, Turn, end, to_json, to_run
 from headwater.runs.turns import read_turns
 from headwater.settings import Settings
@@ -68,7 +69,7 @@ class Runs:
         starter = self.access.grants.owner_of(grant)
         run_id = await self.db.write(self.queue, feed, kind, grant.actor, starter, _encode_input(input))
         self.enqueue(run_id, feed.id, kind)
-        return to_run(await self._row(grant, run_id))
+        return await self._shown(grant, run_id)
 
     async def start_unasked(self, feed: Feed, started_by: str) -> None:
         """Starts the feed's own run for a schedule or an arrival. A refusal is left as an ended run."""
@@ -120,7 +121,7 @@ class Runs:
     async def get(self, grant: Grant, id: str, turns: bool = True) -> Run:
         """The run, with its first `TURNS_PER_PAGE` turns. `turns()` reads the later ones."""
         grant.require("feeds:read")
-        run = to_run(await self._row(grant, id))
+        run = await self._shown(grant, id)
         if not (turns and run.turn_count):
             return run
         return msgspec.structs.replace(run, turns=await self.turns(grant, id))
@@ -145,7 +146,9 @@ class Runs:
         if kinds:
             query = query.where(runs.c.kind.in_(kinds))
         query = query.order_by(runs.c.created_at.desc()).limit(min(max(limit, 1), MAX_LISTED))
-        return await self.db.read(lambda connection: [to_run(row) for row in connection.execute(query)])
+        rows = await self.db.read(lambda connection: connection.execute(query).all())
+        reader = await self.readers.of(grant)
+        return [shown_run(reader, to_run(row)) for row in rows]
 
     async def cancel(self, grant: Grant, id: str) -> Run:
         """Ends the run now. A run that has ended stays as it is."""
@@ -154,7 +157,7 @@ class Runs:
             grant.require("runs:write")
         await self.db.write(end, id, "cancelled", f"Cancelled by {grant.actor}.")
         self.jobs.cancel(_queue_of(row.kind), id)
-        return to_run(await self._row(grant, id))
+        return await self._shown(grant, id)
 
     async def budget(self, grant: Grant) -> Budget:
         grant.require("feeds:read")
@@ -189,6 +192,9 @@ class Runs:
             run_id = new_run(connection, feed, kind, started_by, started_by)
             end(connection, run_id, "gated" if gated else "failed", outcome)
         return None
+
+    async def _shown(self, grant: Grant, id: str) -> Run:
+        return shown_run(await self.readers.of(grant), to_run(await self._row(grant, id)))
 
     async def _row(self, grant: Grant, id: str) -> Row[Any]:
         query = SELECT_RUNS.where(

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, insert, select
 
 from headwater.catalog.hiding import hidden_in
 from headwater.catalog.reader import Reader
-from headwater.runs.provenance import Provenance, fingerprints, why_withheld
+from headwater.runs.provenance import Provenance, is_unchanged, why_withheld
 from headwater.runs.record import Turn
 from headwater.store.tables.runs import turns
 
@@ -46,7 +46,7 @@ def read_turns(connection: Connection, reader: Reader, run_id: str, after: int, 
     first = _first(connection, run_id)
     # The first turn's policies count for all, because a resumed run goes on with what it read before.
     read_under = msgspec.json.decode(first, type=_Exchange).provenance.policies
-    same_policies = fingerprints(reader.project.policies).items() <= read_under.items()
+    same_policies = is_unchanged(reader, read_under)
     found = []
     for row in rows:
         exchange = msgspec.json.decode(_inflate(row.body, first), type=_Exchange)
