@@ -38,12 +38,13 @@ def _upgrade_project(project_id: int, name: str) -> None:
         _vacate_all(feeds)
     of_catalog = _subscribe(project_id, feeds, _catalog_sources(project_id, name))
     plain = [feed for feed in feeds.values() if not feed.definition["mode"]]
+    # A prompt feed cannot have been a copy of an `/all` that is only made here, so that one comes last.
+    plain.sort(key=lambda feed: feed.slug != "all")
     if not any(feed.slug == "all" for feed in plain):
         followed = {id: None for feed in plain for id in feed.subscription_ids if id not in of_catalog}
         plain.append(
             _Feed(_add_all(project_id), "all", {"title": "Everything", "filter": {}}, list(followed))
         )
-    plain.sort(key=lambda feed: feed.slug != "all")
     for feed in plain:
         _store(feed, None)
     for feed in feeds.values():
