@@ -19,6 +19,11 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def in_utc(moment: datetime) -> datetime:
+    """A time without a zone is taken to be in UTC already."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 def to_micros(moment: datetime) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 

@@ -20,7 +20,7 @@ from headwater.access.grants import (
 from headwater.access.names import checked_name
 from headwater.access.users import end_sessions, user_id_of
 from headwater.errors import Conflict, Invalid, NotFound
-from headwater.store.database import Database, lock, upsert
+from headwater.store.database import Database, insert_or_replace, lock
 from headwater.store.tables.access import feed_keys, members, projects, sessions, tokens, users
 from headwater.store.tables.feeds import feeds
 
@@ -97,10 +97,7 @@ class Projects:
             if was is not None and was != now:
                 state = f"is {now} in {grant.project}" if now else f"is no longer in {grant.project}"
                 raise Conflict(f"{user.strip()} {state}, so nothing was changed.", field="user")
-            addition = upsert(connection, members).values(**row, role=role)
-            connection.execute(
-                addition.on_conflict_do_update(index_elements=members.primary_key, set_={"role": role})
-            )
+            connection.execute(insert_or_replace(connection, members), row | {"role": role})
 
         await self._db.write(store)
 

@@ -26,7 +26,7 @@ from headwater.config.feed import Feed
 from headwater.feeds.contents import Contents, contents_of, inputs_of
 from headwater.feeds.paging.pager import Pager
 from headwater.feeds.paging.request import PageRequest
-from headwater.store.database import Database, batches, upsert
+from headwater.store.database import Database, batches, insert_or_replace
 from headwater.store.tables.catalog import clips, items, picks
 from headwater.store.tables.feeds import arrival_cursors
 from headwater.timeline.contract import Note
@@ -149,11 +149,8 @@ class Arrivals:
     async def advance(self, feed: Feed, consumer: Consumer, cursor: ArrivalCursor) -> None:
         def store(connection: Connection) -> None:
             slug_of(connection, feed.project_id, feed.id)
-            text = {"cursor": msgspec.json.encode(cursor).decode()}
-            adding = upsert(connection, arrival_cursors).values(feed_id=feed.id, consumer=consumer, **text)
-            connection.execute(
-                adding.on_conflict_do_update(index_elements=arrival_cursors.primary_key, set_=text)
-            )
+            row = {"feed_id": feed.id, "consumer": consumer, "cursor": msgspec.json.encode(cursor).decode()}
+            connection.execute(insert_or_replace(connection, arrival_cursors), row)
 
         await self._db.write(store, flush=False)
 

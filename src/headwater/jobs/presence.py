@@ -13,7 +13,7 @@ from sqlalchemy import Connection, delete, or_, select
 
 from headwater import clock
 from headwater.errors import Unavailable
-from headwater.store.database import Database, upsert
+from headwater.store.database import Database, insert_or_replace
 from headwater.store.tables.runs import workers
 
 FOLDER = "workers"
@@ -53,11 +53,8 @@ class Presence:
 
     def _beat(self, connection: Connection) -> None:
         now = clock.now()
-        connection.execute(
-            upsert(connection, workers)
-            .values(id=self.id, serves=self._serves, seen_at=now)
-            .on_conflict_do_update(index_elements=["id"], set_={"seen_at": now})
-        )
+        row = {"id": self.id, "serves": self._serves, "seen_at": now}
+        connection.execute(insert_or_replace(connection, workers), row)
 
     async def tidy(self) -> None:
         """Forgets the workers that died without saying so."""

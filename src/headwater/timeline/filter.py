@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 
 from headwater import clock
+from headwater.clock import in_utc
 from headwater.errors import Invalid
 from headwater.timeline.contract import Capabilities, Pushdown
 from headwater.timeline.entry import Entry
@@ -32,7 +33,7 @@ def resolve_since(since: str, now: datetime, field: str = "filter.since") -> dat
         if relative := _RELATIVE.fullmatch(since.strip()):
             return now - timedelta(seconds=int(relative[1]) * _UNIT_SECONDS[relative[2].lower()])
         moment = datetime.fromisoformat(since.strip())
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return in_utc(moment)
     except (ValueError, OverflowError):
         raise Invalid(
             f"{field}: {since[:40]!r} is not a time. Use -30m, -12h, -7d or an ISO 8601 instant.", field=field

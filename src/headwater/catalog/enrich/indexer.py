@@ -122,8 +122,8 @@ def renew_if_outdated(db: Database) -> None:
             index.clear(connection)
             indexed = select(items.c.id, literal(0)).where(~is_pending(items))
             connection.execute(insert(pending_items).from_select(["item_id", "stamp"], indexed))
-            connection.execute(delete(derived_versions).where(derived_versions.c.name == "terms"))
-            connection.execute(insert(derived_versions).values(name="terms", version=words.VERSION))
+            row = {"name": "terms", "version": words.VERSION}
+            connection.execute(insert_or_replace(connection, derived_versions), row)
 
 
 def _backlog(connection: Connection, project_id: int) -> int:

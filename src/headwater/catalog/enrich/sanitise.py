@@ -1,11 +1,11 @@
 """A foreign entry, made safe to store and to show."""
 
-from datetime import UTC
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from headwater.clock import in_utc
 from headwater.markup import sanitize, storable, web_url
 from headwater.timeline.entry import ENTRY_ID, FULL_TEXT, MODEL_SUMMARY, SUMMARY_MODEL, Entry
 
@@ -23,7 +23,7 @@ def without_claims(entry: Entry) -> Entry:
         extras = {key: value for key, value in extras.items() if key not in _RESERVED}
     entry = replace(
         entry,
-        published_at=at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC),
+        published_at=in_utc(at),
         body=entry.body and entry.body[:MAX_BODY_LENGTH],
         extras=extras,
         origin=None,

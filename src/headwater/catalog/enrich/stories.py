@@ -12,7 +12,7 @@ from headwater.catalog.enrich.folding import SPAN, VERSION, Report, fold
 from headwater.catalog.enrich.vectors import Vectors
 from headwater.errors import Unavailable
 from headwater.inference.embedded.models import LocalEmbedder
-from headwater.store.database import Database, upsert
+from headwater.store.database import Database, insert_or_replace
 from headwater.store.tables.access import projects
 from headwater.store.tables.catalog import derived_versions, items
 
@@ -116,9 +116,9 @@ def _reached(connection: Connection, version: str) -> int | None:
 
 
 def _note(connection: Connection, version: str, number: int) -> None:
-    row = {"version": f"{version} {number}"}
-    adding = upsert(connection, derived_versions).values(name=_NAME, **row)
-    connection.execute(adding.on_conflict_do_update(index_elements=["name"], set_=row))
+    connection.execute(
+        insert_or_replace(connection, derived_versions), {"name": _NAME, "version": f"{version} {number}"}
+    )
 
 
 def _start_over(connection: Connection, version: str) -> None:

@@ -16,7 +16,7 @@ from headwater.errors import HeadwaterError
 from headwater.feeds.paging.plan import STORED_LANE
 from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.views import Views
-from headwater.store.database import Database, upsert
+from headwater.store.database import Database, insert_or_replace
 from headwater.store.tables.reading import last_visits
 from headwater.timeline.entry import Entry
 from headwater.timeline.position import BEFORE_ALL, Pin, Position, Scroll, Search
@@ -109,13 +109,8 @@ class Scrolls:
 
     async def remember(self, grant: Grant, visit: Visit) -> None:
         def write(connection: Connection) -> None:
-            adding = upsert(connection, last_visits).values(
-                user_id=grant.user_id, feed_id=visit.feed_id, number=visit.number
-            )
-            moving = {"number": visit.number}
-            connection.execute(
-                adding.on_conflict_do_update(index_elements=last_visits.primary_key, set_=moving)
-            )
+            row = {"user_id": grant.user_id, "feed_id": visit.feed_id, "number": visit.number}
+            connection.execute(insert_or_replace(connection, last_visits), row)
 
         if grant.user_id and visit.number != visit.before:
             # Reading goes on while the database takes no writes.

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from headwater.access.grant import Grant
 from headwater.errors import Forbidden
-from headwater.store.database import Database, lock, upsert
+from headwater.store.database import Database, insert_or_replace, lock
 from headwater.store.tables.reading import reading_preferences
 
 _OF_USER = select(reading_preferences.c.choices).where(reading_preferences.c.user_id == bindparam("user"))
@@ -48,5 +48,5 @@ def _load(connection: Connection, user_id: int) -> Choices:
 def _change(connection: Connection, user_id: int, changes: Mapping[str, bool]) -> None:
     lock(connection, f"preferences:{user_id}")
     choices = msgspec.json.encode(replace(_load(connection, user_id), **changes)).decode()
-    adding = upsert(connection, reading_preferences).values(user_id=user_id, choices=choices)
-    connection.execute(adding.on_conflict_do_update(index_elements=["user_id"], set_={"choices": choices}))
+    row = {"user_id": user_id, "choices": choices}
+    connection.execute(insert_or_replace(connection, reading_preferences), row)

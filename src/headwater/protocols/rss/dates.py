@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta, timezone
 
+from headwater.clock import in_utc
+
 _MONTH_NAMES = (
     "jan january janv janvier januar jän jänner ene enero gen gennaio janeiro januari янв января",
     "feb february fév févr février februar febrero febbraio fev fevereiro februari фев февраля",
@@ -66,7 +68,7 @@ def parse_date(text: str, day_first: bool = False) -> datetime | None:
             moment = datetime.fromisoformat(text)
         except ValueError:
             moment = _read_words(text, day_first)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return in_utc(moment)
     except (ValueError, OverflowError, LookupError, OSError):
         return None
 

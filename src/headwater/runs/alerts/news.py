@@ -16,7 +16,7 @@ from headwater.config.project import Project
 from headwater.feeds.arrivals import Batch
 from headwater.feeds.contents import contents_of
 from headwater.runs.record import to_json
-from headwater.store.database import batches, upsert
+from headwater.store.database import batches, insert_or_replace
 from headwater.store.tables.alerts import alert_baselines, alerted
 from headwater.store.tables.catalog import items
 from headwater.timeline.entry import Entry
@@ -44,8 +44,9 @@ def baselines(connection: Connection, project: Project, feed: Feed) -> Baselines
         # A time in the future was noted by a clock that was ahead.
         found[name] = (now_hash, min(changed_at if old_hash not in (b"", now_hash) else since, clock.now()))
     if (text := to_json(found)) != stored:
-        adding = upsert(connection, alert_baselines).values(feed_id=feed.id, baselines=text)
-        connection.execute(adding.on_conflict_do_update(index_elements=["feed_id"], set_={"baselines": text}))
+        connection.execute(
+            insert_or_replace(connection, alert_baselines), {"feed_id": feed.id, "baselines": text}
+        )
     return found
 
 
