@@ -316,63 +316,6 @@ class App:
 
         return Alerts(self.db, self.config, self.arrivals, self.stories, self.outbox, self.jobs)
 
-    @asynccontextmanager
-    async def working(self, *, serves: bool = True) -> AsyncIterator[None]:
-        """Executes runs while the block lasts; a server also polls, fires schedules and tidies."""
-        from headwater.catalog.enrich.embedding import BackgroundEmbedding
-        from headwater.jobs.kinds import Routine, chore
-        from headwater.runs.agent.agent import Agent
-        from headwater.runs.digest import Digest
-        from headwater.runs.schedules import Schedules
-        from headwater.runs.sift.watcher import Watcher
-        from headwater.runs.worker import RunWorker
-        from headwater.sources.sync.full_texts import FullTexts
-
-        agent = Agent(self.tools, self.models)
-        modes = {
-            "sift": self.sift.run,
-            "preview": self.sift.preview,
-            "agent": self.sift.in_place_of(agent.run),
-            "ask": agent.ask,
-            "digest": Digest(
-                self.settings, self.db, self.outbox, self.arrivals, self.catalog, self.models
-            ).run,
-        }
-        chores = [
-            self.catalog.tidy,
-            self.sync.tidy,
-            self.verdicts.tidy,
-            self.access.tidy,
-            self.short_cursors.tidy,
-        ]
-        worker, schedules = RunWorker(self.runs, modes), Schedules(self.runs)
-        kinds, routines = [*worker.kinds], [worker.routine]
-        if serves:
-            embedding = BackgroundEmbedding(self.vectors, self.stories, self.catalog, self.jobs)
-            kinds += [
-                embedding.kind,
-                schedules.kind,
-                *self.alerts.kinds,
-            ]
-            routines += [
-                embedding.routine,
-                chore(self.vectors.tidy),
-                Watcher(self.sift, self.runs, self.catalog, self.arrivals).routine,
-                schedules.routine,
-                *self.alerts.routines,
-                Routine(self._poll, 0),
-                Routine(FullTexts(self.db, self.config, self.catalog, self.articles).fetch_waiting, 5),
-                # It comes a little after the chores, whose deletions make the room.
-                Routine(self.db.shrink, 3600, first_after_seconds=30),
-                *map(chore, [*chores, self.runs.tidy]),
-            ]
-        async with self.jobs.working(kinds, routines, serves=serves):
-            yield
-
-    async def _poll(self) -> None:
-        await self.subscriptions.registry.register_mirrors()
-        await asyncio.sleep(await self.sync.poll_due())
-
     async def close(self) -> None:
         for name in ("pager", "sync", "catalog", "models", "http"):
             if name in self.__dict__:

@@ -81,7 +81,7 @@ async def sign_in(app, name="operator"):
 
 @asynccontextmanager
 async def running(app):
-    """Serves `app`, with a token that has every scope in `default`. Runs need `app.working()` as well."""
+    """Serves `app`, with a token that has every scope in `default`. Runs need `working(app)` as well."""
     token = await app.access.tokens.create(await app.access.grants.operator("default"), "test")
     async with serving_asgi(create_app(app)) as base, client_for(base, token) as client:
         yield client

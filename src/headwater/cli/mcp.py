@@ -47,7 +47,9 @@ async def mcp(
         if not grant.allows("runs:write"):
             await serve_stdio(app, token)
             return
-        async with app.working(serves=False):
+        from headwater.background import working
+
+        async with working(app, serves=False):
             await serve_stdio(app, token)
             await _wait_for_runs(app, grant)
 

@@ -153,7 +153,7 @@ async def follow(app: App, grant: Grant, run: Run, work: AsyncExitStack) -> Run:
     configure_logging(replace(app.settings, log_level="error"))
     console = Console(stderr=True)
     columns = (BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    working, said, said_at = False, "", 0.0
+    is_working, said, said_at = False, "", 0.0
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("", total=None)
         while run.active:
@@ -165,9 +165,11 @@ async def follow(app: App, grant: Grant, run: Run, work: AsyncExitStack) -> Run:
                 typer.echo(line, err=True)
                 said, said_at = line, time.monotonic() if run.coverage else 0.0
             with suppress(Unavailable):
-                if not working and not await app.jobs.are_served():
-                    await work.enter_async_context(app.working(serves=False))
-                    working = True
+                if not is_working and not await app.jobs.are_served():
+                    from headwater.background import working
+
+                    await work.enter_async_context(working(app, serves=False))
+                    is_working = True
             await asyncio.sleep(_REFRESH_SECONDS)
             # The run outlasts a database restart, so this does too.
             with suppress(Unavailable):

@@ -87,10 +87,12 @@ def worker() -> ASGIApp:
 
 @asynccontextmanager
 async def _lifespan(app: App) -> AsyncIterator[None]:
+    from headwater.background import working
+
     if parent := multiprocessing.parent_process():
         _stop_with(parent.sentinel)
     try:
-        async with app.working():
+        async with working(app):
             # What start-up made lives for good, so no collection need walk it again.
             gc.freeze()
             # An import makes objects by the million and hardly a cycle. Each collection stops every page.

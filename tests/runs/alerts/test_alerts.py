@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, select, update
 
 from headwater import clock
+from headwater.background import working
 from headwater.config.feed import Definition
 from headwater.errors import HeadwaterError
 from headwater.runs.alerts import service
@@ -63,7 +64,7 @@ async def test_a_server_sends_what_a_poll_brings_to_a_real_ntfy(
     monkeypatch.setattr(service, "QUIET_SECONDS", 0.1)
     site = await Site().start(serve)
     site.post("blog", "Old", now())
-    async with ntfy(app.http, tmp_path) as (url, read), app.working():
+    async with ntfy(app.http, tmp_path) as (url, read), working(app):
         await app.channels.save(grant, "phone", Webhook(format="ntfy", url=url))
         await save(streams=(site.stream("blog"),), webhook="phone")
         await until(lambda: column(app, arrival_cursors.c.feed_id))
