@@ -9,7 +9,7 @@ from pathlib import Path
 from evaluation.cases import NEWS
 from headwater import clock
 from headwater.app import open_app
-from headwater.catalog.enrich.folding import Report, fold
+from headwater.catalog.enrich.folding import StoryItem, fold
 from headwater.catalog.enrich.leads import lead_of
 from headwater.catalog.enrich.vectors import Vectors, pack_vector, unpack_vectors
 from headwater.timeline.entry import Entry
@@ -22,7 +22,7 @@ async def stories_of(vectors: Vectors, rows: Sequence[dict]) -> dict[int, int]:
     """Each row has a title, a publisher and a time. They are numbered from 1."""
     publishers = {row["publisher"]: n for n, row in enumerate(rows)}
     reports = [
-        Report(n, publishers[row["publisher"]], row["time"] * clock.SECOND, None, row["title"], "")
+        StoryItem(n, publishers[row["publisher"]], row["time"] * clock.SECOND, None, row["title"], "")
         for n, row in enumerate(rows, 1)
     ]
     entries = (Entry(id="", url="", title=row["title"], published_at=clock.from_micros(0)) for row in rows)

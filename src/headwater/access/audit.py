@@ -16,7 +16,7 @@ from sqlalchemy import delete, insert, select
 from headwater import clock
 from headwater.access.grant import Grant
 from headwater.access.names import is_row_id
-from headwater.access.redaction import REDACTED, SECRET_NAME, without_secrets
+from headwater.access.redaction import REDACTED, SECRET_NAME, safe_to_log
 from headwater.errors import Forbidden, HeadwaterError, Invalid, NotFound, TooMany, Unauthenticated
 from headwater.markup import storable
 from headwater.store.database import Database
@@ -62,7 +62,7 @@ def redact(value: Any, depth: int = 0) -> Any:
         }
     if isinstance(value, list | tuple):
         return [redact(member, depth + 1) for member in value[:_MAX_MEMBERS]]
-    text = without_secrets(storable(str(value)[: 8 * _MAX_TEXT]))
+    text = safe_to_log(storable(str(value)[: 8 * _MAX_TEXT]))
     return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + "…"
 
 

@@ -25,7 +25,7 @@ from headwater.store.tables.access import feed_keys, members, projects, sessions
 from headwater.store.tables.feeds import feeds
 
 
-class Project(Struct, frozen=True):
+class ProjectRow(Struct, frozen=True):
     id: int
     name: str
 
@@ -39,13 +39,13 @@ class Projects:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    async def list(self) -> builtins.list[Project]:
+    async def list(self) -> builtins.list[ProjectRow]:
         """Every project. To show projects to a person, use `open_to`."""
         return await self._db.read(_all)
 
-    async def open_to(self, grant: Grant) -> builtins.list[Project]:
+    async def open_to(self, grant: Grant) -> builtins.list[ProjectRow]:
         if grant.token_id or grant.user_id is None:
-            return [Project(grant.project_id, grant.project)]
+            return [ProjectRow(grant.project_id, grant.project)]
         return await self._db.read(projects_of, grant.user_id)
 
     async def name_of(self, id: int) -> str:
@@ -54,16 +54,16 @@ class Projects:
                 return project.name
         raise NotFound("There is no such project.")
 
-    async def create(self, grant: Grant, name: str) -> Project:
+    async def create(self, grant: Grant, name: str) -> ProjectRow:
         require_operator(grant, "create projects")
         name = checked_name(name, "project").lower()
 
-        def store(connection: Connection) -> Project:
+        def store(connection: Connection) -> ProjectRow:
             lock(connection, "projects")
             if connection.scalar(select(projects.c.id).where(projects.c.name == name)):
                 raise Conflict(f"The project {name} exists already.", field="name")
             addition = insert(projects).values(name=name).returning(projects.c.id)
-            return Project(connection.execute(addition).scalar_one(), name)
+            return ProjectRow(connection.execute(addition).scalar_one(), name)
 
         return await self._db.write(store)
 
@@ -120,15 +120,17 @@ class Projects:
         await self._db.write(remove)
 
 
-def projects_of(connection: Connection, user_id: int) -> list[Project]:
+def projects_of(connection: Connection, user_id: int) -> list[ProjectRow]:
     if connection.scalar(select(users.c.name).where(users.c.id == user_id)) == OPERATOR:
         return _all(connection)
     joined = set(connection.scalars(select(members.c.project_id).where(members.c.user_id == user_id)))
     return [project for project in _all(connection) if project.id in joined]
 
 
-def _all(connection: Connection) -> list[Project]:
-    return [Project(row.id, row.name) for row in connection.execute(select(projects).order_by(projects.c.id))]
+def _all(connection: Connection) -> list[ProjectRow]:
+    return [
+        ProjectRow(row.id, row.name) for row in connection.execute(select(projects).order_by(projects.c.id))
+    ]
 
 
 def _member_id(connection: Connection, user: str) -> int:

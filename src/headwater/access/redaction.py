@@ -16,5 +16,5 @@ _SECRET = re.compile(
 _ADDRESS = re.compile(r"(://)(?:[^/\s]*@)?([^/?#\s]*)(\S*)")
 
 
-def without_secrets(text: str) -> str:
+def safe_to_log(text: str) -> str:
     return _SECRET.sub(REDACTED, _ADDRESS.sub(lambda url: url[1] + url[2] + ("/…" if url[3] else ""), text))

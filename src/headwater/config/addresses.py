@@ -54,7 +54,7 @@ def host_of(address: str) -> str:
     return ""
 
 
-def without_secrets(address: str) -> str:
+def bare_address(address: str) -> str:
     """Without user, password and query: what relative links are resolved against."""
     parts = urlsplit(address)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

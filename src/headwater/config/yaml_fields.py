@@ -12,7 +12,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 20_000
 
 
-class Fields(NamedTuple):
+class YamlFields(NamedTuple):
     values: dict[str, Any]
     # Top-level numbers and truth values as they were typed: `no` is a language too, and `007` a key.
     spellings: dict[str, str]
@@ -42,7 +42,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
-def read_fields(data: bytes | str) -> Fields:
+def read_fields(data: bytes | str) -> YamlFields:
     """Errors name the line but never quote it, since it may hold a credential."""
     if len(data) > MAX_DOCUMENT_BYTES:
         raise Invalid(f"a document can have at most {MAX_DOCUMENT_BYTES // 1024} KB")
@@ -73,7 +73,7 @@ def read_fields(data: bytes | str) -> Fields:
         raise Invalid(f"nested more than {MAX_DEPTH} levels deep") from None
     except (ValueError, TypeError, LookupError, ArithmeticError):
         raise Invalid("a value does not fit its type; put it in quotes") from None
-    return Fields(values, {key: typed[key] for key in typed if isinstance(values.get(key), int | float)})
+    return YamlFields(values, {key: typed[key] for key in typed if isinstance(values.get(key), int | float)})
 
 
 def _check(root: yaml.Node) -> None:

@@ -19,7 +19,7 @@ class Share:
     size = 0
 
 
-class Budget:
+class MemoryBudget:
     def __init__(self) -> None:
         self._used = 0
         self._overdrawn: Share | None = None

@@ -21,7 +21,7 @@ from yarl import URL
 from headwater import __version__, clock
 from headwater.errors import Unavailable
 from headwater.net import urls
-from headwater.net.budget import Budget, Share
+from headwater.net.budget import MemoryBudget, Share
 from headwater.net.guard import PrivateAddress, is_named, public_socket
 
 TIMEOUT = 20.0
@@ -90,7 +90,7 @@ class Http:
         # Wikimedia budgets requests by the contact, so it has to be the operator's.
         self._user_agent = f"Headwater/{__version__} ({contact or 'self-hosted feed server'})"
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
-        self.budget = Budget()
+        self.budget = MemoryBudget()
 
     async def request(
         self,

@@ -8,7 +8,7 @@ import traceback
 from datetime import UTC, datetime
 from typing import Any
 
-from headwater.access.redaction import REDACTED, without_secrets
+from headwater.access.redaction import REDACTED, safe_to_log
 from headwater.errors import HeadwaterError, Invalid
 from headwater.settings import Settings
 
@@ -41,7 +41,7 @@ class JsonFormatter(logging.Formatter):
     def _scrub(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
-        return without_secrets(text)
+        return safe_to_log(text)
 
     def _describe(self, first: BaseException) -> list[dict[str, Any]]:
         """The error and its causes. A library's message can quote any value, so few are kept."""

@@ -49,7 +49,7 @@ class Health(Struct, frozen=True, kw_only=True, rename="camel"):
     next_try: datetime | None = None
 
 
-class Check(Struct, frozen=True):
+class SourceCheck(Struct, frozen=True):
     id: str
     ok: bool
     message: str

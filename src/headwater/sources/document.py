@@ -20,7 +20,7 @@ OPERATOR_FIELDS = ("path", "allowPrivateHosts")
 _ID = re.compile(r"[^\s:/]{1,100}")
 
 
-class Fields(PolicyFields, frozen=True, kw_only=True, rename="camel"):
+class SourceFields(PolicyFields, frozen=True, kw_only=True, rename="camel"):
     """What every source document can say. The rest belongs to its protocol."""
 
     protocol: str
@@ -36,7 +36,7 @@ class Fields(PolicyFields, frozen=True, kw_only=True, rename="camel"):
 
 class Checked(Struct, frozen=True, kw_only=True):
     document: Document
-    fields: Fields
+    fields: SourceFields
     protocol: type[Protocol]
     options: Any
     base_url: str
@@ -56,7 +56,7 @@ class Checked(Struct, frozen=True, kw_only=True):
 
 def check_document(document: Document) -> Checked:
     """Raises an error that names the file and the field."""
-    fields = convert(document, Fields)
+    fields = convert(document, SourceFields)
     try:
         if not _ID.fullmatch(document.id):
             raise Invalid("the name is the source's id, which cannot hold a space or a colon; rename it")
@@ -83,7 +83,7 @@ def check_document(document: Document) -> Checked:
 
 
 def field_names(protocol: type[Protocol]) -> tuple[str, ...]:
-    return (*Fields.__struct_encode_fields__, *protocol.Options.__struct_encode_fields__)
+    return (*SourceFields.__struct_encode_fields__, *protocol.Options.__struct_encode_fields__)
 
 
 def _unknown_fields(document: Document, protocol: type[Protocol]) -> tuple[str, ...]:
@@ -96,7 +96,7 @@ def _unknown_fields(document: Document, protocol: type[Protocol]) -> tuple[str, 
     return unknown
 
 
-def _base_url(fields: Fields, protocol: type[Protocol]) -> str:
+def _base_url(fields: SourceFields, protocol: type[Protocol]) -> str:
     text = fields.base_url.strip().rstrip("/")
     if not text:
         if protocol.needs_base_url:
@@ -109,7 +109,7 @@ def _base_url(fields: Fields, protocol: type[Protocol]) -> str:
     raise Invalid("baseUrl: expected an address like https://host/path, without a query", field="baseUrl")
 
 
-def _private_hosts(document: Document, fields: Fields, base_url: str) -> frozenset[str]:
+def _private_hosts(document: Document, fields: SourceFields, base_url: str) -> frozenset[str]:
     if document.by_operator:
         own = [host_and_port(base_url)] if base_url else []
         return frozenset([*own, *map(_private_host, host_list(fields.allow_private_hosts))])

@@ -22,7 +22,7 @@ from headwater.protocols.catalog import CatalogProtocol
 from headwater.protocols.synced import SyncedProtocol
 from headwater.settings import Settings
 from headwater.sources import descriptions, metrics, templates
-from headwater.sources.descriptions import Check, Description, Health
+from headwater.sources.descriptions import Description, Health, SourceCheck
 from headwater.sources.document import check_document
 from headwater.sources.source import Source
 from headwater.timeline.contract import FacetValue, Selector, Signal, SignalOutcome, SourceError
@@ -107,16 +107,16 @@ class Sources:
         broken = [Health(id=d.id, title=d.title, error=d.error) for d in built.broken.values()]
         return sorted(live + broken, key=lambda health: health.id)
 
-    async def check(self, grant: Grant, id: str, selector: str | None = None) -> Check:
+    async def check(self, grant: Grant, id: str, selector: str | None = None) -> SourceCheck:
         """Asks the source for the newest entry of a stream, by default the first it offers."""
         grant.require("admin")
         warnings: tuple[str, ...] = ()
         try:
             source = await self.get(grant.project_id, id)
             warnings = tuple(source.checked.warnings)
-            return Check(id, True, await descriptions.try_out(source, selector), warnings)
+            return SourceCheck(id, True, await descriptions.try_out(source, selector), warnings)
         except HeadwaterError as error:
-            return Check(id, False, error.message, warnings)
+            return SourceCheck(id, False, error.message, warnings)
 
     async def facet_values(
         self, grant: Grant, source: str, key: str, parent: str | None = None

@@ -34,7 +34,7 @@ _GUESSES = [
 _NO_LOGIN = Login()
 
 
-class Candidate(Struct, frozen=True):
+class Discovered(Struct, frozen=True):
     # What to follow. It names the subscription that the project has for it, if there is one.
     stream: Stream
     title: str
@@ -48,7 +48,7 @@ class Discovery:
 
     async def find(
         self, grant: Grant, pasted: str, login: Login = _NO_LOGIN, source: str | None = None
-    ) -> list[Candidate]:
+    ) -> list[Discovered]:
         """The likeliest first, and never none. With a login, only those that may be sent it."""
         grant.require("feeds:write")
         project, has_login = await self._config.of(grant.project_id), login.checked() != _NO_LOGIN
@@ -98,14 +98,14 @@ def guess_stream(text: str) -> Stream | None:
     return None
 
 
-def _candidate(project: Project, stream: Stream, title: str) -> Candidate:
+def _candidate(project: Project, stream: Stream, title: str) -> Discovered:
     known = project.find(stream)
     if not known and "://" not in stream.selector:
         # Handles and hashtags are the same in any case.
         alike = (one for one in project.subscriptions.values() if one.kind == "live" and not one.erased)
         known = next((one for one in alike if str(one.stream).casefold() == str(stream).casefold()), None)
         stream = known.stream if known else stream
-    return Candidate(stream, title, known if known and known.id in project.all.subscription_ids else None)
+    return Discovered(stream, title, known if known and known.id in project.all.subscription_ids else None)
 
 
 def _alike(project: Project, stream: Stream) -> Subscription | None:

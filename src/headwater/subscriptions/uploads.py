@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from headwater.errors import Invalid, TooLarge
 from headwater.subscriptions.opml import Outline, parse_opml
-from headwater.subscriptions.stars.reading import Star, read_export
+from headwater.subscriptions.stars.reading import ExportedStar, read_export
 
 # All files together, and a zip by what it unpacks to.
 MAX_IMPORT_BYTES = 64 * 1024 * 1024
@@ -24,7 +24,7 @@ _JSON = re.compile(rb"[^<\[{]{0,4096}[\[{]")
 @dataclass
 class Upload:
     outlines: list[Outline] = field(default_factory=list)
-    stars: list[Star] = field(default_factory=list)
+    stars: list[ExportedStar] = field(default_factory=list)
     # Each names a file, and says what of it was left out.
     notes: list[tuple[str, str]] = field(default_factory=list)
     has_opml: bool = False

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from headwater.clock import to_micros
 from headwater.timeline.contract import Chunk, Direction
 from headwater.timeline.entry import Entry
-from headwater.timeline.position import Pin, Position, Scroll, Search
+from headwater.timeline.position import Pin, PinSearch, Position, Scroll
 from headwater.timeline.window import short_hash
 
 # More would save requests on a long climb, and cost room in the cursor.
@@ -110,7 +110,7 @@ class Descent(Lane):
             position.pin, position.cursor = Pin(cursor=chunk.pin, forward=True), chunk.pin
         elif entries:
             # No cursor means "at this entry", so until it is delivered the lane has to look for it.
-            position.pin, position.search = self._pin_at(entries[0]), Search.BY_ID
+            position.pin, position.search = self._pin_at(entries[0]), PinSearch.BY_ID
         elif not self._more:
             position.pin = Pin()
 
@@ -118,18 +118,18 @@ class Descent(Lane):
         position = self.position
         if (found := _find(entries, pin)) is not None:
             return self._queue(entries[found:])
-        by_id = pin.id is not None and position.search != Search.BY_CURSOR
+        by_id = pin.id is not None and position.search != PinSearch.BY_CURSOR
         highest = pin.time - 1 if by_id else pin.time
         below = next((index for index, entry in enumerate(entries) if _time(entry) <= highest), len(entries))
         if by_id and any(_time(entry) == pin.time for entry in entries[:below]):
-            position.search = Search.AMONG_TIES
-        if position.search == Search.AMONG_TIES and (below < len(entries) or not self._more):
-            position.search, position.cursor = Search.BY_CURSOR, pin.cursor
+            position.search = PinSearch.AMONG_TIES
+        if position.search == PinSearch.AMONG_TIES and (below < len(entries) or not self._more):
+            position.search, position.cursor = PinSearch.BY_CURSOR, pin.cursor
             return None
         return self._queue(entries[below:])
 
     def _passed(self, entry: Entry) -> None:
-        self.position.cursor, self.position.search = cursor_after(entry), Search.NONE
+        self.position.cursor, self.position.search = cursor_after(entry), PinSearch.NONE
 
     def _drained(self) -> None:
         self.position.cursor = self._after if self._more else None
@@ -170,22 +170,22 @@ class Climb(Lane):
     def _read(self, entries: list[Entry], chunk: Chunk) -> None:
         position = self.position
         pin = position.pin or Pin()
-        if position.search == Search.BY_CURSOR:
+        if position.search == PinSearch.BY_CURSOR:
             return self._replace_lost_pin(entries, pin)
         if (found := _find(entries, pin)) is not None:
-            position.search = Search.NONE
+            position.search = PinSearch.NONE
             return self._queue(reversed(entries[: found + pin.inclusive]))
         lowest = pin.time if pin.id or pin.inclusive else pin.time + 1
         above = len(entries)
         while above and _time(entries[above - 1]) < lowest:
             above -= 1
         if pin.id and any(_time(entry) == pin.time for entry in entries):
-            position.search = Search.AMONG_TIES
+            position.search = PinSearch.AMONG_TIES
         if above == len(entries) and self._more:
             position.cursor = self._after
             position.marks = [*position.marks, *map(self._pin_at, entries[-1:])][-MAX_MARKS:]
-        elif position.search == Search.AMONG_TIES:
-            position.search, position.cursor, position.marks = Search.BY_CURSOR, pin.cursor, []
+        elif position.search == PinSearch.AMONG_TIES:
+            position.search, position.cursor, position.marks = PinSearch.BY_CURSOR, pin.cursor, []
         else:
             self._queue(reversed(entries[:above]))
         return None
@@ -199,7 +199,7 @@ class Climb(Lane):
         position.pin = (
             replace(self._pin_at(below[0]), forward=False) if tied else Pin(pin.time, inclusive=True)
         )
-        position.search, position.cursor = Search.NONE, None
+        position.search, position.cursor = PinSearch.NONE, None
 
     def _passed(self, entry: Entry) -> None:
         self.position.pin = self._pin_at(entry)

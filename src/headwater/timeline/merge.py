@@ -40,7 +40,7 @@ from msgspec import Struct
 from headwater.timeline.contract import Chunk
 from headwater.timeline.entry import Entry
 from headwater.timeline.lanes import Lane, open_lane
-from headwater.timeline.position import BEFORE_ALL, Pin, Position, Scroll, Search
+from headwater.timeline.position import BEFORE_ALL, Pin, PinSearch, Position, Scroll
 from headwater.timeline.window import link_hash, story_url
 
 # Given a lane and one of its entries: the number of the entry's stream, or None to reject it.
@@ -188,11 +188,11 @@ class Merge:
     def _join(self, position: Position) -> None:
         """A lane that was added to the feed in mid-scroll joins from where the scroll stands."""
         if self.scroll.direction == "OLDER" and self.scroll.watermark != BEFORE_ALL:
-            position.pin, position.search = Pin(-self.scroll.watermark), Search.BY_ID
+            position.pin, position.search = Pin(-self.scroll.watermark), PinSearch.BY_ID
         self._pin_to_start(position)
 
     def _pin_to_start(self, position: Position) -> None:
         if position.pin is None:
             position.pin = Pin(self.scroll.start)
             if self.scroll.direction == "OLDER":
-                position.search = Search.BY_ID
+                position.search = PinSearch.BY_ID

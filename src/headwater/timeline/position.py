@@ -22,7 +22,7 @@ class Pin(Struct, frozen=True, array_like=True):
     inclusive: bool = False
 
 
-class Search(IntEnum):
+class PinSearch(IntEnum):
     """How far a lane has come in finding its pin."""
 
     NONE = 0
@@ -39,7 +39,7 @@ class Position(Struct, array_like=True):
     # The lane's next entry ranks here or later. A rank is a time, negated for `OLDER`.
     bound: int = BEFORE_ALL
     done: bool = False
-    search: Search = Search.NONE
+    search: PinSearch = PinSearch.NONE
     # Only answers given from this time on are recent enough. 0 until the lane is first read.
     since: int = 0
     # While reading down for `NEWER`: the last entry of each chunk that was passed.

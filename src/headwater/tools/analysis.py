@@ -15,7 +15,7 @@ from headwater.timeline.entry import Entry
 from headwater.tools import lookup
 from headwater.tools.items import ItemId
 from headwater.tools.results import cost, model_summary, passage, short, text_of
-from headwater.tools.tool import Call, Fields, Tool
+from headwater.tools.tool import Fields, Invocation, Tool
 
 MAX_IMAGE_BYTES = 10 * 2**20
 MAX_INPUT_TOKENS = 12_000
@@ -32,7 +32,7 @@ class AnalyzeItem(Struct, frozen=True):
     id: ItemId
 
 
-async def analyze_item(call: Call, given: AnalyzeItem) -> Fields:
+async def analyze_item(call: Invocation, given: AnalyzeItem) -> Fields:
     item = await lookup.item(call, given.id)
     summary = model_summary(item)
     # A run may add a summary, but not replace one that it did not make.
@@ -48,7 +48,7 @@ async def analyze_item(call: Call, given: AnalyzeItem) -> Fields:
     return {"id": item.id, "origin": item.origin, "title": short(item.title), "modelSummary": summary}
 
 
-async def _messages(call: Call, model: Model, item: Entry) -> list[Message]:
+async def _messages(call: Invocation, model: Model, item: Entry) -> list[Message]:
     content: str | list[Fields]
     if item.kind == "image":
         data, media_type = await call.services.articles.file(call.viewer, item.id)
@@ -67,7 +67,7 @@ async def _messages(call: Call, model: Model, item: Entry) -> list[Message]:
     return [{"role": "system", "content": instruction}, {"role": "user", "content": content}]
 
 
-async def _ask(call: Call, model: Model, messages: list[Message]) -> Completion:
+async def _ask(call: Invocation, model: Model, messages: list[Message]) -> Completion:
     if call.run:
         if call.run.turns_left < 1:
             raise TooMany("This run has no turn left for a model to do that.")

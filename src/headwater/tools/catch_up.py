@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from headwater.feeds.catch_up.service import CatchUpRequest, Section, stories_in
 from headwater.timeline.entry import Entry
 from headwater.tools.results import Offset, entry_fields, fitting, listing, present, short
-from headwater.tools.tool import Call, Fields, Tool
+from headwater.tools.tool import Fields, Invocation, Tool
 
 _ROOM = 5000
 # How many stories a section lists in the overview.
@@ -21,7 +21,7 @@ class CatchUpOf(Struct, frozen=True):
     offset: Offset = 0
 
 
-async def catch_up(call: Call, given: CatchUpOf) -> Fields:
+async def catch_up(call: Invocation, given: CatchUpOf) -> Fields:
     request = CatchUpRequest(feed=given.feed.lstrip("/"), section=given.section, start=given.start)
     found, room = await call.services.catch_up.of(call.viewer, request), call.room(_ROOM)
     sections = [*found.sections, *found.live, *filter(None, [found.muted])]

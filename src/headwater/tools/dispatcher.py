@@ -15,7 +15,7 @@ from headwater.tools.memory import Memory
 from headwater.tools.registry import TOOLS
 from headwater.tools.results import encode, present, short
 from headwater.tools.services import Services
-from headwater.tools.tool import Call, Fields, InRun, Tool, ToolResult
+from headwater.tools.tool import Fields, InRun, Invocation, Tool, ToolResult
 
 # Outside a run this only saves asking a source again, so it may be small.
 _CALLERS = 32
@@ -41,7 +41,7 @@ class Dispatcher:
         """What a caller could put right comes back as a result with `is_error`."""
         assert (grant.run_id is None) == (run is None), "the guards on a run depend on its InRun"
         memory = run.memory if run else self._memory(grant)
-        call = Call(services=self._services, grant=grant, memory=memory, run=run)
+        call = Invocation(services=self._services, grant=grant, memory=memory, run=run)
         outcome, detail = "cancelled", None
         try:
             text = encode(await self._perform(call, name, arguments))
@@ -62,7 +62,7 @@ class Dispatcher:
             await asyncio.shield(self._services.access.audit.record(grant, name, arguments, outcome, detail))
         return result
 
-    async def _perform(self, call: Call, name: str, arguments: object) -> Fields:
+    async def _perform(self, call: Invocation, name: str, arguments: object) -> Fields:
         await self._services.access.limiter.spend(call.grant)
         if (tool := TOOLS.get(name)) is None or (tool.personal and call.run):
             offered = ", ".join(tool.name for tool in self.tools_for(call.grant))

@@ -20,7 +20,7 @@ from headwater.tools.timeline import (
     parse_facets,
     parse_streams,
 )
-from headwater.tools.tool import Call, Fields, Tool
+from headwater.tools.tool import Fields, Invocation, Tool
 
 Slug = Annotated[str, Meta(description="The feed's slug.")]
 
@@ -50,7 +50,7 @@ class FeedCreate(Struct, frozen=True):
     replace: Annotated[bool, Meta(description="Discard the definition of a feed with this slug.")] = False
 
 
-async def feed_list(call: Call, given: FeedList) -> Fields:
+async def feed_list(call: Invocation, given: FeedList) -> Fields:
     feeds = call.services.feeds
     if not given.feed:
         rows = [_summary(feed, 120) for feed in await feeds.list(call.viewer)]
@@ -66,7 +66,7 @@ async def feed_list(call: Call, given: FeedList) -> Fields:
     return listing(head, "streams", rows, call.room(), given.offset)
 
 
-async def feed_create(call: Call, given: FeedCreate) -> Fields:
+async def feed_create(call: Invocation, given: FeedCreate) -> Fields:
     definition = Definition(
         title=given.title,
         streams=parse_streams(given.streams),

@@ -25,7 +25,7 @@ from headwater.tools.results import (
     whole_entry,
 )
 from headwater.tools.timeline import Since, Unread, Until, parse_streams
-from headwater.tools.tool import Call, Fields, Tool
+from headwater.tools.tool import Fields, Invocation, Tool
 
 MAX_TITLE = 200
 MAX_BODY = 50_000
@@ -81,7 +81,7 @@ class InboxPost(Struct, frozen=True):
     body: Annotated[Body | None, Meta(description="Markdown, as for mint_item.")] = None
 
 
-async def search_items(call: Call, given: SearchItems) -> Fields:
+async def search_items(call: Invocation, given: SearchItems) -> Fields:
     limit = min(given.limit, MAX_ENTRIES)
     subscription = given.subscription
     if subscription and ":" in subscription:
@@ -111,11 +111,11 @@ async def search_items(call: Call, given: SearchItems) -> Fields:
     return {**result, **present(more), "more": found.next_cursor is not None}
 
 
-async def get_item(call: Call, given: GetItem) -> Fields:
+async def get_item(call: Invocation, given: GetItem) -> Fields:
     return whole_entry(call, await lookup.item(call, given.id), given.offset)
 
 
-async def add_item(call: Call, given: AddItem) -> Fields:
+async def add_item(call: Invocation, given: AddItem) -> Fields:
     services, grant, slug = call.services, call.grant, given.feed and given.feed.lstrip("/")
     if call.run and slug not in (None, call.run.feed.slug):
         raise Forbidden(f"feed: this run can add only to {call.run.feed.slug}. Omit feed.", field="feed")
@@ -131,11 +131,11 @@ async def add_item(call: Call, given: AddItem) -> Fields:
     return {"added": item_id, "origin": entry.origin or "clipped", "to": feed.slug}
 
 
-async def mint_item(call: Call, given: MintItem) -> Fields:
+async def mint_item(call: Invocation, given: MintItem) -> Fields:
     return entry_fields(await _mint(call, given.title, given.body))
 
 
-async def inbox_post(call: Call, given: InboxPost) -> Fields:
+async def inbox_post(call: Invocation, given: InboxPost) -> Fields:
     if given.id and (given.title or given.body):
         raise Invalid("id: give either id, or title and body.", field="id")
     if given.id:
@@ -149,7 +149,7 @@ async def inbox_post(call: Call, given: InboxPost) -> Fields:
     return {"posted": item.id, "origin": item.origin}
 
 
-async def _mint(call: Call, title: str, body: str) -> Entry:
+async def _mint(call: Invocation, title: str, body: str) -> Entry:
     allowed = call.memory.urls()
     if not call.run:
         # Another process may have served this caller's reading, so any stored entry counts as read.

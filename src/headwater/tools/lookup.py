@@ -15,7 +15,7 @@ from headwater.feeds.paging.request import PageRequest
 from headwater.protocols.base import LiveProtocol
 from headwater.timeline.contract import SourceError
 from headwater.timeline.entry import Entry
-from headwater.tools.tool import Call
+from headwater.tools.tool import Invocation
 
 EntryId = Annotated[str, Meta(description="An id from an earlier result. Never invent one.")]
 EntrySource = Annotated[str | None, Meta(description="The source shown beside that id.")]
@@ -23,14 +23,14 @@ EntrySource = Annotated[str | None, Meta(description="The source shown beside th
 _CLICKED_WITHIN = 400
 
 
-async def item(call: Call, id: str) -> Entry:
+async def item(call: Invocation, id: str) -> Entry:
     try:
         return await call.services.catalog.get(call.viewer, id)
     except NotFound:
         raise _unknown(id) from None
 
 
-async def entry(call: Call, source: str | None, id: str) -> Entry:
+async def entry(call: Invocation, source: str | None, id: str) -> Entry:
     """An item, or a live entry as full as its source gives it."""
     sources = call.services.sources
     if shown := await _shown_live(call, source, id):
@@ -59,7 +59,7 @@ async def entry(call: Call, source: str | None, id: str) -> Entry:
     return found if found.origin else replace(found, source=source or "")
 
 
-async def read_entry(call: Call, source: str | None, id: str) -> Entry:
+async def read_entry(call: Invocation, source: str | None, id: str) -> Entry:
     """What the caller read under this id. Its fields come from the source, never from the caller."""
     if shown := await _shown_live(call, source, id):
         return shown
@@ -68,14 +68,14 @@ async def read_entry(call: Call, source: str | None, id: str) -> Entry:
     return await entry(call, source, id)
 
 
-async def read_item(call: Call, id: str) -> Entry:
+async def read_item(call: Invocation, id: str) -> Entry:
     """An item that a run has read or made. Other callers may name any."""
     if call.run and not call.memory.item(id):
         raise _unknown(id)
     return await item(call, id)
 
 
-async def _on_page(call: Call, slug: str, source: str | None, id: str) -> Entry:
+async def _on_page(call: Invocation, slug: str, source: str | None, id: str) -> Entry:
     """The entry that a person clicked, from a source that does not give single entries."""
     reading = await call.services.pager.read(call.viewer, PageRequest(feed=slug), _CLICKED_WITHIN, seconds=10)
     for entry in reading.entries:
@@ -84,7 +84,7 @@ async def _on_page(call: Call, slug: str, source: str | None, id: str) -> Entry:
     raise _unknown(id)
 
 
-async def _shown_live(call: Call, source: str | None, id: str) -> Entry | None:
+async def _shown_live(call: Invocation, source: str | None, id: str) -> Entry | None:
     shown = call.memory.live(source, id)
     # The policy may have changed since.
     if shown and not (await call.services.catalog.readers.of(call.viewer)).allows(shown):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from headwater.tools.results import Offset, passage
-from headwater.tools.tool import Call, Fields, Tool
+from headwater.tools.tool import Fields, Invocation, Tool
 
 Manual = Literal["reading", "sources", "feeds", "digests", "mastodon"]
 
@@ -16,7 +16,7 @@ class ManualRead(Struct, frozen=True):
     offset: Offset = 0
 
 
-async def manual_read(call: Call, given: ManualRead) -> Fields:
+async def manual_read(call: Invocation, given: ManualRead) -> Fields:
     text = (files("headwater.tools") / "manual" / f"{given.name}.md").read_text("utf-8")
     return passage({"name": given.name}, text, call.room(), given.offset)
 

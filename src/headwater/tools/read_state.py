@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from headwater.errors import Invalid
 from headwater.feeds.paging.request import View
 from headwater.tools.results import MAX_CURSOR
-from headwater.tools.tool import Call, Fields, Tool
+from headwater.tools.tool import Fields, Invocation, Tool
 
 
 class MarkRead(Struct, frozen=True):
@@ -21,7 +21,7 @@ class MarkRead(Struct, frozen=True):
     undo: Annotated[str | None, Meta(description="The undo of an earlier result, to take that back.")] = None
 
 
-async def mark_read(call: Call, given: MarkRead) -> Fields:
+async def mark_read(call: Invocation, given: MarkRead) -> Fields:
     state = call.services.read_state
     if bool(given.ids) + bool(given.feed) + bool(given.undo) != 1 or (given.unread and not given.ids):
         raise Invalid("ids: give one of ids, feed and undo. Only ids can be marked unread.", field="ids")

@@ -12,7 +12,7 @@ from headwater.config.feed import CATALOG
 from headwater.config.subscription import Subscription
 from headwater.markup import plain_text, teaser
 from headwater.timeline.entry import MODEL_SUMMARY, Entry
-from headwater.tools.tool import Call, Fields
+from headwater.tools.tool import Fields, Invocation
 
 MAX_ENTRIES = 50
 TOKENS_PER_ENTRY = 100
@@ -110,7 +110,7 @@ def entry_fields(entry: Entry) -> Fields:
     )
 
 
-def entry_listing(call: Call, head: Fields, name: str, entries: Sequence[Entry], limit: int) -> Fields:
+def entry_listing(call: Invocation, head: Fields, name: str, entries: Sequence[Entry], limit: int) -> Fields:
     """Teasers shrink before any entry is left out. Only those that are listed count as read."""
     room = call.room(limit * TOKENS_PER_ENTRY)
     bare = [entry_fields(entry) for entry in entries]
@@ -129,7 +129,7 @@ def entry_listing(call: Call, head: Fields, name: str, entries: Sequence[Entry],
     return result
 
 
-def whole_entry(call: Call, entry: Entry, offset: int) -> Fields:
+def whole_entry(call: Invocation, entry: Entry, offset: int) -> Fields:
     call.saw([entry])
     more = {
         "author": short(entry.author, 80),

@@ -8,7 +8,7 @@ from headwater.errors import NotFound
 from headwater.tools.feeds import Slug
 from headwater.tools.results import present, short
 from headwater.tools.services import RunState
-from headwater.tools.tool import Call, Fields, Tool
+from headwater.tools.tool import Fields, Invocation, Tool
 
 
 class FeedRun(Struct, frozen=True):
@@ -19,18 +19,18 @@ class RunId(Struct, frozen=True):
     id: Annotated[str, Meta(description="A run's id.")]
 
 
-async def feed_run(call: Call, given: FeedRun) -> Fields:
+async def feed_run(call: Invocation, given: FeedRun) -> Fields:
     return _fields(await call.services.runs.start(call.grant, given.feed.lstrip("/")))
 
 
-async def run_get(call: Call, given: RunId) -> Fields:
+async def run_get(call: Invocation, given: RunId) -> Fields:
     try:
         return _fields(await call.services.runs.get(call.viewer, given.id, turns=False))
     except NotFound as error:
         raise NotFound(f"id: {error.message}", field="id") from None
 
 
-async def run_cancel(call: Call, given: RunId) -> Fields:
+async def run_cancel(call: Invocation, given: RunId) -> Fields:
     try:
         return _fields(await call.services.runs.cancel(call.grant, given.id))
     except NotFound as error:

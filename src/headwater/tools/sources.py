@@ -10,7 +10,7 @@ from headwater.feeds.contents import inputs_of
 from headwater.sources import descriptions
 from headwater.sources.descriptions import Description
 from headwater.tools.results import Offset, listing, present, short, stream_fields
-from headwater.tools.tool import Call, Fields, Tool
+from headwater.tools.tool import Fields, Invocation, Tool
 
 _FACET_VALUES = 30
 
@@ -25,7 +25,7 @@ class SourceSync(Struct, frozen=True):
     feed: Annotated[str | None, Meta(description="Only this feed's streams.")] = None
 
 
-async def feed_sources(call: Call, given: FeedSources) -> Fields:
+async def feed_sources(call: Invocation, given: FeedSources) -> Fields:
     sources = call.services.sources
     described = {one.id: one for one in await sources.describe(call.viewer, ask=False)}
     if not given.source:
@@ -50,7 +50,7 @@ async def feed_sources(call: Call, given: FeedSources) -> Fields:
     return listing(_summary(one) | present({"facets": facets}), "streams", rows, call.room(), given.offset)
 
 
-async def source_sync(call: Call, given: SourceSync) -> Fields:
+async def source_sync(call: Invocation, given: SourceSync) -> Fields:
     services, project_id = call.services, call.grant.project_id
     # Whoever may poll a stream may know its title.
     reader = replace(call.grant, scopes=frozenset({"feeds:read"}))
@@ -82,7 +82,7 @@ async def source_sync(call: Call, given: SourceSync) -> Fields:
     return result
 
 
-async def _followed(call: Call, source: str) -> dict[str, str]:
+async def _followed(call: Invocation, source: str) -> dict[str, str]:
     project = await call.services.config.of(call.grant.project_id)
     used = sorted((project.subscriptions[id] for id in project.holders), key=lambda one: one.stream)
     return {one.selector_for(call.viewer): one.title for one in used if one.source == source}

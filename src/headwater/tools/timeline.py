@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from headwater import clock
 from headwater.config.feed import checked_streams
 from headwater.errors import Invalid
-from headwater.feeds.paging.request import PageRequest, Reading
+from headwater.feeds.paging.request import Collected, PageRequest
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter, resolve_since
 from headwater.tools import lookup
@@ -25,7 +25,7 @@ from headwater.tools.results import (
     stream_fields,
     whole_entry,
 )
-from headwater.tools.tool import Call, Fields, Tool
+from headwater.tools.tool import Fields, Invocation, Tool
 
 MAX_SKIPPED = 1000
 READ_SECONDS = 20
@@ -81,7 +81,7 @@ def parse_facets(texts: tuple[str, ...]) -> dict[str, tuple[str, ...] | str]:
     return dict(facets)
 
 
-async def feed_read(call: Call, given: FeedRead) -> Fields:
+async def feed_read(call: Invocation, given: FeedRead) -> Fields:
     now = clock.from_micros(clock.now())
     since = resolve_since(given.since, now, "since") if given.since else None
     window = _rounded(since, now) if since and call.run else given.since
@@ -131,12 +131,12 @@ async def feed_read(call: Call, given: FeedRead) -> Fields:
     return {**result, "more": more}
 
 
-async def feed_item(call: Call, given: FeedItem) -> Fields:
+async def feed_item(call: Invocation, given: FeedItem) -> Fields:
     entry = await lookup.entry(call, given.source, given.id)
     return whole_entry(call, await call.services.articles.in_full(call.viewer, entry), given.offset)
 
 
-async def _read(call: Call, given: FeedRead, asked: Filter, count: int) -> Reading:
+async def _read(call: Invocation, given: FeedRead, asked: Filter, count: int) -> Collected:
     slug, run, inputs = given.feed.lstrip("/") if given.feed else None, call.run, False
     if given.streams:
         if slug:

@@ -61,7 +61,7 @@ class InRun:
 
 
 @dataclass(kw_only=True)
-class Call:
+class Invocation:
     services: Services
     grant: Grant
     memory: Memory
@@ -89,7 +89,7 @@ class Tool:
     scope: Scope
     description: str
     arguments: type[Struct]
-    handler: Callable[[Call, Any], Awaitable[Fields]]
+    handler: Callable[[Invocation, Any], Awaitable[Fields]]
     # "changes" may replace or end something that exists.
     effect: Literal["reads", "adds", "changes"] = "reads"
     # It may contact a source or a model server.

@@ -30,7 +30,7 @@ _LEAST_TERMS = 3
 _NEIGHBOURS = 8
 
 
-class Report(NamedTuple):
+class StoryItem(NamedTuple):
     id: int
     subscription_id: int
     published_at: int
@@ -40,7 +40,11 @@ class Report(NamedTuple):
 
 
 def fold(
-    settled: Sequence[Report], new: Sequence[Report], vectors: Mapping[int, Matrix], *, known_scale: bool
+    settled: Sequence[StoryItem],
+    new: Sequence[StoryItem],
+    vectors: Mapping[int, Matrix],
+    *,
+    known_scale: bool,
 ) -> dict[int, int]:
     """The story of each item that gets one or changes it. A story's id is that of its first item.
 
@@ -88,7 +92,7 @@ def fold(
 
 
 class _Neighbours:
-    def __init__(self, reports: Sequence[Report], vectors: Mapping[int, Matrix]) -> None:
+    def __init__(self, reports: Sequence[StoryItem], vectors: Mapping[int, Matrix]) -> None:
         self._titles = [" ".join(one.title.casefold().split()) for one in reports]
         self._subscriptions = np.array([one.subscription_id for one in reports])
         self._times = np.array([one.published_at for one in reports])
@@ -115,6 +119,6 @@ class _Neighbours:
             yield int(other), float(cosines[other])
 
 
-def _is_english(report: Report) -> bool:
+def _is_english(report: StoryItem) -> bool:
     """Few feeds state their language, and the others are taken for English if their letters are."""
     return report.language in ("", "en") and all(c.isascii() for c in report.title if c.isalpha())

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select,
 
 from headwater import clock
 from headwater.catalog import numbers
-from headwater.catalog.enrich.folding import SPAN, VERSION, Report, fold
+from headwater.catalog.enrich.folding import SPAN, VERSION, StoryItem, fold
 from headwater.catalog.enrich.vectors import Vectors
 from headwater.errors import Unavailable
 from headwater.inference.embedded.models import LocalEmbedder
@@ -95,12 +95,14 @@ def _arrived(connection: Connection, floor: int, ceiling: int) -> dict[int, dict
     return found
 
 
-def _dated(connection: Connection, project_id: int, first: int, last: int, ceiling: int) -> dict[int, Report]:
-    query = select(*(items.c[name] for name in Report._fields)).where(
+def _dated(
+    connection: Connection, project_id: int, first: int, last: int, ceiling: int
+) -> dict[int, StoryItem]:
+    query = select(*(items.c[name] for name in StoryItem._fields)).where(
         items.c.project_id == project_id, items.c.published_at.between(first, last), items.c.id <= ceiling
     )
     rows = connection.execute(query.where(*_FOLDABLE).order_by(items.c.published_at, items.c.id))
-    return {row.id: Report._make(row) for row in rows}
+    return {row.id: StoryItem._make(row) for row in rows}
 
 
 def _store(connection: Connection, stories: Mapping[int, int]) -> None:

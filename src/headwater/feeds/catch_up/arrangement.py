@@ -22,7 +22,7 @@ Rank = tuple[int, int, int]
 TOP_STORIES = 8
 
 
-class Item(Struct, frozen=True, gc=False):
+class ItemFacts(Struct, frozen=True, gc=False):
     id: int
     subscription_id: int
     published_at: int
@@ -41,7 +41,7 @@ class Group(Struct, frozen=True, gc=False):
     ids: Sequence[int]
 
 
-class Outline(Struct, frozen=True):
+class SectionOutline(Struct, frozen=True):
     """A section whose entries are not loaded."""
 
     key: str
@@ -58,19 +58,19 @@ class Outline(Struct, frozen=True):
 
 def arrange(
     project: Project,
-    items: Iterable[Item],
+    items: Iterable[ItemFacts],
     picked: Mapping[int, Picked],
     twins: Mapping[int, int],
     seldom: Collection[int],
-) -> list[Outline]:
+) -> list[SectionOutline]:
     """`twins` says how many twins each item hides, and `seldom` has the ids of subscriptions."""
     picks: defaultdict[int, list[Group]] = defaultdict(list)
     lines: defaultdict[int, list[Group]] = defaultdict(list)
     shared: list[tuple[Group, bool]] = []
     rare: list[Group] = []
-    together: defaultdict[int, list[Item]] = defaultdict(list)
+    together: defaultdict[int, list[ItemFacts]] = defaultdict(list)
 
-    def place_alone(item: Item) -> None:
+    def place_alone(item: ItemFacts) -> None:
         (rare if item.subscription_id in seldom else lines[item.subscription_id]).append(alone(item))
 
     for item in items:
@@ -97,18 +97,21 @@ def arrange(
 
     sentences = (feed for feed in project.feeds.values() if feed.id in picks)
     outlines = [
-        *(Outline(f"picks-{feed.id}", "picks", feed.title, picks[feed.id], feed.id) for feed in sentences),
-        Outline("stories", "stories", "Top stories", stories),
-        Outline("seldom", "seldom", "From those who seldom post", rare),
         *(
-            Outline(f"subscription-{id}", "subscription", title_of(project, id), lines[id], id)
+            SectionOutline(f"picks-{feed.id}", "picks", feed.title, picks[feed.id], feed.id)
+            for feed in sentences
+        ),
+        SectionOutline("stories", "stories", "Top stories", stories),
+        SectionOutline("seldom", "seldom", "From those who seldom post", rare),
+        *(
+            SectionOutline(f"subscription-{id}", "subscription", title_of(project, id), lines[id], id)
             for id in sorted(lines, key=lambda id: (-len(lines[id]), id))
         ),
     ]
     return [outline for outline in outlines if outline.groups]
 
 
-def alone(item: Item) -> Group:
+def alone(item: ItemFacts) -> Group:
     return Group((0, item.published_at, item.id), (item.id,))
 
 

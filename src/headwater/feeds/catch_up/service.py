@@ -17,7 +17,7 @@ from headwater.catalog.selection import NO_MUTES, Selection
 from headwater.catalog.service import Catalog
 from headwater.config.subscription import Subscription
 from headwater.errors import Invalid
-from headwater.feeds.catch_up.arrangement import TOP_STORIES, Kind, Outline, Rank, alone, leading
+from headwater.feeds.catch_up.arrangement import TOP_STORIES, Kind, Rank, SectionOutline, alone, leading
 from headwater.feeds.catch_up.survey import items_of, survey
 from headwater.feeds.paging.pager import PATIENT_SECONDS, Pager
 from headwater.feeds.paging.plan import STORED_LANE
@@ -149,10 +149,10 @@ def _sections(
     outlines = survey(connection, reader.project, everything, items_of(everything), own)
     is_muting = reader.viewer.mutes != NO_MUTES and unread.muted == "hide"
     if is_muting and (hidden := items_of(listing(replace(unread, muted="only", pending=False)))):
-        outlines.append(Outline("muted", "muted", "Muted", list(map(alone, hidden))))
+        outlines.append(SectionOutline("muted", "muted", "Muted", list(map(alone, hidden))))
     per_line = max(1, _IN_ALL_LINES // max(1, sum(one.kind == "subscription" for one in outlines)))
 
-    def most(outline: Outline) -> int:
+    def most(outline: SectionOutline) -> int:
         if request.section:
             return _AT_ONCE if outline.key == request.section else 0
         return min(_SHOWN[outline.kind], per_line if outline.kind == "subscription" else _AT_ONCE)
@@ -168,7 +168,9 @@ def _sections(
     ]
 
 
-def _section(reader: Reader, outline: Outline, entries: list[Entry], following: Rank | None) -> Section:
+def _section(
+    reader: Reader, outline: SectionOutline, entries: list[Entry], following: Rank | None
+) -> Section:
     project, of = reader.project, outline.of
     return Section(
         kind=outline.kind,

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, ScalarSelect, bindparam, select
 from headwater import clock
 from headwater.catalog.listing import Listing
 from headwater.config.project import Project
-from headwater.feeds.catch_up.arrangement import Item, Outline, Picked, arrange
+from headwater.feeds.catch_up.arrangement import ItemFacts, Picked, SectionOutline, arrange
 from headwater.store.database import batches
 from headwater.store.tables.catalog import items, picks
 from headwater.store.tables.subscriptions import subscriptions
@@ -35,13 +35,13 @@ _PICKS = (
 )
 
 
-def items_of(listing: Listing) -> list[Item]:
-    return list(starmap(Item, listing.rows(*(items.c[name] for name in Item.__struct_fields__))))
+def items_of(listing: Listing) -> list[ItemFacts]:
+    return list(starmap(ItemFacts, listing.rows(*(items.c[name] for name in ItemFacts.__struct_fields__))))
 
 
 def survey(
-    connection: Connection, project: Project, listing: Listing, chosen: Iterable[Item], own: int
-) -> list[Outline]:
+    connection: Connection, project: Project, listing: Listing, chosen: Iterable[ItemFacts], own: int
+) -> list[SectionOutline]:
     """Arranges some of the listing's items. The feed `own` gets no section for its picks, as they are all."""
     found = {item.id: item for item in chosen}
     if not found:
@@ -58,7 +58,9 @@ def survey(
     return arrange(project, found.values(), picked, twins, seldom)
 
 
-def _picked(connection: Connection, found: Mapping[int, Item], feeds: Collection[int]) -> dict[int, Picked]:
+def _picked(
+    connection: Connection, found: Mapping[int, ItemFacts], feeds: Collection[int]
+) -> dict[int, Picked]:
     if not feeds:
         return {}
     # A sentence may have picked the twin that this feed hides.

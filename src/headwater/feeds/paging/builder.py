@@ -8,7 +8,7 @@ import msgspec
 from headwater import clock
 from headwater.catalog.service import Catalog
 from headwater.feeds.paging.plan import STORED_LANE, LiveLane, Plan
-from headwater.sources.live.chunk_cache import Answer, ChunkCache, Flight, Question
+from headwater.sources.live.chunk_cache import Answer, ChunkCache, Flight, StreamQuestion
 from headwater.timeline.contract import SETTLED, Fetch, Note, Pushdown, SourceError
 from headwater.timeline.entry import Entry
 from headwater.timeline.filter import Criteria, split_terms
@@ -150,11 +150,11 @@ class PageBuilder:
             )
         return self._flights[key]
 
-    async def _question(self, key: int) -> Question:
+    async def _question(self, key: int) -> StreamQuestion:
         live, since = self._plan.live[key], self.merge.scroll.since
         if live.source.id not in self._identities:
             self._identities[live.source.id] = await live.source.identity()
-        return Question(
+        return StreamQuestion(
             self._identities[live.source.id],
             live.subscription.selector,
             self.merge.lanes[key].direction,

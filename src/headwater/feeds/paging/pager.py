@@ -16,7 +16,7 @@ from headwater.errors import Invalid
 from headwater.feeds.contents import Contents
 from headwater.feeds.paging.builder import PageBuilder
 from headwater.feeds.paging.plan import STORED_LANE, Plan, make_plan
-from headwater.feeds.paging.request import Page, PageRequest, Reading
+from headwater.feeds.paging.request import Collected, Page, PageRequest
 from headwater.feeds.read_state.service import ReadState
 from headwater.feeds.views import Resolved, Views
 from headwater.settings import Settings
@@ -129,7 +129,7 @@ class Pager:
         patient: bool = False,
         inputs: bool = False,
         only: int | None = None,
-    ) -> Reading:
+    ) -> Collected:
         """Up to `limit` entries. It stops early when only silent streams remain, or after `seconds`."""
         entries: list[Entry] = []
         stuck: list[Note] = []
@@ -145,7 +145,7 @@ class Pager:
             # Any other problem is either over or noted again on the last page.
             stuck += (note for note in page.notes if note.kind == "STUCK")
             request = replace(request, cursor=page.next_cursor)
-        return Reading(
+        return Collected(
             entries=entries,
             notes=stuck + page.notes,
             complete=not page.has_more,

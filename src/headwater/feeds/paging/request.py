@@ -38,7 +38,7 @@ class Page(Struct, frozen=True, kw_only=True, rename="camel"):
     notes: list[Note]
 
 
-class Reading(Struct, frozen=True, kw_only=True, rename="camel"):
+class Collected(Struct, frozen=True, kw_only=True, rename="camel"):
     entries: list[Entry]
     notes: list[Note]
     # The scroll reached its end.

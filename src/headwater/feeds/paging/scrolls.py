@@ -19,14 +19,14 @@ from headwater.feeds.views import Views
 from headwater.store.database import Database, insert_or_replace
 from headwater.store.tables.reading import last_visits
 from headwater.timeline.entry import Entry
-from headwater.timeline.position import BEFORE_ALL, Pin, Position, Scroll, Search
+from headwater.timeline.position import BEFORE_ALL, Pin, PinSearch, Position, Scroll
 
 _LAST_VISIT = select(last_visits.c.number).where(
     last_visits.c.user_id == bindparam("user"), last_visits.c.feed_id == bindparam("feed")
 )
 
 
-class Member(NamedTuple):
+class StoryMember(NamedTuple):
     """An item of a story. Members sort as a page does."""
 
     published_at: int
@@ -65,7 +65,7 @@ class Scrolls:
 
     async def stories(
         self, grant: Grant, request: PageRequest, newer: str, entries: Sequence[Entry]
-    ) -> dict[str, list[Member]]:
+    ) -> dict[str, list[StoryMember]]:
         """The stories of these entries, each with all that the scroll holds of it, in the scroll's order."""
         if not (told := [entry for entry in entries if entry.story]):
             return {}
@@ -79,13 +79,15 @@ class Scrolls:
             )
             return listing.in_stories([int(entry.story or 0) for entry in told])
 
-        members: defaultdict[str, dict[int, Member]] = defaultdict(dict)
+        members: defaultdict[str, dict[int, StoryMember]] = defaultdict(dict)
         # An entry of the page stays in its story, even if it was read a moment ago.
         for entry in told:
-            own = Member(clock.to_micros(entry.published_at), int(entry.id), int(entry.subscription or 0))
+            own = StoryMember(
+                clock.to_micros(entry.published_at), int(entry.id), int(entry.subscription or 0)
+            )
             members[entry.story or ""][own.id] = own
         for story, published_at, id, subscription_id in await self._db.read(read):
-            members[str(story)][id] = Member(published_at, id, subscription_id)
+            members[str(story)][id] = StoryMember(published_at, id, subscription_id)
         newest = request.order == "newest"
         return {story: sorted(found.values(), reverse=newest) for story, found in members.items()}
 
@@ -124,4 +126,4 @@ def _arrival_pin(number: int) -> Pin:
 
 def _at_pin(pin: Pin) -> Position:
     """A live lane that has yet to find its pin. One that was empty stays so."""
-    return Position(pin, search=Search.BY_ID, done=pin.time == BEFORE_ALL)
+    return Position(pin, search=PinSearch.BY_ID, done=pin.time == BEFORE_ALL)

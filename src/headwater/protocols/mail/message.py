@@ -38,7 +38,7 @@ class MailingList(NamedTuple):
     title: str
 
 
-class Fields(TypedDict):
+class MailFields(TypedDict):
     title: str
     author: str
     date: datetime | None
@@ -70,7 +70,7 @@ def sender_name(sender: str) -> str:
     return name or address
 
 
-def fields_of(message: EmailMessage, *, remote_pictures: bool = True) -> Fields:
+def fields_of(message: EmailMessage, *, remote_pictures: bool = True) -> MailFields:
     plain, rich = (_text(message, kind) for kind in ("plain", "html"))
     markup = rich or _ADDRESS.sub(r'<a href="\g<0>">\g<0></a>', paragraphs(plain))
     parts = (part for part in message.walk() if part.get_content_maintype() in ("image", "application"))

@@ -37,7 +37,7 @@ def candidates(page: Reply) -> list[list[str]]:
         and _TYPES.match(link.get("type", "").strip().lower())
     )
     linked = resolved(link for link in tree.iter("a") if _FEED_LINK.search(link.get("href", "")))
-    here = addresses.without_secrets(page.url)
+    here = addresses.bare_address(page.url)
     folder = urljoin(here, ".") if re.search(r"//.*/[^/]*\.\w+$", here) else here.rstrip("/") + "/"
     folders = dict.fromkeys((folder, urljoin(here, "/")))
     own = [url for url in linked if addresses.host_of(url) == addresses.host_of(here)]

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headwater.config.addresses import private_folder, reveals, without_secrets
+from headwater.config.addresses import bare_address, private_folder, reveals
 from headwater.errors import TooLarge
 from headwater.markup import TEASER_LENGTH, plain_text, teaser, web_url
 from headwater.markup.players import player_address, poster
@@ -39,7 +39,7 @@ _TYPES = {
 }
 
 
-class Draft(Struct, gc=False):
+class EntryDraft(Struct, gc=False):
     """An entry's fields as its feed states them. `summary` and `content` are HTML; links may be relative."""
 
     id: str = ""
@@ -67,7 +67,7 @@ class Channel(Struct):
     site: str
     author: str
     language: str
-    drafts: list[Draft]
+    drafts: list[EntryDraft]
     icon: str = ""
     # RSS's `ttl`, in minutes.
     ttl: str = ""
@@ -91,7 +91,7 @@ def enclosure(url: str, media_type: str | None, length: object, description: str
 
 def to_entries(channel: Channel, address: str, asked: str) -> list[Entry]:
     """In the document's order. No entry may give away `address`, or `asked`, which redirected to it."""
-    home = without_secrets(address)
+    home = bare_address(address)
     folder = private_folder(address, web_url(channel.site) or "")
     site = (public_link(channel.site, channel, address, asked) or "").partition("#")[0]
     day_first = any(is_day_first(draft.published or draft.updated) for draft in channel.drafts)
@@ -146,13 +146,13 @@ def to_entries(channel: Channel, address: str, asked: str) -> list[Entry]:
 
 def public_link(link: str, channel: Channel, address: str, asked: str) -> str | None:
     """A link of the feed itself, such as its site's, unless it would give the address away."""
-    url, folder = _url(link, without_secrets(address)), private_folder(address, web_url(channel.site) or "")
+    url, folder = _url(link, bare_address(address)), private_folder(address, web_url(channel.site) or "")
     if not url or reveals(url, address) or reveals(url, asked):
         return None
     return None if folder and folder in url and not web_url(link) else url
 
 
-def _has_relative_link(draft: Draft) -> bool:
+def _has_relative_link(draft: EntryDraft) -> bool:
     links = (draft.link or draft.permalink, draft.image, *(one.url for one in draft.enclosures))
     return bool(draft.body_base) or any(
         link and not link.startswith(("http:", "https:", "/")) for link in links
@@ -168,7 +168,7 @@ def _url(link: str, base: str) -> str | None:
     return url.replace(" ", "%20").replace("&amp;", "&") if url and len(url) <= MAX_URL else None
 
 
-def _media(draft: Draft, base: str) -> tuple[tuple[Enclosure, ...], str | None]:
+def _media(draft: EntryDraft, base: str) -> tuple[tuple[Enclosure, ...], str | None]:
     found: dict[str, Enclosure] = {}
     for one in draft.enclosures:
         if url := _url(one.url, base):

@@ -5,7 +5,7 @@ from typing import Any
 
 from headwater.errors import Invalid, TooLarge
 from headwater.markup import storable
-from headwater.protocols.rss.drafts import Channel, Draft, check_count, enclosure
+from headwater.protocols.rss.drafts import Channel, EntryDraft, check_count, enclosure
 from headwater.protocols.rss.text import loose_text, paragraphs
 from headwater.protocols.rss.xml import MAX_TAGS, NotRecognised
 
@@ -37,9 +37,9 @@ def read_json_feed(text: str) -> Channel:
     )
 
 
-def _read(item: dict[str, Any]) -> Draft:
+def _read(item: dict[str, Any]) -> EntryDraft:
     entry_id = _text(item, "id")
-    return Draft(
+    return EntryDraft(
         id=entry_id,
         title=loose_text(_text(item, "title")),
         link=_text(item, "url") or _text(item, "external_url"),

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from headwater.config.addresses import reveals, without_secrets
+from headwater.config.addresses import bare_address, reveals
 from headwater.errors import Invalid
 from headwater.protocols.decoding import decode
 from headwater.protocols.rss.drafts import MAX_TITLE, public_link, to_entries
@@ -35,7 +35,7 @@ def parse_feed(
     if text.startswith(("{", "[")):
         channel = read_json_feed(text)
     else:
-        channel = read_xml_feed(read_xml(text, "a feed"), without_secrets(address))
+        channel = read_xml_feed(read_xml(text, "a feed"), bare_address(address))
 
     def discreet(text: str | None) -> str | None:
         return None if not text or reveals(text, address) or reveals(text, asked) else text

@@ -123,7 +123,7 @@ protocol: rss
         """The address that a podcast says it has moved to, and its entries, if the same show is there."""
         address = _moved(selector, about.new_address, own)
         # A paid feed's address has a key, and the feed often names its free twin.
-        if not address or address == selector or addresses.without_secrets(selector) != selector:
+        if not address or address == selector or addresses.bare_address(selector) != selector:
             return None
         try:
             reply = await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8, own)

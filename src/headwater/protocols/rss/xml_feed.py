@@ -9,7 +9,7 @@ from lxml import etree
 from headwater.config import addresses
 from headwater.errors import Invalid
 from headwater.markup import plain_text, web_url
-from headwater.protocols.rss.drafts import MAX_TITLE, MAX_URL, Channel, Draft, check_count, enclosure
+from headwater.protocols.rss.drafts import MAX_TITLE, MAX_URL, Channel, EntryDraft, check_count, enclosure
 from headwater.protocols.rss.text import clean, loose_text, paragraphs, unescape
 from headwater.protocols.rss.xml import Element, NotRecognised
 
@@ -77,8 +77,8 @@ def read_xml_feed(root: Element, home: str) -> Channel:
     return Channel(about.title, site, about.author, language, drafts, icon, ttl, new_address)
 
 
-def _read(item: Element, names: _Names, is_atom: bool, base: str | None, home: str) -> Draft:
-    draft = Draft(base=base)
+def _read(item: Element, names: _Names, is_atom: bool, base: str | None, home: str) -> EntryDraft:
+    draft = EntryDraft(base=base)
     if item.keys():
         draft.id, draft.language = item.get(_ABOUT, ""), item.get(_LANG, "")
         draft.permalink, draft.base = draft.id, _base(item, base, home)
@@ -123,7 +123,7 @@ def _read(item: Element, names: _Names, is_atom: bool, base: str | None, home: s
     return draft
 
 
-def _fill_in(child: Element, names: _Names, draft: Draft) -> None:
+def _fill_in(child: Element, names: _Names, draft: EntryDraft) -> None:
     """From the elements that count only where the usual ones say nothing."""
     text = (child.text or "").strip()
     match names[child.tag]:
@@ -175,12 +175,12 @@ def _is_one_of_several(picture: Element) -> bool:
     return len(files) > 1
 
 
-def _enclose(draft: Draft, url: str, media_type: str | None, length: str | None, said: str = "") -> None:
+def _enclose(draft: EntryDraft, url: str, media_type: str | None, length: str | None, said: str = "") -> None:
     if len(draft.enclosures) < 100:
         draft.enclosures += (enclosure(url.strip(), media_type, length, said),)
 
 
-def _link(link: Element, draft: Draft, home: str) -> None:
+def _link(link: Element, draft: EntryDraft, home: str) -> None:
     href = link.get("href")
     if href is None and link.get("rel", "alternate") == "alternate":
         draft.link = (link.text or "").strip() or draft.link
@@ -204,7 +204,7 @@ def _base(element: Element, outer: str | None, home: str) -> str | None:
 
 
 def _is_same_page(url: str, home: str) -> bool:
-    return addresses.without_secrets(url).partition("//")[2] == home.partition("//")[2]
+    return addresses.bare_address(url).partition("//")[2] == home.partition("//")[2]
 
 
 def _title(title: Element, is_atom: bool) -> str:

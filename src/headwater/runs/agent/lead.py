@@ -41,7 +41,7 @@ class Lost(ModelError):
     """The model cannot follow even these steps."""
 
 
-class Driver(Protocol):
+class Answerer(Protocol):
     async def answer(self, key: str, messages: list[Message], **options: Any) -> Completion: ...
 
     async def result(self, key: str, call: ToolCall, max_tokens: int, turns_left: int) -> ToolResult: ...
@@ -57,7 +57,7 @@ class _Note(Struct, forbid_unknown_fields=True):
 
 
 class Lead:
-    def __init__(self, driver: Driver, task: str, context: int) -> None:
+    def __init__(self, driver: Answerer, task: str, context: int) -> None:
         self.judged = self.declined = 0
         self._driver, self._task, self._context = driver, task, context
         self._steps = count()

@@ -38,7 +38,7 @@ REFUSAL_PAUSE_SECONDS = 3600
 _KIND = "delivery"
 
 
-class Failure(msgspec.Struct, frozen=True):
+class DeliveryFailure(msgspec.Struct, frozen=True):
     message: str
     at: datetime
 
@@ -127,20 +127,20 @@ class Outbox:
                 await asyncio.sleep(error.retry_after or 1)
         self.on_delivered(feed)
 
-    async def failure(self, grant: Grant, feed: Feed) -> Failure | None:
+    async def failure(self, grant: Grant, feed: Feed) -> DeliveryFailure | None:
         """Why the feed's messages wait. It may name the channel's host, so a reader is not told."""
         if not (feed.definition.webhook and grant.allows("feeds:write")):
             return None
         try:
             await self.grant_for(feed)
         except Forbidden as error:
-            return Failure(error.message, clock.from_micros(clock.now()))
+            return DeliveryFailure(error.message, clock.from_micros(clock.now()))
         query = select(outbox.c.error, outbox.c.failed_at).where(
             outbox.c.feed_id == feed.id, outbox.c.error.is_not(None)
         )
         query = query.order_by(outbox.c.failed_at.desc()).limit(1)
         row = await self._db.read(lambda connection: connection.execute(query).first())
-        return Failure(row.error, clock.from_micros(row.failed_at)) if row else None
+        return DeliveryFailure(row.error, clock.from_micros(row.failed_at)) if row else None
 
     async def retry(self, grant: Grant, channel: str) -> None:
         """Makes what waits for this channel due now."""

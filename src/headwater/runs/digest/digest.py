@@ -8,7 +8,7 @@ from headwater.inference.errors import ModelError
 from headwater.inference.models import Models
 from headwater.runs.alerts.outbox import Outbox
 from headwater.runs.context import Result, RunContext
-from headwater.runs.digest.summaries import Sentence, summarise
+from headwater.runs.digest.summaries import Summary, summarise
 from headwater.runs.digest.text import coverage_of, link_of, markdown_of, title_of
 from headwater.runs.digest.window import Handover, Window, read_window
 from headwater.settings import Settings
@@ -45,7 +45,7 @@ class Digest:
         new = await self._arrivals.unloaded(await run.grant(), run.feed, "digest")
         return await self._db.read_one_moment(read_window, new, run.feed.id, await run.handover(Handover))
 
-    async def _sentences(self, run: RunContext, window: Window) -> tuple[list[Sentence], str]:
+    async def _sentences(self, run: RunContext, window: Window) -> tuple[list[Summary], str]:
         """With what to add to the outcome. A model that is down must not cost the reader a digest."""
         model = await self._models.find("fast")
         try:
@@ -55,7 +55,7 @@ class Digest:
 
     async def _write(self, run: RunContext, window: Window) -> Result:
         sentences, trouble = await run.once(
-            "sentences", lambda: self._sentences(run, window), tuple[list[Sentence], str]
+            "sentences", lambda: self._sentences(run, window), tuple[list[Summary], str]
         )
         markdown, coverage = markdown_of(run.feed, window, sentences), coverage_of(window, sentences)
         cites = [replace(entry, url=link_of(entry)) for story in window.stories for entry in story.reports]

@@ -11,7 +11,7 @@ from headwater.inference.errors import ContextOverflow, Filtered
 from headwater.inference.model import THINKING_TOKENS, Model
 from headwater.markup import teaser
 from headwater.runs.context import RunContext
-from headwater.runs.digest.window import Story
+from headwater.runs.digest.window import DigestStory
 from headwater.runs.provenance import Quoted
 from headwater.timeline.entry import Entry
 
@@ -34,20 +34,20 @@ class NoSummary(Unavailable):
     """The model answered, but with nothing that could be used."""
 
 
-class Sentence(Struct, frozen=True):
+class Summary(Struct, frozen=True):
     text: str
     # All that the model was given for it.
     reports: list[Entry]
 
 
-async def summarise(run: RunContext, model: Model, stories: Sequence[Story]) -> list[Sentence]:
+async def summarise(run: RunContext, model: Model, stories: Sequence[DigestStory]) -> list[Summary]:
     # A sentence is tied to its entries by their links, and a model's own text may quote anything.
     citable = ([entry for entry in story.reports if Quoted.of(entry)] for story in stories)
     chosen, sentences = list(filter(None, citable))[:MAX_SENTENCES], []
     for done, reports in enumerate(chosen):
         await run.report(f"summarised {done} of {len(chosen)} stories", done, len(chosen))
         try:
-            sentences.append(Sentence(await _ask(run, model, reports), reports))
+            sentences.append(Summary(await _ask(run, model, reports), reports))
         except (Filtered, ContextOverflow):
             # Failing would leave this story to the next digest, which would fail on it too.
             continue

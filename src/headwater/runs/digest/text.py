@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from headwater.config.feed import Feed
 from headwater.markup import counted, teaser, web_url
-from headwater.runs.digest.summaries import Sentence
-from headwater.runs.digest.window import Part, Story, Window
+from headwater.runs.digest.summaries import Summary
+from headwater.runs.digest.window import DigestSection, DigestStory, Window
 from headwater.timeline.entry import Entry
 
 # How many subscriptions are named with their counts, and how many that were down.
@@ -21,7 +21,7 @@ def title_of(feed: Feed, window: Window) -> str:
     return f"{feed.title}, {window.until.astimezone(_zone(feed)):%Y-%m-%d %H:%M}"
 
 
-def coverage_of(window: Window, sentences: Sequence[Sentence]) -> str:
+def coverage_of(window: Window, sentences: Sequence[Summary]) -> str:
     listed = sum(story.count for story in window.stories)
     clauses = [f"listed {listed:,} of {counted(window.total, 'entry', 'entries')}"]
     if sentences:
@@ -36,7 +36,7 @@ def link_of(entry: Entry) -> str:
     return web_url(quote(entry.url, safe="%/:?#@!$&'()*+,;=[]")) or ""
 
 
-def markdown_of(feed: Feed, window: Window, sentences: Sequence[Sentence]) -> str:
+def markdown_of(feed: Feed, window: Window, sentences: Sequence[Summary]) -> str:
     since = f"{window.since.astimezone(_zone(feed)):%Y-%m-%d %H:%M %Z}"
     blocks = [
         *map(_sentence, sentences),
@@ -60,18 +60,18 @@ def markdown_of(feed: Feed, window: Window, sentences: Sequence[Sentence]) -> st
     return "\n\n".join(blocks)
 
 
-def _sentence(sentence: Sentence) -> str:
+def _sentence(sentence: Summary) -> str:
     sources = (_linked(_name(entry.stream_title or entry.source), entry) for entry in sentence.reports)
     return f"{_escape(sentence.text)} ({', '.join(sources)})"
 
 
-def _bullets(part: Part) -> Iterator[str]:
+def _bullets(part: DigestSection) -> Iterator[str]:
     yield from (_bullet(story, named=part.kind != "subscription") for story in part.stories)
     if unlisted := part.count - sum(story.count for story in part.stories):
         yield f"- and {unlisted:,} more"
 
 
-def _bullet(story: Story, *, named: bool) -> str:
+def _bullet(story: DigestStory, *, named: bool) -> str:
     lead, others = story.reports[0], story.count + story.twins - 1
     source = f" · {_name(lead.stream_title or lead.source)}" if named else ""
     return f"- {_linked(_escape(lead.title), lead)}{source}{f' and {others:,} more' if others else ''}"

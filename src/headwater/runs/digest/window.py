@@ -15,7 +15,7 @@ from headwater.catalog.enrich.leads import text_of
 from headwater.catalog.listing import Listing
 from headwater.catalog.numbers import FAR
 from headwater.feeds.arrivals import ArrivalCursor, Unloaded
-from headwater.feeds.catch_up.arrangement import Group, Item, Kind, Outline, leading
+from headwater.feeds.catch_up.arrangement import Group, ItemFacts, Kind, SectionOutline, leading
 from headwater.feeds.catch_up.survey import items_of, survey
 from headwater.markup import teaser
 from headwater.store.tables.catalog import items
@@ -33,7 +33,7 @@ _TEASER_LENGTH = 300
 _REPORTS = 3
 
 
-class Story(Struct, frozen=True):
+class DigestStory(Struct, frozen=True):
     # Without bodies. The first stands for the others.
     reports: list[Entry]
     # How many entries it has here, and how many twins they hide.
@@ -41,11 +41,11 @@ class Story(Struct, frozen=True):
     twins: int
 
 
-class Part(Struct, frozen=True):
+class DigestSection(Struct, frozen=True):
     kind: Kind
     title: str
     count: int
-    stories: list[Story]
+    stories: list[DigestStory]
 
 
 class Handover(Struct, frozen=True):
@@ -55,7 +55,7 @@ class Handover(Struct, frozen=True):
 class Window(Struct, frozen=True):
     since: datetime
     until: datetime
-    parts: list[Part]
+    parts: list[DigestSection]
     # One for each stream that may have had more.
     unavailable: list[Note]
     cursor: ArrivalCursor
@@ -65,7 +65,7 @@ class Window(Struct, frozen=True):
         return sum(part.count for part in self.parts)
 
     @property
-    def stories(self) -> list[Story]:
+    def stories(self) -> list[DigestStory]:
         """The first of each part, then the second of each, and so on."""
         return list(_in_turns([part.stories for part in self.parts]))
 
@@ -88,16 +88,20 @@ def read_window(connection: Connection, new: Unloaded, feed_id: int, last: Hando
     ids = [id for group in chain(*chosen.values()) for id in group.ids[:_REPORTS] if id not in live]
     entries = live | (load_listed(connection, reader, new.selection, listing, ids) if ids else {})
 
-    def stories(groups: Sequence[Group]) -> Iterator[Story]:
+    def stories(groups: Sequence[Group]) -> Iterator[DigestStory]:
         for group in groups:
             if reports := [entries[id] for id in group.ids[:_REPORTS] if id in entries]:
-                yield Story(list(map(_lean, reports)), len(group.ids), sum(len(e.also_in) for e in reports))
+                yield DigestStory(
+                    list(map(_lean, reports)), len(group.ids), sum(len(e.also_in) for e in reports)
+                )
 
-    parts = [Part(one.kind, one.title, one.count, list(stories(chosen[one.key]))) for one in outlines]
+    parts = [
+        DigestSection(one.kind, one.title, one.count, list(stories(chosen[one.key]))) for one in outlines
+    ]
     return Window(since, clock.from_micros(clock.now()), parts, batch.notes, batch.cursor)
 
 
-def _chosen(outlines: Sequence[Outline]) -> dict[str, list[Group]]:
+def _chosen(outlines: Sequence[SectionOutline]) -> dict[str, list[Group]]:
     """The sections take turns at the headlines. The subscriptions' lines get only what is left."""
 
     def turns(are_lines: bool) -> Iterator[tuple[str, Group]]:
@@ -114,10 +118,10 @@ def _in_turns(lists: Sequence[Sequence[T]]) -> Iterator[T]:
     return (one for row in zip_longest(*lists) for one in row if one is not None)
 
 
-def _as_item(project_id: int, id: int, entry: Entry) -> Item:
+def _as_item(project_id: int, id: int, entry: Entry) -> ItemFacts:
     """Live entries are one story only by their link."""
     link = link_number(project_id, entry.shared_url or entry.url)
-    return Item(id, int(entry.subscription or 0), clock.to_micros(entry.published_at), link, False)
+    return ItemFacts(id, int(entry.subscription or 0), clock.to_micros(entry.published_at), link, False)
 
 
 def _lean(entry: Entry) -> Entry:

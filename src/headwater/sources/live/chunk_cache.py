@@ -26,7 +26,7 @@ CHUNK_SIZE = 100
 _ENTRY_OVERHEAD = 1000
 
 
-class Question(NamedTuple):
+class StreamQuestion(NamedTuple):
     """Everything that shapes a stream's answer, but for the cursor."""
 
     identity: Hashable
@@ -58,11 +58,11 @@ class ChunkCache:
     def __init__(self) -> None:
         self._kept: TTLCache[Answer, Answer] = TTLCache(MAX_BYTES, KEEP_SECONDS, getsizeof=_size)
         # From each cursor that an answer can serve. A head is keyed by the scroll that asked for it.
-        self._index: WeakValueDictionary[tuple[Question, str | int], Answer] = WeakValueDictionary()
-        self._flights: dict[tuple[Question, str | None], Flight] = {}
+        self._index: WeakValueDictionary[tuple[StreamQuestion, str | int], Answer] = WeakValueDictionary()
+        self._flights: dict[tuple[StreamQuestion, str | None], Flight] = {}
         self._tasks: set[asyncio.Task[Answer | SourceError]] = set()
 
-    def kept(self, question: Question, cursor: str | None, since: int) -> Answer | None:
+    def kept(self, question: StreamQuestion, cursor: str | None, since: int) -> Answer | None:
         """What follows `cursor`, if that was answered at or after `since`: older answers may lack entries."""
         answer = self._index.get((question, cursor or since))
         if answer is None or answer.at < since or answer not in self._kept:
@@ -71,7 +71,14 @@ class ChunkCache:
         return answer
 
     def fetch(
-        self, source: Source, filter: Filter, question: Question, cursor: str | None, since: int, *, new: bool
+        self,
+        source: Source,
+        filter: Filter,
+        question: StreamQuestion,
+        cursor: str | None,
+        since: int,
+        *,
+        new: bool,
     ) -> Flight:
         """Starts a request, or joins one. A `new` scroll has no pin yet, so any answer is recent enough."""
         flight = self._flights.get((question, cursor))
@@ -90,7 +97,7 @@ class ChunkCache:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _fly(
-        self, source: Source, filter: Filter, question: Question, cursor: str | None, scrolls: set[int]
+        self, source: Source, filter: Filter, question: StreamQuestion, cursor: str | None, scrolls: set[int]
     ) -> Answer | SourceError:
         try:
             answer = await _ask(source, filter, question, cursor)
@@ -107,7 +114,7 @@ class ChunkCache:
         return answer
 
 
-async def _ask(source: Source, filter: Filter, question: Question, cursor: str | None) -> Answer:
+async def _ask(source: Source, filter: Filter, question: StreamQuestion, cursor: str | None) -> Answer:
     capabilities = await source.capabilities()
     if problem := await source.check_selector(question.selector):
         raise SourceError(problem, "INVALID_SELECTOR")

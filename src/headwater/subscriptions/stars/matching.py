@@ -14,7 +14,7 @@ from headwater import clock
 from headwater.catalog.conditions import own_clips
 from headwater.catalog.reader import Reader
 from headwater.store.tables.catalog import clips, items
-from headwater.subscriptions.stars.reading import Star
+from headwater.subscriptions.stars.reading import ExportedStar
 from headwater.timeline.entry import Entry, Stream
 from headwater.timeline.window import link_number
 
@@ -38,7 +38,7 @@ def carriers(connection: Connection, reader: Reader, entry: Entry) -> list[Store
     return sorted(found, key=lambda one: (not one.is_clipped, one.id))
 
 
-def match(connection: Connection, reader: Reader, star: Star, shares_link: bool) -> Stored | None:
+def match(connection: Connection, reader: Reader, star: ExportedStar, shares_link: bool) -> Stored | None:
     """`shares_link` says that another star of the import has this link and another title."""
     entry, stored = star.entry, carriers(connection, reader, star.entry)
     own = reader.project.find(Stream(entry.source, star.feed_address))

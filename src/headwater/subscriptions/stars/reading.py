@@ -33,7 +33,7 @@ _STREAM = re.compile(r"feed/|user/[^/]*/(?:state|label)/")
 Record = dict[str, Any]
 
 
-class Star(Struct, frozen=True):
+class ExportedStar(Struct, frozen=True):
     entry: Entry
     starred_at: int
     # It only helps to find the subscription, and is never stored.
@@ -41,7 +41,7 @@ class Star(Struct, frozen=True):
 
 
 class Export(Struct, frozen=True):
-    stars: list[Star]
+    stars: list[ExportedStar]
     # What the file holds or lacks that its owner should know of.
     notes: list[str]
 
@@ -86,7 +86,7 @@ def _starred(stream_id: str, records: list[Record]) -> list[Record]:
     return [record for record in records if not any(map(_LABEL.fullmatch, _texts(record, "categories")))]
 
 
-def _star(record: Record) -> Star:
+def _star(record: Record) -> ExportedStar:
     starred_at = _time(record, "starred", "starred_timestamp", "actionTimestamp")
     dates = ("published", "published_at", "story_timestamp", "created_at", "crawlTimeMsec", "timestampUsec")
     now = clock.from_micros(clock.now())
@@ -109,7 +109,7 @@ def _star(record: Record) -> Star:
         enclosures=_enclosures(record),
     )
     feed = _text(record, "origin.feedUrl", "feed.feed_url", "origin.streamId").removeprefix("feed/")
-    return Star(entry, clock.to_micros(min(starred_at or published_at, now)), feed)
+    return ExportedStar(entry, clock.to_micros(min(starred_at or published_at, now)), feed)
 
 
 def _link(record: object) -> str:

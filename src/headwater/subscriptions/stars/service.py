@@ -25,7 +25,7 @@ from headwater.sources.service import Sources
 from headwater.store.database import Database
 from headwater.store.tables.catalog import clips
 from headwater.subscriptions.stars.matching import carriers, match
-from headwater.subscriptions.stars.reading import Star
+from headwater.subscriptions.stars.reading import ExportedStar
 from headwater.subscriptions.stars.writing import STARRED, as_record
 from headwater.timeline.entry import ENTRY_ID, Entry
 from headwater.timeline.window import normalised
@@ -46,7 +46,7 @@ class Stars:
     def __init__(self, db: Database, catalog: Catalog, sources: Sources) -> None:
         self._db, self._catalog, self._sources = db, catalog, sources
 
-    async def take_in(self, grant: Grant, stars: Sequence[Star]) -> Clipped:
+    async def take_in(self, grant: Grant, stars: Sequence[ExportedStar]) -> Clipped:
         """It only adds, so an import that was cut short can be repeated."""
         require_clipper(grant)
         reader, outcomes = await self._catalog.readers.of(grant), Counter[str]()
@@ -71,7 +71,7 @@ class Stars:
         if not addresses.host_of(url := url.strip()):
             raise Invalid("url: a clip needs an http or https address.", field="url")
         reader = await self._catalog.readers.of(grant)
-        title = addresses.without_secrets(url).partition("//")[2].rstrip("/")
+        title = addresses.bare_address(url).partition("//")[2].rstrip("/")
         now, host = clock.from_micros(clock.now()), addresses.host_of(url)
         entry = Entry(id=url, url=url, source=RSS, title=title, stream_title=host, published_at=now)
         stored = await self._db.read(carriers, reader, entry)
@@ -83,19 +83,21 @@ class Stars:
         return await self._catalog.clips.add(grant, entry)
 
 
-def _sanitised(stars: Sequence[Star]) -> list[Star]:
+def _sanitised(stars: Sequence[ExportedStar]) -> list[ExportedStar]:
     def key(entry: Entry) -> str:
         return loose.key_of(entry.url, entry.title, entry.published_at)
 
     return [replace(one, entry=loose.as_clipped(replace(one.entry, id=key(one.entry)))) for one in stars]
 
 
-def _store(connection: Connection, reader: Reader, stars: list[Star], shared: Collection[str]) -> list[str]:
+def _store(
+    connection: Connection, reader: Reader, stars: list[ExportedStar], shared: Collection[str]
+) -> list[str]:
     numbers.lock_catalog(connection)
     return [_store_one(connection, reader, star, normalised(star.entry.url) in shared) for star in stars]
 
 
-def _store_one(connection: Connection, reader: Reader, star: Star, shares_link: bool) -> str:
+def _store_one(connection: Connection, reader: Reader, star: ExportedStar, shares_link: bool) -> str:
     if not reader.allows(entry := star.entry):
         return "blocked"
     stored = match(connection, reader, star, shares_link)

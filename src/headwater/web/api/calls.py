@@ -26,7 +26,7 @@ PREFIX = "/api/v1/"
 OPML_TYPE = "text/x-opml"
 
 
-class Call(Struct, frozen=True):
+class ApiCall(Struct, frozen=True):
     method: str
     path: str
     needs: Need
@@ -81,7 +81,7 @@ class Calls:
 
     def __init__(self, title: str) -> None:
         self.title = title
-        self.declared: list[Call] = []
+        self.declared: list[ApiCall] = []
 
     def __call__(
         self,
@@ -96,7 +96,7 @@ class Calls:
         def declare(function: Function) -> Function:
             types = inspect.get_annotations(function)
             self.declared.append(
-                Call(
+                ApiCall(
                     method,
                     path,
                     needs,

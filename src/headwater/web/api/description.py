@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from headwater.web.api.calls import OPML_TYPE, PREFIX, Call, Calls
+from headwater.web.api.calls import OPML_TYPE, PREFIX, ApiCall, Calls
 from headwater.web.problems import PROBLEM_TYPE, Problem
 
 Json = dict[str, Any]
@@ -43,7 +43,7 @@ def name_of(reference: Json) -> str:
     return str(reference["$ref"]).rpartition("/")[2]
 
 
-def _operation(call: Call, schemas: dict[Any, Json]) -> Json:
+def _operation(call: ApiCall, schemas: dict[Any, Json]) -> Json:
     def content(kind: Any) -> Json:
         media, schema = (
             (OPML_TYPE, {"type": "string"}) if kind is bytes else ("application/json", schemas[kind])

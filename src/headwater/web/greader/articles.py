@@ -16,7 +16,7 @@ from headwater.feeds.apps.lists import Asked, Cursor, Listed
 from headwater.feeds.apps.outline import Members
 from headwater.timeline.entry import Enclosure
 from headwater.web.greader import names
-from headwater.web.greader.calls import Call
+from headwater.web.greader.calls import AppCall
 from headwater.web.greader.subscriptions import Origin, Origins
 from headwater.web.problems import json_response
 from headwater.web.publish.published import content_of, item_page, labelled
@@ -71,21 +71,21 @@ class Item(Struct, rename="camel", omit_defaults=True, gc=False):
     enclosure: Sequence[Attachment] = ()
 
 
-async def item_ids(call: Call) -> Response:
+async def item_ids(call: AppCall) -> Response:
     listed = await _list(call, call.parameters.text("s") or names.READING_LIST, MAX_IDS)
     return json_response({"itemRefs": [Ref(str(id)) for id in listed.app_ids], **_continuation(listed)})
 
 
-async def item_contents(call: Call) -> Response:
+async def item_contents(call: AppCall) -> Response:
     return await _articles(call, names.READING_LIST, Listed(names.app_ids(call.parameters.all("i")), None))
 
 
-async def stream_contents(call: Call) -> Response:
+async def stream_contents(call: AppCall) -> Response:
     stream = call.request.path_params.get("stream") or call.parameters.text("s") or names.READING_LIST
     return await _articles(call, stream, await _list(call, stream, MAX_ARTICLES))
 
 
-async def _list(call: Call, stream: str, most: int) -> Listed:
+async def _list(call: AppCall, stream: str, most: int) -> Listed:
     parameters, members = call.parameters, names.members_of(call.view.outline, stream)
     states: dict[str, bool] = {}
     for given, is_wanted in (([stream, *parameters.all("it")], True), (parameters.all("xt"), False)):
@@ -119,7 +119,7 @@ def _continuation(listed: Listed) -> dict[str, str]:
     return {"continuation": f"{cursor.last}-{cursor.floor}-{cursor.ceiling if cursor.ceiling < FAR else ''}"}
 
 
-async def _articles(call: Call, stream: str, listed: Listed) -> Response:
+async def _articles(call: AppCall, stream: str, listed: Listed) -> Response:
     origins = Origins(call)
 
     @cache

@@ -58,7 +58,7 @@ class Parameters:
 
 
 @dataclass
-class Call:
+class AppCall:
     request: Request
     app: App
     grant: Grant
@@ -69,7 +69,7 @@ class Call:
 def call(
     methods: str,
     name: str,
-    handler: Callable[[Call], Awaitable[Response]],
+    handler: Callable[[AppCall], Awaitable[Response]],
     *,
     changes: bool = False,
     is_form: bool = True,
@@ -85,7 +85,7 @@ def call(
             audit_as(request, grant)
             grant.require("feeds:write")
         parameters = await Parameters.of(request) if is_form else Parameters()
-        return await handler(Call(request, app, grant, await app.apps.of(grant), parameters))
+        return await handler(AppCall(request, app, grant, await app.apps.of(grant), parameters))
 
     answer.__name__ = handler.__name__
     return route(f"{PREFIX}/reader/api/0/{name}", answer, methods.split(","), needs="own", errors=plain_error)

@@ -5,7 +5,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from headwater.app import App
 from headwater.errors import Unauthenticated
-from headwater.web.greader.calls import Call, Parameters, admit, ok
+from headwater.web.greader.calls import AppCall, Parameters, admit, ok
 from headwater.web.problems import json_response
 
 
@@ -21,12 +21,12 @@ async def client_login(request: Request, app: App, _: None) -> Response:
     return PlainTextResponse(f"SID={password}\nLSID=null\nAuth={password}\n")
 
 
-async def token(call: Call) -> Response:
+async def token(call: AppCall) -> Response:
     """It guarded Google's cookie against other sites. No cookie is accepted here, so it is never checked."""
     return PlainTextResponse("unused".ljust(57, "Z"))
 
 
-async def user_info(call: Call) -> Response:
+async def user_info(call: AppCall) -> Response:
     user = await call.app.access.users.current(call.grant)
     id = str(user.id)
     return json_response({"userId": id, "userName": user.name, "userProfileId": id, "userEmail": user.name})

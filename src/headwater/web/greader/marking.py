@@ -8,10 +8,10 @@ from headwater.config.feed import Feed
 from headwater.feeds.apps.lists import Asked
 from headwater.web.auditing import audit_as
 from headwater.web.greader import names
-from headwater.web.greader.calls import Call, ok
+from headwater.web.greader.calls import AppCall, ok
 
 
-async def edit_tag(call: Call) -> Response:
+async def edit_tag(call: AppCall) -> Response:
     """A tag that means nothing here is passed over, or an app would send it again at every sync."""
     view, ids = call.view, names.app_ids(call.parameters.all("i"))
     added, removed = ({names.usual(tag.strip()) for tag in call.parameters.all(name)} for name in "ar")
@@ -27,7 +27,7 @@ async def edit_tag(call: Call) -> Response:
     return ok()
 
 
-async def mark_all_as_read(call: Call) -> Response:
+async def mark_all_as_read(call: AppCall) -> Response:
     stream, until = call.parameters.text("s"), _end_of(call.parameters.number("ts"))
     members = names.members_of(call.view.outline, stream)
     if names.usual(stream) == names.STARRED:
@@ -38,7 +38,7 @@ async def mark_all_as_read(call: Call) -> Response:
     return ok()
 
 
-async def _more_like(call: Call, feed: Feed, item_id: str) -> None:
+async def _more_like(call: AppCall, feed: Feed, item_id: str) -> None:
     """A correction changes the feed for everyone, so a reader's star is only a clip."""
     if feed.mode == "sift" and call.grant.allows("feeds:write"):
         audit_as(call.request, call.grant)

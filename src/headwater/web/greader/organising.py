@@ -12,14 +12,14 @@ from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
 from headwater.feeds.apps.outline import Members, Outline
 from headwater.subscriptions.service import Changes
 from headwater.web.greader import names
-from headwater.web.greader.calls import Call, ok
+from headwater.web.greader.calls import AppCall, ok
 from headwater.web.problems import json_response
 
 # An app asks for a new subscription's articles at once, so the reply waits this long for them.
 FIRST_POLL_SECONDS = 10.0
 
 
-async def quickadd(call: Call) -> Response:
+async def quickadd(call: AppCall) -> Response:
     address = call.parameters.text("quickadd")
     try:
         subscription = await _follow(call, address)
@@ -31,7 +31,7 @@ async def quickadd(call: Call) -> Response:
     return json_response({"numResults": 1, "query": address, **found})
 
 
-async def edit_subscription(call: Call) -> Response:
+async def edit_subscription(call: AppCall) -> Response:
     parameters = call.parameters
     action, streams, titles = parameters.text("ac"), parameters.all("s"), parameters.all("t")
     if action not in ("subscribe", "edit", "unsubscribe") or not streams:
@@ -52,7 +52,7 @@ async def edit_subscription(call: Call) -> Response:
     return ok()
 
 
-async def rename_folder(call: Call) -> Response:
+async def rename_folder(call: AppCall) -> Response:
     title = names.folder_title(call.parameters.text("dest"))
     if not title:
         raise Invalid("dest: a folder needs a name.", field="dest")
@@ -63,7 +63,7 @@ async def rename_folder(call: Call) -> Response:
     return ok()
 
 
-async def remove_folder(call: Call) -> Response:
+async def remove_folder(call: AppCall) -> Response:
     """Its subscriptions stay followed. A feed that also holds what the app cannot see stays, with that."""
     app, outline = call.app, call.view.outline
     for feed in _named_folder(call):
@@ -77,16 +77,16 @@ async def remove_folder(call: Call) -> Response:
     return ok()
 
 
-async def import_opml(call: Call) -> Response:
+async def import_opml(call: AppCall) -> Response:
     await call.app.opml.take_in(call.grant, await call.request.body())
     return ok()
 
 
-async def export_opml(call: Call) -> Response:
+async def export_opml(call: AppCall) -> Response:
     return Response(await call.app.opml.export(call.grant), media_type="text/x-opml")
 
 
-async def _follow(call: Call, address: str) -> Subscription:
+async def _follow(call: AppCall, address: str) -> Subscription:
     app, grant, address = call.app, call.grant, address.removeprefix("feed/").strip()
     if not address:
         raise Invalid("Give the address of a feed or a site.")
@@ -98,7 +98,7 @@ async def _follow(call: Call, address: str) -> Subscription:
     return followed
 
 
-async def _unfollow(call: Call, one: Subscription | Feed | None) -> None:
+async def _unfollow(call: AppCall, one: Subscription | Feed | None) -> None:
     # Some apps unsubscribe from all that is in a folder when the folder is deleted.
     if isinstance(one, Feed):
         raise Conflict(f"{one.title} is a feed that Headwater makes. Delete it on its Edit page there.")
@@ -106,7 +106,7 @@ async def _unfollow(call: Call, one: Subscription | Feed | None) -> None:
         await call.app.subscriptions.unfollow(call.grant, [one.id])
 
 
-async def _rename(call: Call, one: Subscription | Feed, title: str) -> None:
+async def _rename(call: AppCall, one: Subscription | Feed, title: str) -> None:
     if not title or title == one.title:
         return
     # Whoever saves a prompt feed becomes its owner, and its runs would then depend on the app's password.
@@ -115,7 +115,9 @@ async def _rename(call: Call, one: Subscription | Feed, title: str) -> None:
     await call.app.subscriptions.update(call.grant, one.id, Changes(title=title), fetch=False)
 
 
-async def _move(call: Call, one: Subscription | Feed, added: Sequence[str], removed: Sequence[str]) -> None:
+async def _move(
+    call: AppCall, one: Subscription | Feed, added: Sequence[str], removed: Sequence[str]
+) -> None:
     app, grant = call.app, call.grant
     for title in added:
         outline = (await app.apps.of(grant)).outline
@@ -142,7 +144,7 @@ async def _move(call: Call, one: Subscription | Feed, added: Sequence[str], remo
                 )
 
 
-def _named_folder(call: Call) -> list[Feed]:
+def _named_folder(call: AppCall) -> list[Feed]:
     title = names.folder_title(call.parameters.text("s") or call.parameters.text("t"))
     call.request.scope["fields"] = {"title": title}
     return call.view.outline.feeds_titled(title or "")
@@ -158,5 +160,5 @@ def _without(outline: Outline, folder: Feed, members: Members) -> Definition:
     )
 
 
-async def _save(call: Call, folder: Feed, definition: Definition) -> None:
+async def _save(call: AppCall, folder: Feed, definition: Definition) -> None:
     await call.app.feeds.put(call.grant, folder.slug, definition, fetch=False, version=folder.updated_at)

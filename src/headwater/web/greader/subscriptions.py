@@ -10,7 +10,7 @@ from headwater.config.subscription import sees_addresses
 from headwater.feeds.apps.outline import Members
 from headwater.web.auth import base_url
 from headwater.web.greader import icons, names
-from headwater.web.greader.calls import Call
+from headwater.web.greader.calls import AppCall
 from headwater.web.problems import json_response
 
 
@@ -23,7 +23,7 @@ class Origin(Struct, rename="camel"):
 class Origins:
     """How each subscription is named to one caller, and the folders that it is in."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: AppCall) -> None:
         self._reader, self._outline = call.view.reader, call.view.outline
         self.base = base_url(call.request)
 
@@ -47,7 +47,7 @@ class Origins:
         return f"{self.base}/-/streams/{subscription_id}"
 
 
-async def subscription_list(call: Call) -> Response:
+async def subscription_list(call: AppCall) -> Response:
     outline, origins, signer = call.view.outline, Origins(call), icons.Signer(call.app)
 
     def listed(subscription_id: int | None, feed_id: int | None, url: str = "", icon: str = "") -> Any:
@@ -71,12 +71,12 @@ async def subscription_list(call: Call) -> Response:
     return json_response({"subscriptions": found})
 
 
-async def tag_list(call: Call) -> Response:
+async def tag_list(call: AppCall) -> Response:
     folders = ({"id": names.of_folder(title), "type": "folder"} for title in call.view.outline.folders)
     return json_response({"tags": [{"id": names.STARRED}, *folders]})
 
 
-async def unread_count(call: Call) -> Response:
+async def unread_count(call: AppCall) -> Response:
     outline, counts = call.view.outline, await call.view.counts()
     streams = {names.READING_LIST: outline.everything}
     streams |= {names.of_folder(title): members for title, members in outline.folders.items()}

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 
 from headwater.access.keyring import Keyring
 from headwater.net.client import Http
-from headwater.web.oauth.errors import Refused
+from headwater.web.oauth.errors import OAuthError
 
 # `none` is last, since some clients take the first method even though they hold a secret.
 AUTH_METHODS = ("client_secret_post", "client_secret_basic", "none")
@@ -66,16 +66,16 @@ def host_of(redirect_uri: str) -> str | None:
 def register(keyring: Keyring, metadata: Metadata) -> str:
     """The new client's id."""
     if not all(_HTTPS.fullmatch(uri) or _LOOPBACK.fullmatch(uri) for uri in metadata.redirect_uris):
-        raise Refused("invalid_redirect_uri", "A redirect address must use HTTPS or be on localhost.")
+        raise OAuthError("invalid_redirect_uri", "A redirect address must use HTTPS or be on localhost.")
     if metadata.token_endpoint_auth_method not in AUTH_METHODS:
-        raise Refused(
+        raise OAuthError(
             "invalid_client_metadata", f"The methods of authentication are {', '.join(AUTH_METHODS)}."
         )
     salt = "" if metadata.token_endpoint_auth_method == "none" else secrets.token_urlsafe(12)
     registration = _Registration(_name_of(metadata), metadata.redirect_uris, salt)
     payload = base64.urlsafe_b64encode(msgspec.json.encode(registration)).decode().rstrip("=")
     if len(payload) > _MAX_ID_LENGTH:
-        raise Refused("invalid_client_metadata", "The redirect addresses are too long.")
+        raise OAuthError("invalid_client_metadata", "The redirect addresses are too long.")
     return f"{payload}.{_sign(keyring, 'id', payload)}"
 
 
@@ -97,14 +97,14 @@ async def find(keyring: Keyring, http: Http, client_id: str) -> Client:
     except (ValueError, RecursionError):
         metadata = None
     if not metadata or (reply.status, reply.url, metadata.client_id) != (200, client_id, client_id):
-        raise Refused("invalid_request", f"{address[1]} does not describe this app as it should.")
+        raise OAuthError("invalid_request", f"{address[1]} does not describe this app as it should.")
     return Client(client_id, _name_of(metadata), metadata.redirect_uris, address[1].lower())
 
 
 def _registration(keyring: Keyring, client_id: str) -> _Registration:
     payload, _, signature = client_id.partition(".")
     if not hmac.compare_digest(signature.encode(), _sign(keyring, "id", payload).encode()):
-        raise Refused("invalid_client", "This app is not registered here. Add the server to it again.")
+        raise OAuthError("invalid_client", "This app is not registered here. Add the server to it again.")
     return msgspec.json.decode(base64.urlsafe_b64decode(payload + "=="), type=_Registration)
 
 

@@ -17,7 +17,7 @@ from headwater.errors import Invalid
 from headwater.web.auditing import audit_as
 from headwater.web.auth import base_url
 from headwater.web.oauth import clients
-from headwater.web.oauth.errors import Refused
+from headwater.web.oauth.errors import OAuthError
 from headwater.web.oauth.metadata import SCOPES, check_resource
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import render
@@ -77,7 +77,7 @@ async def _asked(request: Request, app: App) -> _Asked:
     query = Typed(request.query_params)
     try:
         client = await clients.find(app.access.keyring, app.http, query.text("client_id"))
-    except Refused as error:
+    except OAuthError as error:
         # A 401 would send the person to sign in again.
         raise Invalid(error.message) from None
     redirect_uri = query.text("redirect_uri") or client.redirect_uris[0]

@@ -13,7 +13,7 @@ from headwater.app import App
 from headwater.web.auditing import audit_as
 from headwater.web.bodies import read_form, read_json
 from headwater.web.oauth import clients
-from headwater.web.oauth.errors import Refused
+from headwater.web.oauth.errors import OAuthError
 from headwater.web.oauth.metadata import check_resource
 from headwater.web.pages.forms import Typed
 from headwater.web.problems import json_response
@@ -48,9 +48,11 @@ async def token(request: Request, app: App, grant: None) -> Response:
         if issued:
             audit_as(request, issued.grant)
     else:
-        raise Refused("unsupported_grant_type", f"The grant types are {' and '.join(clients.GRANT_TYPES)}.")
+        raise OAuthError(
+            "unsupported_grant_type", f"The grant types are {' and '.join(clients.GRANT_TYPES)}."
+        )
     if issued is None:
-        raise Refused("invalid_grant", "This code or refresh token is wrong, used, expired or revoked.")
+        raise OAuthError("invalid_grant", "This code or refresh token is wrong, used, expired or revoked.")
     return _uncached(
         {
             "access_token": issued.access_token,
@@ -79,10 +81,10 @@ def _authenticated_client(request: Request, app: App, form: Typed) -> str:
         try:
             client_id, secret = map(unquote_plus, base64.b64decode(encoded).decode().split(":", 1))
         except ValueError:
-            raise Refused("invalid_client", "The Authorization header cannot be read.") from None
+            raise OAuthError("invalid_client", "The Authorization header cannot be read.") from None
     expected = clients.secret_of(app.access.keyring, client_id)
     if expected and not hmac.compare_digest(secret.encode(), expected.encode()):
-        raise Refused("invalid_client", "The client's secret is wrong.")
+        raise OAuthError("invalid_client", "The client's secret is wrong.")
     return client_id
 
 

@@ -7,7 +7,7 @@ from headwater.errors import Forbidden, HeadwaterError
 from headwater.web.problems import json_response
 
 
-class Refused(Forbidden):
+class OAuthError(Forbidden):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
@@ -16,5 +16,5 @@ class Refused(Forbidden):
 
 def render_oauth_error(request: Request, error: HeadwaterError) -> Response:
     general = "invalid_request" if error.status < 500 else "temporarily_unavailable"
-    code = error.code if isinstance(error, Refused) else general
+    code = error.code if isinstance(error, OAuthError) else general
     return json_response({"error": code, "error_description": error.message}, error.status)

@@ -7,7 +7,7 @@ from headwater.access.grants import READ_SCOPES
 from headwater.app import App
 from headwater.web.auth import base_url
 from headwater.web.oauth.clients import AUTH_METHODS, GRANT_TYPES
-from headwater.web.oauth.errors import Refused
+from headwater.web.oauth.errors import OAuthError
 from headwater.web.problems import json_response
 
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource/mcp"
@@ -36,7 +36,7 @@ def check_resource(request: Request, resource: str) -> None:
     """A client that names no resource means this one."""
     base = base_url(request)
     if resource and resource.rstrip("/").lower() not in (base.lower(), f"{base}/mcp".lower()):
-        raise Refused("invalid_target", f"The app asks for access to another server than {base}/mcp.")
+        raise OAuthError("invalid_target", f"The app asks for access to another server than {base}/mcp.")
 
 
 async def of_resource(request: Request, app: App, grant: None) -> Response:

@@ -64,7 +64,7 @@ class Typed:
 
 
 @dataclass
-class Failure:
+class FormFailure:
     action: str
     typed: Typed
     message: str
@@ -76,7 +76,7 @@ class Failure:
 class Form:
     """One form of a page, known by the address it posts to."""
 
-    def __init__(self, failure: Failure | None, action: str) -> None:
+    def __init__(self, failure: FormFailure | None, action: str) -> None:
         self.action = action
         self.failure = failure if failure and failure.action == action.partition("?")[0] else None
         self.problem = self.failure and self.failure.message

@@ -11,7 +11,7 @@ from starlette.routing import BaseRoute
 from headwater.app import App
 from headwater.errors import HeadwaterError
 from headwater.web.bodies import read_form
-from headwater.web.pages.forms import Failure, Typed
+from headwater.web.pages.forms import FormFailure, Typed
 from headwater.web.pages.words import without_commands
 from headwater.web.problems import error_headers
 from headwater.web.routing import MAX_BODY_BYTES, Handler, Need, route
@@ -49,7 +49,7 @@ def form_route(
             return await action(request, app, grant, typed)
         except HeadwaterError as error:
             request.scope["error"] = error
-            request.scope["failure"] = Failure(
+            request.scope["failure"] = FormFailure(
                 request.scope["path"], typed, without_commands(error.message), error.field
             )
             try:

@@ -16,7 +16,7 @@ from headwater.app import App
 from headwater.catalog.search.highlights import Highlight
 from headwater.config.feed import CATALOG
 from headwater.config.project import Project
-from headwater.feeds.paging.scrolls import Member
+from headwater.feeds.paging.scrolls import StoryMember
 from headwater.markup import teaser, web_url
 from headwater.protocols.posts import made_title
 from headwater.runs.sift.verdicts import Verdict
@@ -164,7 +164,11 @@ async def cards_of(app: App, grant: Grant, entries: Sequence[Entry]) -> list[Car
 
 
 def fold_stories(
-    cards: Sequence[Card], stories: Mapping[str, Sequence[Member]], project: Project, *, read_together: bool
+    cards: Sequence[Card],
+    stories: Mapping[str, Sequence[StoryMember]],
+    project: Project,
+    *,
+    read_together: bool,
 ) -> list[Card]:
     """A story's first entry stands for the rest, whichever page of the scroll those fall on."""
     shown = []

@@ -28,7 +28,7 @@ class Shown(NamedTuple):
     more: str | None
 
 
-class Share(NamedTuple):
+class BarSegment(NamedTuple):
     """One kind of section in the bar that adds up to the unread count."""
 
     kind: str
@@ -98,13 +98,13 @@ async def _shown(
     return shown
 
 
-def _shares(found: CatchUp) -> list[Share]:
+def _shares(found: CatchUp) -> list[BarSegment]:
     counts: dict[str, int] = {}
     for section in found.sections:
         counts[section.kind] = counts.get(section.kind, 0) + section.count
     shares, left, room = [], 0.0, 100 - _LEAST_WIDTH * len(counts)
     for kind, count in counts.items():
         width = _LEAST_WIDTH + room * count / found.total
-        shares.append(Share(kind, _LEGEND.get(kind, "others"), count, round(left, 2), round(width, 2)))
+        shares.append(BarSegment(kind, _LEGEND.get(kind, "others"), count, round(left, 2), round(width, 2)))
         left += width
     return shares

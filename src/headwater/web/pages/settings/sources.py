@@ -10,14 +10,14 @@ from headwater.app import App
 from headwater.config.documents import DATABASE
 from headwater.config.slugs import free_slug
 from headwater.errors import NotFound
-from headwater.sources.descriptions import Check
+from headwater.sources.descriptions import SourceCheck
 from headwater.sources.templates import as_text, template
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
 from headwater.web.pages.settings.credentials import level_of
 
 
-async def sources(request: Request, app: App, grant: Grant, checked: Check | None = None) -> Response:
+async def sources(request: Request, app: App, grant: Grant, checked: SourceCheck | None = None) -> Response:
     described = await app.sources.describe(grant, ask=False)
     templates = [t for t in app.sources.templates() if t.protocol != "catalog"]
     return await page(
