@@ -198,7 +198,12 @@ def maybe_unread(viewer: Viewer, sqlite: bool, only: Collection[int] = ()) -> Co
     )
     each: Select[int]
     if sqlite:
-        each = select(above.c.id).select_from(subscriptions).join(above, and_(*newer))
+        # An outer join is the one kind whose tables SQLite cannot swap, and so scan all items.
+        each = (
+            select(above.c.id)
+            .outerjoin_from(subscriptions, above, and_(*newer))
+            .where(opaque(above.c.id > 0))
+        )
     else:
         # Without the offset, PostgreSQL flattens this into a scan of all items.
         own = select(above.c.id).where(*newer).correlate(subscriptions).offset(literal_column("0")).lateral()

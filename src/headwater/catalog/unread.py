@@ -7,7 +7,7 @@ right by the exceptions to the mark.
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, Text, case, cast, func, null, select, true, union_all
+from sqlalchemy import ColumnElement, Integer, Text, and_, case, cast, func, null, select, true, union_all
 from sqlalchemy.sql.selectable import CompoundSelect
 
 from headwater.catalog.conditions import (
@@ -42,15 +42,18 @@ def totals_query(
     def columns(count: ColumnElement[int], counted: ColumnElement[bool]) -> list[ColumnElement[Any]]:
         return [count, func.min(items.c.id), func.aggregate_strings(twins, ",").filter(counted)]
 
-    above = select(*columns(func.count(), items.c.has_twin)).where(
+    totals = select(*columns(func.count(items.c.id), items.c.has_twin))
+    above = and_(
         items.c.subscription_id == subscriptions.c.id,
         items.c.id > mark_of(viewer.user_id, subscriptions.c.id),
         conditions.holds(known_project=True),
     )
+    # Each database is held to one look into each subscription, as in `maybe_unread`.
     if conditions.sqlite:
-        each = above.add_columns(subscriptions.c.id).group_by(subscriptions.c.id)
+        each = totals.add_columns(subscriptions.c.id).outerjoin_from(subscriptions, items, above)
+        each = each.group_by(subscriptions.c.id).having(func.count(items.c.id) > 0)
     else:
-        own = above.correlate(subscriptions).lateral()
+        own = totals.where(above).correlate(subscriptions).lateral()
         each = select(own, subscriptions.c.id).join_from(subscriptions, own, true()).where(own.c[0] > 0)
 
     is_below = items.c.id <= mark_of(viewer.user_id, items.c.subscription_id)
