@@ -2,7 +2,7 @@
 
 import math
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from headwater import clock
 from headwater.access.keyring import Keyring
@@ -46,7 +46,9 @@ class Attempts:
         connection.execute(removal)
 
     def tidy(self, connection: Connection) -> None:
-        connection.execute(delete(attempts).where(attempts.c.made_at <= clock.now() - ATTEMPT_WINDOW))
+        # A clock that ran ahead must not lock anyone out until that day comes.
+        distance = func.abs(attempts.c.made_at - clock.now())
+        connection.execute(delete(attempts).where(distance >= ATTEMPT_WINDOW))
 
     def _hash(self, text: str) -> str:
         return self._keyring.derive(f"sign-in {text!a}").hex()

@@ -15,7 +15,8 @@ class Limiter:
 
     async def spend(self, grant: Grant) -> None:
         now = clock.now()
-        if now >= self._ends_at:
+        # A minute that a clock began while it ran ahead is over too.
+        if not 0 < self._ends_at - now <= clock.MINUTE:
             self._ends_at, self._calls = now + clock.MINUTE, Counter()
         caller = (grant.token_id, grant.user_id, grant.actor)
         self._calls[caller] += 1

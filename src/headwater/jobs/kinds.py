@@ -23,8 +23,10 @@ class Routine(Struct, frozen=True):
     run: Callable[[], Awaitable[object]]
     pause_seconds: float
     first_after_seconds: float = 0
+    # It deletes things by their age, so it waits while the clock is in doubt.
+    goes_by_age: bool = False
 
 
 def chore(run: Callable[[], Awaitable[object]]) -> Routine:
     """Hourly tidying, which begins late enough not to compete with the first pages."""
-    return Routine(run, 3600, first_after_seconds=5)
+    return Routine(run, 3600, first_after_seconds=5, goes_by_age=True)

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from headwater.errors import HeadwaterError, TooMany, Unavailable
+from headwater.jobs import believed_time
 from headwater.jobs.kinds import JobKind, Routine, chore
 from headwater.jobs.presence import BEAT_SECONDS, Presence, living
 from headwater.store.database import Database
@@ -79,7 +80,7 @@ class Jobs:
     ) -> AsyncIterator[None]:
         """Does jobs and routines while the block lasts. Jobs under way are then left for the next worker.
 
-        Entering touches neither disk nor database, so a server starts whatever state they are in.
+        Entering needs neither disk nor database, so a server starts whatever state they are in.
         """
         # DBOS needs this, and while it is half imported, building a query fails in every other thread.
         import_module("sqlalchemy.orm")
@@ -87,8 +88,10 @@ class Jobs:
         self._kinds = {kind.name: kind for kind in kinds}
         self._presence = presence = Presence(self._db, self._home, self.worker_id, serves=serves)
         tending = Routine(self._tend, 0, first_after_seconds=_FIRST_PAGES_SECONDS if serves else 0)
-        own = [Routine(presence.beat, BEAT_SECONDS), tending, chore(self._tidy)]
-        tasks = [asyncio.create_task(_repeat(routine)) for routine in (*own, *routines)]
+        believed = believed_time.BelievedTime(self._home)
+        following = Routine(believed.follow, believed_time.LOOK_SECONDS)
+        own = [Routine(presence.beat, BEAT_SECONDS), following, tending, chore(self._tidy)]
+        tasks = [asyncio.create_task(_repeat(routine, believed)) for routine in (*own, *routines)]
         try:
             yield
         finally:
@@ -159,11 +162,13 @@ class Jobs:
         return None
 
 
-async def _repeat(routine: Routine) -> None:
+async def _repeat(routine: Routine, believed: believed_time.BelievedTime) -> None:
     pause = routine.first_after_seconds
     while True:
         await asyncio.sleep(pause)
         pause = routine.pause_seconds
+        if routine.goes_by_age:
+            await believed.caught_up()
         try:
             await routine.run()
         except Exception as error:

@@ -60,7 +60,7 @@ class _Kept(Generic[T]):
         self._at = 0
 
     async def get(self, max_age: int) -> T:
-        if self.value is not None and clock.now() - self._at < max_age:
+        if self.value is not None and 0 <= clock.now() - self._at < max_age:
             return self.value
         if self._flight is None or self._flight.done():
             self._flight = asyncio.create_task(self._renew())

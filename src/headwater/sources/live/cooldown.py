@@ -52,7 +52,11 @@ class Cooldown:
         """Raises while the source, or this stream of it, is cooling down."""
         now = clock.now()
         failing = self._longest(stream)
-        if failing and failing.until > now:
+        if failing and failing.counted_at > now + clock.MINUTE:
+            # The clock ran ahead when it failed, so the wait counts as over.
+            self._source, self._held_until = None, 0
+            self._streams.clear()
+        elif failing and failing.until > now:
             wait = _seconds(failing.until - now)
             if failing.kind in _ABOUT_ONE_STREAM:
                 raise SourceError(failing.message, failing.kind, retry_after=wait)

@@ -141,6 +141,7 @@ class Sync:
         return await self._db.read(read_health, grant, [one for one in wanted if one.stored], activity)
 
     async def tidy(self) -> None:
+        now = clock.now()
         await self._db.write(retention.release_hosts)
         for project in await self._config.every():
             for id in project.subscriptions.keys() & await self._db.read(retention.to_erase, project.id):
@@ -154,7 +155,7 @@ class Sync:
                     and (source := sources.get(one.source))
                     and source.keep_days
                 ):
-                    before = max(clock.now() - int(source.keep_days * clock.DAY), 0)
+                    before = max(now - int(source.keep_days * clock.DAY), 0)
                     while await self._db.write(retention.expire, one.id, before):
                         pass
 
