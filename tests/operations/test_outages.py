@@ -7,6 +7,7 @@ import sqlite3
 import sys
 from contextlib import closing
 
+import psycopg
 import pytest
 
 from headwater.config.feed import Definition
@@ -16,6 +17,7 @@ from headwater.operations.backup import back_up
 from headwater.operations.staging import staging
 from headwater.store import outages
 from headwater.store.database import SQLITE_FILE
+from headwater.store.tables import metadata
 from tests.support.homes import Blogs
 from tests.support.postgres import sqlite_only
 from tests.support.server import running, sign_in
@@ -31,16 +33,19 @@ main()
 
 
 def locking(settings):
+    if settings.database_url:
+        other = psycopg.connect(settings.database_url)
+        other.execute(f"LOCK {', '.join(metadata.tables)} IN EXCLUSIVE MODE")
+        return closing(other)
     other = sqlite3.connect(settings.home / SQLITE_FILE, isolation_level=None)
     other.execute("BEGIN IMMEDIATE")
     return closing(other)
 
 
-@sqlite_only
 async def test_reading_goes_on_while_another_program_locks_the_database(
     app, grant, serve, advance, monkeypatch
 ):
-    monkeypatch.setattr(outages, "NOTICE_SECONDS", 0)
+    monkeypatch.setattr(outages, "NOTICE_SECONDS", 0.05)
     monkeypatch.setattr(outages, "PATIENCE_SECONDS", 0.3)
     blogs, session = await Blogs().start(serve), await sign_in(app)
     async with running(app) as client:
@@ -54,8 +59,11 @@ async def test_reading_goes_on_while_another_program_locks_the_database(
             assert len(page["items"]) == 3 and "locked" in page["notes"][0]["message"]
             shown = await client.get("/news", session=session)
             assert shown.status == 200 and "Harbour" in shown.text and "has locked" in shown.text
+            called = await app.tools.call(grant, "feed_read", {"feed": "news"})
+            assert not called.is_error and "Harbour" in called.text
             refused = await client.delete("/api/v1/feeds/news")
             assert refused.status == 503 and "locked" in refused.text
+        monkeypatch.setattr(outages, "_FULL_SECONDS", 0)
         await app.sync.poll_due()
         assert (await client.post("/api/v1/page", {"feed": "news"})).json()["notes"] == []
         assert "locked" not in (await client.get("/news", session=session)).text
@@ -75,7 +83,7 @@ async def test_a_stopped_backup_leaves_nothing_and_the_next_clears_up_after_a_ki
 
     assert await left_by(signal.SIGTERM) == []
     (left,) = await left_by(signal.SIGKILL)
-    assert left.startswith("unfinished")
+    assert left.startswith("unfinished") and not (folder / left).stat().st_mode & 0o077
     with staging(folder) as under_way:
         back_up(app.settings, folder / "b.zip")
         assert set(folder.iterdir()) == {under_way, folder / "b.zip"}

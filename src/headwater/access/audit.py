@@ -1,5 +1,6 @@
 """The audit trail: one row for each tool call, and for each change or refusal on a page, API or command."""
 
+import asyncio
 import json
 import logging
 import math
@@ -19,6 +20,7 @@ from headwater.access.names import is_row_id
 from headwater.access.redaction import REDACTED, SECRET_NAME, safe_to_log
 from headwater.errors import Forbidden, HeadwaterError, Invalid, NotFound, TooMany, Unauthenticated
 from headwater.markup import storable
+from headwater.store import outages
 from headwater.store.database import Database
 from headwater.store.tables.access import audit, users
 
@@ -77,11 +79,11 @@ class Audit:
         self._db = db
         self._keep_days = keep_days
         self._refused: TTLCache[object, bool, int] = TTLCache(4096, clock.MINUTE, lambda: clock.now())
+        self._recording: set[asyncio.Task[None]] = set()
 
     async def record_request(
         self, grant: Grant, action: str, fields: Mapping[str, object], error: HeadwaterError | None
     ) -> None:
-        """The request or command has happened by now, so a failure to record it is only logged."""
         outcome = outcome_of(error) if error else "ok"
         if error and outcome == "denied":
             # A client that is refused in a loop must not fill the disk.
@@ -94,10 +96,26 @@ class Audit:
             for name, value in fields.items()
             if value not in (None, "")
         }
-        try:
-            await self.record(grant, action, arguments, outcome, error.message if error else None)
-        except HeadwaterError as failure:
-            log.error("%s by %s is missing from the audit trail. %s", action, grant.actor, failure.message)
+        await self.record_if_possible(grant, action, arguments, outcome, error.message if error else None)
+
+    async def record_if_possible(
+        self, grant: Grant, tool: str, arguments: Any, outcome: str, detail: str | None
+    ) -> None:
+        """The deed is done by now, so its answer does not wait for a database that takes no writes."""
+
+        async def attempt() -> None:
+            try:
+                await self.record(grant, tool, arguments, outcome, detail)
+            except HeadwaterError as error:
+                log.error(
+                    "%r by %s is missing from the audit trail. %s", redact(tool), grant.actor, error.message
+                )
+
+        task = asyncio.create_task(attempt())
+        self._recording.add(task)
+        task.add_done_callback(self._recording.discard)
+        if not self._db.outage.cause:
+            await asyncio.wait([task], timeout=outages.NOTICE_SECONDS)
 
     async def record(
         self, grant: Grant, tool: str, arguments: Any, outcome: str, detail: str | None = None

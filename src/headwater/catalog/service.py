@@ -63,7 +63,8 @@ class Catalog:
         by_words = conditions_of(selection, reader.viewer, self._db.is_sqlite).reads_words
         ask = self._db.read_one_moment if by_words else self._db.read
         read = await ask(read_chunk, reader, selection, fetch, start)
-        if read.undecided:
+        # Indexing is a write. In an outage the page goes out with its note instead.
+        if read.undecided and not self._db.outage.cause:
             await self._indexer.first(read.undecided)
             while (read := await ask(read_chunk, reader, selection, fetch, start)).undecided:
                 if clock.now() > until:

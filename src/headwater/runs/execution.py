@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 from sqlalchemy import Connection, Row, func, update
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
 
 from headwater import clock
 from headwater.errors import Forbidden, HeadwaterError, Unavailable
@@ -117,7 +117,7 @@ async def _through_outages(run_id: str, attempt: Callable[[], Awaitable[Result]]
         try:
             return await attempt()
         except Unavailable as error:
-            if not isinstance(error.__cause__, OperationalError):
+            if not isinstance(error.__cause__, DBAPIError):
                 raise
             log.warning("Run waits for the database", extra={"run": run_id, "cause": error.message})
         await asyncio.sleep(wait)

@@ -17,7 +17,7 @@ from sqlalchemy.sql.dml import Insert, UpdateBase
 
 from headwater.errors import Invalid, Unavailable
 from headwater.settings import Settings
-from headwater.store.outages import BUSY_SECONDS, WriteOutage, cause_of
+from headwater.store.outages import BUSY_SECONDS, NOTICE_SECONDS, WriteOutage, cause_of
 from headwater.store.shrinking import shrink
 from headwater.store.tables.base import revisions
 
@@ -144,7 +144,9 @@ class Database:
             with self.engine.connect() as connection:
                 yield connection
         except exc.DBAPIError as error:
-            if not (isinstance(error, exc.OperationalError) or error.connection_invalidated):
+            if not (
+                isinstance(error, exc.OperationalError) or error.connection_invalidated or cause_of(error)
+            ):
                 raise
             self.outage.failed(error)
             reason = cause_of(error) or str(error.orig).strip().partition("\n")[0]
@@ -158,7 +160,8 @@ class Database:
                 self.outage.begin_sqlite(connection)
             else:
                 connection.exec_driver_sql(
-                    _BEGIN_POSTGRES + "; SET LOCAL synchronous_commit = off" * (not flush)
+                    f"{_BEGIN_POSTGRES}; SET LOCAL lock_timeout = {self.outage.postgres_patience()}"
+                    + "; SET LOCAL synchronous_commit = off" * (not flush)
                 )
             connection.info["changed"] = changed = set[str]()
             try:
@@ -168,7 +171,7 @@ class Database:
                     raising = update(revisions).where(revisions.c.name == name)
                     connection.execute(raising.values(number=revisions.c.number + 1))
                 connection.exec_driver_sql("COMMIT")
-                self.outage.succeeded()
+                self.outage.succeeded(is_sqlite=self.is_sqlite)
                 if changed:
                     Database._changes = object()
             except BaseException:
@@ -256,5 +259,7 @@ def _postgres_engine(url: URL) -> Engine:
     def configure(connection: Any, _: Any) -> None:
         # The planner overrates a selection's subqueries, and then compiles for longer than they would run.
         connection.execute("SET jit = off")
+        # Only an exclusive lock, such as that of VACUUM FULL, stops a read. A write sets its own limit.
+        connection.execute(f"SET lock_timeout = '{NOTICE_SECONDS}s'")
 
     return engine

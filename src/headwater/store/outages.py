@@ -22,6 +22,7 @@ _BYTES_TO_OPEN = 2**16
 
 _LOCKED = "another program has locked the database"
 _FULL = "the server's disk is full"
+_READ_ONLY = "the database is set to be read-only"
 _UNWRITABLE = "the server's disk is full or cannot be written"
 
 
@@ -55,19 +56,26 @@ class WriteOutage:
         finally:
             connection.exec_driver_sql(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
 
+    def postgres_patience(self) -> str:
+        """How long a write waits for a lock. Once one has given up, those behind it do not wait as long."""
+        return f"'{NOTICE_SECONDS if self.cause == _LOCKED else PATIENCE_SECONDS}s'"
+
     def failed(self, error: exc.DBAPIError) -> None:
         if cause := cause_of(error):
             self.cause, self._seen_at = cause, time.monotonic()
 
-    def succeeded(self) -> None:
-        if self.cause == _LOCKED or time.monotonic() > self._seen_at + _FULL_SECONDS:
+    def succeeded(self, *, is_sqlite: bool) -> None:
+        # SQLite has one lock. In PostgreSQL, another table may still be locked.
+        if (is_sqlite and self.cause == _LOCKED) or time.monotonic() > self._seen_at + _FULL_SECONDS:
             self.cause = None
 
 
 def cause_of(error: exc.DBAPIError) -> str | None:
     code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None) or ""
-    if code.startswith("SQLITE_BUSY"):
+    if code.startswith(("SQLITE_BUSY", "55P03")):
         return _LOCKED
+    if code == "25006":
+        return _READ_ONLY
     if code in ("SQLITE_FULL", "53100"):
         return _FULL
     return _UNWRITABLE if code.startswith(("SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")) else None

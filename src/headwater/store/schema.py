@@ -74,6 +74,9 @@ def _migrate(database: Database, settings: Settings) -> None:
     try:
         # The pool hands back the connection that was just set up.
         with database.writing() as connection:
+            if not database.is_sqlite:
+                # Another machine's upgrade takes as long as it takes.
+                connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
             lock(connection, "schema")
             if (found := _version(connection)) != VERSION:
                 config = Config(attributes={"connection": connection, "settings": settings})

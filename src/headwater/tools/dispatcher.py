@@ -5,7 +5,7 @@ import logging
 import math
 
 from cachetools import LRUCache
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
 
 from headwater.access.audit import outcome_of
 from headwater.access.grant import Grant
@@ -20,7 +20,6 @@ from headwater.tools.tool import Fields, InRun, Invocation, Tool, ToolResult
 # Outside a run this only saves asking a source again, so it may be small.
 _CALLERS = 32
 _CALLER_MEMORY = 1_000_000
-# Within JSON text, and without a fragment or the punctuation after it.
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +49,7 @@ class Dispatcher:
             outcome = "ok"
         except HeadwaterError as error:
             outcome, detail = outcome_of(error), error.message
-            if isinstance(error.__cause__, OperationalError):
+            if run and isinstance(error.__cause__, DBAPIError):
                 # The model did nothing wrong, and a run waits for the database to return.
                 raise
             result = ToolResult(error_text(error), True, call.effects)
@@ -59,7 +58,10 @@ class Dispatcher:
             outcome, detail = "failed", f"An internal error ({type(error).__name__}). See the server's log."
             result = ToolResult(error_text(HeadwaterError(detail)), True, call.effects)
         finally:
-            await asyncio.shield(self._services.access.audit.record(grant, name, arguments, outcome, detail))
+            # A run waits for the database to return, but a person goes on reading without it.
+            audit = self._services.access.audit
+            record = audit.record if run else audit.record_if_possible
+            await asyncio.shield(record(grant, name, arguments, outcome, detail))
         return result
 
     async def _perform(self, call: Invocation, name: str, arguments: object) -> Fields:
