@@ -59,6 +59,8 @@ async def test_reading_goes_on_while_another_program_locks_the_database(
             assert len(page["items"]) == 3 and "locked" in page["notes"][0]["message"]
             shown = await client.get("/news", session=session)
             assert shown.status == 200 and "Harbour" in shown.text and "has locked" in shown.text
+            opened = await client.get(f"/-/items/{page['items'][0]['id']}", session=session)
+            assert opened.status == 200 and "has locked" in opened.text
             called = await app.tools.call(grant, "feed_read", {"feed": "news"})
             assert not called.is_error and "Harbour" in called.text
             refused = await client.delete("/api/v1/feeds/news")

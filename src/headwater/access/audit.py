@@ -1,6 +1,5 @@
 """The audit trail: one row for each tool call, and for each change or refusal on a page, API or command."""
 
-import asyncio
 import json
 import logging
 import math
@@ -20,7 +19,6 @@ from headwater.access.names import is_row_id
 from headwater.access.redaction import REDACTED, SECRET_NAME, safe_to_log
 from headwater.errors import Forbidden, HeadwaterError, Invalid, NotFound, TooMany, Unauthenticated
 from headwater.markup import storable
-from headwater.store import outages
 from headwater.store.database import Database
 from headwater.store.tables.access import audit, users
 
@@ -79,7 +77,6 @@ class Audit:
         self._db = db
         self._keep_days = keep_days
         self._refused: TTLCache[object, bool, int] = TTLCache(4096, clock.MINUTE, lambda: clock.now())
-        self._recording: set[asyncio.Task[None]] = set()
 
     async def record_request(
         self, grant: Grant, action: str, fields: Mapping[str, object], error: HeadwaterError | None
@@ -103,7 +100,7 @@ class Audit:
     ) -> None:
         """The deed is done by now, so its answer does not wait for a database that takes no writes."""
 
-        async def attempt() -> None:
+        async def write() -> None:
             try:
                 await self.record(grant, tool, arguments, outcome, detail)
             except HeadwaterError as error:
@@ -111,11 +108,7 @@ class Audit:
                     "%r by %s is missing from the audit trail. %s", redact(tool), grant.actor, error.message
                 )
 
-        task = asyncio.create_task(attempt())
-        self._recording.add(task)
-        task.add_done_callback(self._recording.discard)
-        if not self._db.outage.cause:
-            await asyncio.wait([task], timeout=outages.NOTICE_SECONDS)
+        await self._db.outage.attempt(write())
 
     async def record(
         self, grant: Grant, tool: str, arguments: Any, outcome: str, detail: str | None = None

@@ -1,12 +1,16 @@
 """A database that can be read but not written: its disk is full, or another program holds its lock."""
 
+import asyncio
 import os
 import shutil
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, exc
+
+from headwater.errors import Unavailable
 
 BUSY_SECONDS = 60
 # A lock counts as an outage after the first time, and writes stop waiting for it after the second.
@@ -35,6 +39,22 @@ class WriteOutage:
         self.cause: str | None = None
         self._seen_at = 0.0
         self._locked_since = 0.0
+        self._attempts: set[asyncio.Task[bool]] = set()
+
+    async def attempt(self, write: Awaitable[object]) -> bool:
+        """For a write that reading can do without: whether it was done soon. It may still be done later."""
+
+        async def succeeds() -> bool:
+            with suppress(Unavailable):
+                await write
+                return True
+            return False
+
+        task = asyncio.create_task(succeeds())
+        self._attempts.add(task)
+        task.add_done_callback(self._attempts.discard)
+        await asyncio.wait([task], timeout=0 if self.cause else NOTICE_SECONDS)
+        return task.done() and task.result()
 
     def begin_sqlite(self, connection: Connection) -> None:
         """Takes the write lock. All writes share one wait for it, or a queue of them would wait for hours."""

@@ -74,7 +74,7 @@ class Indexer:
         if not (backlog := await self._db.read(_backlog, project_id)):
             return True
         task = self.now()
-        if backlog <= CATCH_UP_ITEMS:
+        if backlog <= CATCH_UP_ITEMS and not self._db.outage.cause:
             await asyncio.wait([task], timeout=CATCH_UP_SECONDS)
         return not await self._db.read(_backlog, project_id)
 

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound, Unavailable
+from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
 from headwater.timeline.contract import Signal
 from headwater.timeline.entry import FULL_TEXT, Entry
 from headwater.web.pages.forms import Typed
@@ -24,9 +24,7 @@ async def item(request: Request, app: App, grant: Grant) -> Response:
     entry = await app.catalog.get(grant, request.path_params["id"])
     if not entry.read and _is_opened(request, grant) and (await app.preferences.of(grant)).read_on_opening:
         # Reading goes on while the database takes no writes.
-        with suppress(Unavailable):
-            await app.read_state.mark(grant, [entry.id])
-            entry = replace(entry, read=True)
+        entry = replace(entry, read=await app.db.outage.attempt(app.read_state.mark(grant, [entry.id])))
     return await _alone(request, app, grant, entry)
 
 
