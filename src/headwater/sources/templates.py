@@ -12,6 +12,8 @@ from headwater.config.documents import Document, parse_document
 from headwater.errors import Invalid
 from headwater.protocols.registry import load_protocol, protocol_names
 
+_LOGIN = re.compile(r"[^/]*//[^/]*@")
+
 
 class Template(Struct, frozen=True):
     protocol: str
@@ -53,7 +55,14 @@ def without_key(document: Document, secret: str, api_key: str | None = None) -> 
     """The document's text with `apiKey` naming `secret`, and the key to store there.
 
     That key is `api_key`, or else one that was typed into the document. With neither, the text is unchanged.
+    A password in `baseUrl` is refused, since it would be stored and shown as it is.
     """
+    if _LOGIN.match(str(document.fields.get("baseUrl"))):
+        raise Invalid(
+            "baseUrl: a name or password in the address would be stored unprotected. Give the key as apiKey. "
+            "If the server takes only such a login, the operator can put this document in a file.",
+            field="baseUrl",
+        )
     typed = document.spellings.get("apiKey") or document.fields.get("apiKey")
     if not api_key and isinstance(typed, str) and (typed.startswith(LITERAL) or not REFERENCE.search(typed)):
         api_key = typed.removeprefix(LITERAL).strip()
