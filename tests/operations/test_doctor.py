@@ -1,3 +1,5 @@
+import sys
+
 from aiohttp import web
 from msgspec.structs import replace
 
@@ -46,6 +48,12 @@ async def test_each_problem_is_named_with_its_cure(app, grant, serve, settings):
     ):
         assert expected in found
     assert "hunter2" not in found
+
+
+async def test_it_says_what_the_built_in_models_lack(settings, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    (note,) = [f async for f in examine(replace(settings, embedded_models=True)) if "onnx" in f.message]
+    assert note.level == "note" and "onnxruntime, so" in note.message
 
 
 async def test_a_wrong_lost_or_readable_key(app, grant, settings):

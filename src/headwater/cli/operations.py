@@ -3,12 +3,15 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headwater.cli.support import asynchronous, printable
+from headwater.cli.support import as_operator, asynchronous, printable
 from headwater.errors import Conflict
+
+if TYPE_CHECKING:
+    from headwater.settings import Settings
 
 commands = typer.Typer()
 
@@ -28,6 +31,7 @@ def backup(
     _unwind_when_stopped()
     if shortfall := back_up(settings, archive):
         raise Conflict(f"{archive} was written, but do not rely on it. {shortfall}")
+    _audit(settings)
     typer.echo(f"Saved {settings.home} as {archive}. It holds the key to your secrets, so keep it private.")
 
 
@@ -43,6 +47,7 @@ def restore(
     settings = load_settings()
     _unwind_when_stopped()
     aside = backup.restore(settings, file, force=force)
+    _audit(settings)
     typer.echo(f"Restored {file} into {settings.home}.")
     if aside:
         typer.echo(f"What was there before is in {aside}.")
@@ -61,7 +66,9 @@ def move_to_postgres(
     from headwater.settings import load_settings
 
     settings = load_settings()
-    counts = move.move_to_postgres(replace(settings, database_url=url or settings.database_url))
+    settings = replace(settings, database_url=url or settings.database_url)
+    counts = move.move_to_postgres(settings)
+    _audit(settings)
     typer.echo(f"Copied and checked {sum(counts.values()):,} rows in {len(counts)} tables.")
     typer.echo(
         "From now on, set HEADWATER_DATABASE_URL for every command. The SQLite file is left as it was."
@@ -81,6 +88,13 @@ async def doctor() -> None:
         typer.echo(printable(f"{finding.level:<8} {finding.subject}: {finding.message}"))
     typer.echo(f"Problems found: {problems}.")
     raise typer.Exit(1 if problems else 0)
+
+
+@asynchronous
+async def _audit(settings: "Settings") -> None:
+    """The row is written afterwards, since a restore or a move replaces the trail."""
+    async with as_operator(settings=settings):
+        pass
 
 
 def _unwind_when_stopped() -> None:

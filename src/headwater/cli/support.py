@@ -14,6 +14,7 @@ from headwater.errors import HeadwaterError
 if TYPE_CHECKING:
     from headwater.access.grant import Grant
     from headwater.app import App
+    from headwater.settings import Settings
     from headwater.timeline.entry import Stream
 
 P = ParamSpec("P")
@@ -40,13 +41,15 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P,
 
 
 @asynccontextmanager
-async def as_operator(project: str = "default", *, create: bool = False) -> AsyncIterator[tuple[App, Grant]]:
+async def as_operator(
+    project: str = "default", *, create: bool = False, settings: Settings | None = None
+) -> AsyncIterator[tuple[App, Grant]]:
     """Whoever can open the home runs the installation. Unless the command only reads, it is audited."""
     from headwater.app import open_app
 
     context = typer.main.get_current_context()  # type: ignore[attr-defined]
     words = context.command_path.removeprefix(context.find_root().command_path).split()
-    async with open_app() as app:
+    async with open_app(settings) as app:
         if create:
             first = await app.access.grants.operator()
             if project.lower() not in {known.name for known in await app.access.projects.list()}:

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, exc, func, select
@@ -82,7 +83,14 @@ async def _installation(app: App) -> AsyncIterator[Finding]:
     for id, document in sorted(models.items()):
         yield await _check(f"model {id}", partial(_model, app, document))
     if not models:
-        yield Finding("note", "models", "There is none. Prompt feeds need one: see `headwater model add`.")
+        yield Finding("note", "models", "There is none. Agent feeds need one: see `headwater model add`.")
+    if app.settings.embedded_models and (lacking := [n for n in ("onnx", "onnxruntime") if not find_spec(n)]):
+        yield Finding(
+            "note",
+            "built-in models",
+            f"They cannot run without {' and '.join(lacking)}, so sentences, stories and search go by words "
+            "alone. Use a Python and a system that onnxruntime supports, or see `headwater model add`.",
+        )
     projects = await app.access.projects.list()
     for project in projects:
         try:
