@@ -19,12 +19,12 @@ from headwater.catalog.enrich.vectors import unpack_vectors
 from headwater.feeds.paging.request import PageRequest
 from headwater.runs.sift.answers import Answers
 from headwater.runs.sift.describing import Describer
+from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.judge import claim_of
 from headwater.runs.sift.pool import Candidate, Reading, Topic
 from headwater.runs.sift.ranking import probability
 from headwater.runs.sift.scoring import Evidence
 from headwater.runs.sift.sentence import read_sentence
-from headwater.runs.sift.stories import Story
 
 _LIKELIEST, _AT_RANDOM = 130, 30
 # F1 is best where a story is picked from a chance of about a third, so both intercepts are raised.
@@ -50,7 +50,7 @@ async def judged_pool(
     answers, claim = Answers(app.db, grant.project_id), claim_of(sentence.subject)
     for n in likeliest + at_random:
         pool[n].reading = Reading(
-            odds=await answers.classify(app.models.classifier, Story(entries[n]).lead, claim)
+            odds=await answers.classify(app.models.classifier, EntryText(entries[n]).lead, claim)
         )
     return pool, topic, likeliest, at_random
 

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from headwater.errors import Invalid
 from headwater.timeline import cursor as codec
 from headwater.timeline.cursor import read_cursor, write_cursor
-from headwater.timeline.position import Pin, Position, Scroll
-from headwater.timeline.window import normalised, short_hash
+from headwater.timeline.links import normalised, short_hash
+from headwater.timeline.position import LanePosition, Pin, Scroll
 
 NOW = 1_800_000_000_000_000
-SCROLL = Scroll("OLDER", NOW, positions={0: Position(Pin(NOW, b"id", "cursor"), "further")})
+SCROLL = Scroll("OLDER", NOW, positions={0: LanePosition(Pin(NOW, b"id", "cursor"), "further")})
 CURSOR = write_cursor(SCROLL, b"key", b"feed")
 
 
@@ -51,11 +51,11 @@ def test_300_synced_and_20_live_streams_fit_in_6_kb():
     for lane in range(300, 321):
         first, last = (f"{chance.getrandbits(50)}|{chance.getrandbits(40)}" for _ in range(2))
         pin = Pin(NOW - chance.getrandbits(40), short_hash(first), first, True)
-        scroll.positions[lane] = Position(pin, last, -pin.time + 99, since=NOW)
+        scroll.positions[lane] = LanePosition(pin, last, -pin.time + 99, since=NOW)
     for number in range(1000):
-        scroll.window.add(short_hash(str(number)), chance.randrange(320))
+        scroll.recent_links.add(short_hash(str(number)), chance.randrange(320))
         for _ in range(3):
-            scroll.window.hide(short_hash(str(number)), chance.randrange(320))
+            scroll.recent_links.hide(short_hash(str(number)), chance.randrange(320))
     cursor = write_cursor(scroll, b"key", b"feed")
     assert len(cursor) < 6000
     assert read_cursor(cursor, b"key", b"feed", "OLDER") == scroll

@@ -19,8 +19,8 @@ from headwater.markup import plain_text, teaser
 from headwater.store.database import batches
 from headwater.store.tables.catalog import items
 from headwater.timeline.entry import CITED, MODEL_SUMMARY, Entry
+from headwater.timeline.links import link_number
 from headwater.timeline.policy import NO_POLICY
-from headwater.timeline.window import link_number
 
 NOTICE = "Parts of this are hidden, because they may quote a site or author that is blocked."
 HIDDEN_TITLE = "Hidden title"

@@ -27,8 +27,8 @@ from headwater.store.tables.catalog import (
 )
 from headwater.timeline.entry import Entry
 from headwater.timeline.filter import primary_language
+from headwater.timeline.links import link_number, story_url
 from headwater.timeline.policy import author_name, host_name
-from headwater.timeline.window import link_number, story_url
 from headwater.timeline.words import index_terms
 
 NOBODY_KEEPS: ColumnElement[bool] = and_(

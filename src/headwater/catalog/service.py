@@ -36,7 +36,7 @@ from headwater.timeline.entry import (
     Entry,
     Kind,
 )
-from headwater.timeline.window import link_number
+from headwater.timeline.links import link_number
 
 MAX_MINTED_TITLE_LENGTH = 500
 MAX_MINTED_LENGTH = 1_000_000

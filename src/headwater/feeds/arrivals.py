@@ -32,7 +32,7 @@ from headwater.store.tables.feeds import arrival_cursors
 from headwater.timeline.contract import Note
 from headwater.timeline.entry import Entry
 from headwater.timeline.filter import Filter, Moment
-from headwater.timeline.window import short_hash
+from headwater.timeline.links import short_hash
 
 Consumer = Literal["sift", "digest", "alerts"]
 

@@ -18,7 +18,7 @@ from headwater.sources.service import Sources
 from headwater.sources.sync.poller import signed_in
 from headwater.timeline.contract import SourceError
 from headwater.timeline.entry import Stream
-from headwater.timeline.window import normalised
+from headwater.timeline.links import normalised
 
 _HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)+"
 _GUESSES = [

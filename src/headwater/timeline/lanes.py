@@ -1,6 +1,6 @@
 """How one lane is read: down from its pin, up from it, or up by reading down.
 
-A lane turns chunks into a queue of entries and keeps its `Position` true after each one it gives
+A lane turns chunks into a queue of entries and keeps its position true after each one it gives
 away, so a page can end anywhere. `merge` has the theory.
 """
 
@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from headwater.clock import to_micros
 from headwater.timeline.contract import Chunk, Direction
 from headwater.timeline.entry import Entry
-from headwater.timeline.position import Pin, PinSearch, Position, Scroll
-from headwater.timeline.window import short_hash
+from headwater.timeline.links import short_hash
+from headwater.timeline.position import LanePosition, Pin, PinSearch, Scroll
 
 # More would save requests on a long climb, and cost room in the cursor.
 MAX_MARKS = 6
@@ -25,7 +25,7 @@ class Lane(ABC):
     direction: Direction = "OLDER"
     sign = -1
 
-    def __init__(self, position: Position, since: int | None) -> None:
+    def __init__(self, position: LanePosition, since: int | None) -> None:
         self.position = position
         self.ready: deque[tuple[int, Entry]] = deque()
         # The source's cursor does not move, so the lane was shut.
@@ -213,7 +213,7 @@ class Climb(Lane):
         position.cursor = position.marks[-1].cursor if position.marks else None
 
 
-def open_lane(scroll: Scroll, position: Position, floor: int | None = None) -> Lane:
+def open_lane(scroll: Scroll, position: LanePosition, floor: int | None = None) -> Lane:
     if scroll.direction == "OLDER":
         return Descent(position, max(filter(None, (scroll.since, floor)), default=None))
     return (Ascent if position.pin and position.pin.forward else Climb)(position, scroll.since)

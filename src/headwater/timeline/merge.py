@@ -40,8 +40,8 @@ from msgspec import Struct
 from headwater.timeline.contract import Chunk
 from headwater.timeline.entry import Entry
 from headwater.timeline.lanes import Lane, open_lane
-from headwater.timeline.position import BEFORE_ALL, Pin, PinSearch, Position, Scroll
-from headwater.timeline.window import link_hash, story_url
+from headwater.timeline.links import link_hash, story_url
+from headwater.timeline.position import BEFORE_ALL, LanePosition, Pin, PinSearch, Scroll
 
 # Given a lane and one of its entries: the number of the entry's stream, or None to reject it.
 Admit = Callable[[int, Entry], int | None]
@@ -87,7 +87,7 @@ class Merge:
             del scroll.positions[key]
         for key in lanes:
             if key not in scroll.positions:
-                scroll.positions[key] = Position()
+                scroll.positions[key] = LanePosition()
                 if not first_page:
                     self._join(scroll.positions[key])
             position = scroll.positions[key]
@@ -146,7 +146,7 @@ class Merge:
         if stream is not None:
             # A lane on its own has no other stream whose story it could repeat.
             link = link_hash(story_url(entry)) if len(self.lanes) > 1 else b""
-            if back := scroll.window.hide(link, stream):
+            if back := scroll.recent_links.hide(link, stream):
                 if back <= len(self.page):
                     self.page[-back].hidden.append((stream, entry))
             elif len(self.page) == self._size:
@@ -156,7 +156,7 @@ class Merge:
                     self._began = rank
                 self.page.append(Delivered(entry, stream, late=rank < scroll.watermark))
                 if len(self.lanes) > 1:
-                    scroll.window.add(link, stream)
+                    scroll.recent_links.add(link, stream)
                 scroll.watermark, delivered = max(rank, scroll.watermark), True
         lane.pop()
         self._consumed += 1
@@ -185,13 +185,13 @@ class Merge:
             edge = min(edge, likely)
         return [key for bound, _, key in empty if bound <= edge]
 
-    def _join(self, position: Position) -> None:
+    def _join(self, position: LanePosition) -> None:
         """A lane that was added to the feed in mid-scroll joins from where the scroll stands."""
         if self.scroll.direction == "OLDER" and self.scroll.watermark != BEFORE_ALL:
             position.pin, position.search = Pin(-self.scroll.watermark), PinSearch.BY_ID
         self._pin_to_start(position)
 
-    def _pin_to_start(self, position: Position) -> None:
+    def _pin_to_start(self, position: LanePosition) -> None:
         if position.pin is None:
             position.pin = Pin(self.scroll.start)
             if self.scroll.direction == "OLDER":

@@ -5,7 +5,7 @@ from enum import IntEnum
 from msgspec import Struct, field
 
 from headwater.timeline.contract import Direction
-from headwater.timeline.window import RecentLinks
+from headwater.timeline.links import RecentLinks
 
 BEFORE_ALL = -(2**62)
 
@@ -32,7 +32,7 @@ class PinSearch(IntEnum):
     BY_CURSOR = 3
 
 
-class Position(Struct, array_like=True):
+class LanePosition(Struct, array_like=True):
     pin: Pin | None = None
     # What the lane's next request sends.
     cursor: str | None = None
@@ -51,10 +51,10 @@ class Scroll(Struct, array_like=True):
     start: int
     # The filter's `since`, resolved once.
     since: int | None = None
-    positions: dict[int, Position] = {}
+    positions: dict[int, LanePosition] = {}
     # The latest rank delivered. Whatever ranks before it is late.
     watermark: int = BEFORE_ALL
-    window: RecentLinks = field(default_factory=RecentLinks)
+    recent_links: RecentLinks = field(default_factory=RecentLinks)
     # How far the last page moved for each entry. It guides whom to ask, never what is delivered.
     pace: int = 0
     # The last arrival number when the stored lane was pinned.
@@ -65,10 +65,12 @@ class Scroll(Struct, array_like=True):
     def newer(self) -> "Scroll":
         """Where `NEWER` starts: at the pins, asking every lane afresh."""
         if self.direction == "OLDER":
-            pins = {key: Position(position.pin) for key, position in self.positions.items()}
+            pins = {key: LanePosition(position.pin) for key, position in self.positions.items()}
             return Scroll("NEWER", self.start, self.since, pins, ceiling=self.ceiling)
         reopened = {
-            key: Position(position.pin) if position.done else position
+            key: LanePosition(position.pin) if position.done else position
             for key, position in self.positions.items()
         }
-        return Scroll("NEWER", self.start, self.since, reopened, window=self.window, ceiling=self.ceiling)
+        return Scroll(
+            "NEWER", self.start, self.since, reopened, recent_links=self.recent_links, ceiling=self.ceiling
+        )

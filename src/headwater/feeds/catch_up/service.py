@@ -27,7 +27,7 @@ from headwater.settings import Settings
 from headwater.store.database import Database
 from headwater.timeline.contract import Note
 from headwater.timeline.entry import Entry
-from headwater.timeline.position import Pin, Position, Scroll
+from headwater.timeline.position import LanePosition, Pin, Scroll
 
 # How many groups each kind of section shows until it is opened.
 _SHOWN: dict[Kind, int] = {"picks": 6, "stories": TOP_STORIES, "seldom": 40, "subscription": 5, "muted": 5}
@@ -122,10 +122,10 @@ class CatchUps:
     async def _scroll(self, view: Resolved, streams: list[Subscription], pages: list[Page]) -> Scroll:
         """What a first page's `newerCursor` would hold."""
         ceiling = await self._catalog.latest()
-        positions = {STORED_LANE: Position(Pin(cursor=str(ceiling), forward=True))}
+        positions = {STORED_LANE: LanePosition(Pin(cursor=str(ceiling), forward=True))}
         for one, page in zip(streams, pages, strict=True):
             seen = self._views.scroll(view, page.newer_cursor, None).positions
-            positions[one.id] = seen.get(one.id, Position())
+            positions[one.id] = seen.get(one.id, LanePosition())
         return Scroll("NEWER", clock.now(), positions=positions, ceiling=ceiling)
 
 

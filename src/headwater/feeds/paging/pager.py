@@ -27,7 +27,7 @@ from headwater.timeline.contract import Note
 from headwater.timeline.entry import Entry, Sighting
 from headwater.timeline.filter import Moment
 from headwater.timeline.merge import Delivered
-from headwater.timeline.position import Pin, Position, Scroll
+from headwater.timeline.position import LanePosition, Pin, Scroll
 
 READ_SECONDS = 60.0
 PATIENT_SECONDS = 60.0
@@ -184,10 +184,10 @@ class Pager:
 
     def _start_from_below(self, plan: Plan, scroll: Scroll, floors: dict[int, int]) -> None:
         """A live stream has no end to start from, so it needs a `since` or the reader's position."""
-        scroll.positions.setdefault(STORED_LANE, Position(Pin(forward=True)))
+        scroll.positions.setdefault(STORED_LANE, LanePosition(Pin(forward=True)))
         for key in plan.live.keys() - scroll.positions.keys():
             if floor := max(scroll.since or 0, floors.get(key, 0)):
-                scroll.positions[key] = Position(Pin(floor, inclusive=True))
+                scroll.positions[key] = LanePosition(Pin(floor, inclusive=True))
             else:
                 message = "Left out, because a live stream can be read oldest first only from a date."
                 plan.notes.append(plan.note(plan.live.pop(key).subscription, "NO_OLDEST", message))
@@ -214,7 +214,7 @@ class Pager:
 def _newer(scroll: Scroll) -> Scroll:
     if not scroll.oldest:
         return scroll.newer()
-    stored = Position(Pin(cursor=str(scroll.ceiling), forward=True))
+    stored = LanePosition(Pin(cursor=str(scroll.ceiling), forward=True))
     return Scroll("NEWER", scroll.start, scroll.since, {STORED_LANE: stored}, ceiling=scroll.ceiling)
 
 

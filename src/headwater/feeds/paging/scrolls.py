@@ -19,7 +19,7 @@ from headwater.feeds.views import Views
 from headwater.store.database import Database, insert_or_replace
 from headwater.store.tables.reading import last_visits
 from headwater.timeline.entry import Entry
-from headwater.timeline.position import BEFORE_ALL, Pin, PinSearch, Position, Scroll
+from headwater.timeline.position import BEFORE_ALL, LanePosition, Pin, PinSearch, Scroll
 
 _LAST_VISIT = select(last_visits.c.number).where(
     last_visits.c.user_id == bindparam("user"), last_visits.c.feed_id == bindparam("feed")
@@ -55,11 +55,11 @@ class Scrolls:
         view = await self._views.resolve(grant, request)
         old = self._views.scroll(view, newer, "NEWER")
         if request.order == "oldest":
-            positions = {STORED_LANE: Position(Pin(cursor=from_the_oldest(old.ceiling), forward=True))}
+            positions = {STORED_LANE: LanePosition(Pin(cursor=from_the_oldest(old.ceiling), forward=True))}
             scroll = Scroll("NEWER", old.start, old.since, positions, ceiling=old.ceiling, oldest=True)
         else:
             positions = {key: _at_pin(one.pin) for key, one in old.positions.items() if one.pin}
-            positions[STORED_LANE] = Position(_arrival_pin(old.ceiling), cursor=str(old.ceiling))
+            positions[STORED_LANE] = LanePosition(_arrival_pin(old.ceiling), cursor=str(old.ceiling))
             scroll = Scroll("OLDER", old.start, old.since, positions, ceiling=old.ceiling)
         return self._views.cursor(view, scroll)
 
@@ -103,7 +103,7 @@ class Scrolls:
                 return Visit(feed_id, scroll.ceiling, before)
             unread, viewer = replace(view.selection, unread=True), view.reader.viewer
             new = Listing(connection, unread, viewer, floor=before, ceiling=scroll.ceiling).count()
-            positions = {STORED_LANE: Position(_arrival_pin(before))}
+            positions = {STORED_LANE: LanePosition(_arrival_pin(before))}
             since = Scroll("NEWER", scroll.start, scroll.since, positions, ceiling=before)
             return Visit(feed_id, scroll.ceiling, before, new, self._views.cursor(view, since))
 
@@ -124,6 +124,6 @@ def _arrival_pin(number: int) -> Pin:
     return Pin(cursor=str(number), forward=True)
 
 
-def _at_pin(pin: Pin) -> Position:
+def _at_pin(pin: Pin) -> LanePosition:
     """A live lane that has yet to find its pin. One that was empty stays so."""
-    return Position(pin, search=PinSearch.BY_ID, done=pin.time == BEFORE_ALL)
+    return LanePosition(pin, search=PinSearch.BY_ID, done=pin.time == BEFORE_ALL)

@@ -20,7 +20,7 @@ from headwater.store.database import batches, insert_or_replace
 from headwater.store.tables.alerts import alert_baselines, alerted
 from headwater.store.tables.catalog import items
 from headwater.timeline.entry import Entry
-from headwater.timeline.window import link_number, short_hash
+from headwater.timeline.links import link_number, short_hash
 
 REMEMBERED = 7 * clock.DAY
 

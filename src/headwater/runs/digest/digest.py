@@ -10,7 +10,7 @@ from headwater.runs.alerts.outbox import Outbox
 from headwater.runs.context import Result, RunContext
 from headwater.runs.digest.summaries import Summary, summarise
 from headwater.runs.digest.text import coverage_of, link_of, markdown_of, title_of
-from headwater.runs.digest.window import Handover, Window, read_window
+from headwater.runs.digest.window import DigestWindow, Handover, read_window
 from headwater.settings import Settings
 from headwater.store.database import Database
 
@@ -32,7 +32,7 @@ class Digest:
         self._catalog, self._models = catalog, models
 
     async def run(self, run: RunContext) -> Result:
-        window = await run.once("window", lambda: self._window(run), Window)
+        window = await run.once("window", lambda: self._window(run), DigestWindow)
         if window.parts:
             result = await self._write(run, window)
         else:
@@ -41,11 +41,11 @@ class Digest:
         await self._arrivals.advance(run.feed, "digest", window.cursor)
         return replace(result, handover=Handover(window.until))
 
-    async def _window(self, run: RunContext) -> Window:
+    async def _window(self, run: RunContext) -> DigestWindow:
         new = await self._arrivals.unloaded(await run.grant(), run.feed, "digest")
         return await self._db.read_one_moment(read_window, new, run.feed.id, await run.handover(Handover))
 
-    async def _sentences(self, run: RunContext, window: Window) -> tuple[list[Summary], str]:
+    async def _sentences(self, run: RunContext, window: DigestWindow) -> tuple[list[Summary], str]:
         """With what to add to the outcome. A model that is down must not cost the reader a digest."""
         model = await self._models.find("fast")
         try:
@@ -53,7 +53,7 @@ class Digest:
         except ModelError as error:
             return [], f" It has no summaries: {error.message}"
 
-    async def _write(self, run: RunContext, window: Window) -> Result:
+    async def _write(self, run: RunContext, window: DigestWindow) -> Result:
         sentences, trouble = await run.once(
             "sentences", lambda: self._sentences(run, window), tuple[list[Summary], str]
         )

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from headwater.config.feed import Feed
 from headwater.markup import counted, teaser, web_url
 from headwater.runs.digest.summaries import Summary
-from headwater.runs.digest.window import DigestSection, DigestStory, Window
+from headwater.runs.digest.window import DigestSection, DigestStory, DigestWindow
 from headwater.timeline.entry import Entry
 
 # How many subscriptions are named with their counts, and how many that were down.
@@ -17,11 +17,11 @@ _NAME_LENGTH = 40
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|]|^[#=+-]|(?<=^\d)[.)]")
 
 
-def title_of(feed: Feed, window: Window) -> str:
+def title_of(feed: Feed, window: DigestWindow) -> str:
     return f"{feed.title}, {window.until.astimezone(_zone(feed)):%Y-%m-%d %H:%M}"
 
 
-def coverage_of(window: Window, sentences: Sequence[Summary]) -> str:
+def coverage_of(window: DigestWindow, sentences: Sequence[Summary]) -> str:
     listed = sum(story.count for story in window.stories)
     clauses = [f"listed {listed:,} of {counted(window.total, 'entry', 'entries')}"]
     if sentences:
@@ -36,7 +36,7 @@ def link_of(entry: Entry) -> str:
     return web_url(quote(entry.url, safe="%/:?#@!$&'()*+,;=[]")) or ""
 
 
-def markdown_of(feed: Feed, window: Window, sentences: Sequence[Summary]) -> str:
+def markdown_of(feed: Feed, window: DigestWindow, sentences: Sequence[Summary]) -> str:
     since = f"{window.since.astimezone(_zone(feed)):%Y-%m-%d %H:%M %Z}"
     blocks = [
         *map(_sentence, sentences),

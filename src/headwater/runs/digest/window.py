@@ -21,7 +21,7 @@ from headwater.markup import teaser
 from headwater.store.tables.catalog import items
 from headwater.timeline.contract import Note
 from headwater.timeline.entry import Entry
-from headwater.timeline.window import link_number
+from headwater.timeline.links import link_number
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ class Handover(Struct, frozen=True):
     until: datetime
 
 
-class Window(Struct, frozen=True):
+class DigestWindow(Struct, frozen=True):
     since: datetime
     until: datetime
     parts: list[DigestSection]
@@ -70,7 +70,7 @@ class Window(Struct, frozen=True):
         return list(_in_turns([part.stories for part in self.parts]))
 
 
-def read_window(connection: Connection, new: Unloaded, feed_id: int, last: Handover | None) -> Window:
+def read_window(connection: Connection, new: Unloaded, feed_id: int, last: Handover | None) -> DigestWindow:
     reader, batch = new.reader, new.batch
     since = last.until if last else clock.from_micros(new.first_look)
     listing = Listing(connection, new.selection, reader.viewer, floor=new.floor, ceiling=batch.cursor.number)
@@ -98,7 +98,7 @@ def read_window(connection: Connection, new: Unloaded, feed_id: int, last: Hando
     parts = [
         DigestSection(one.kind, one.title, one.count, list(stories(chosen[one.key]))) for one in outlines
     ]
-    return Window(since, clock.from_micros(clock.now()), parts, batch.notes, batch.cursor)
+    return DigestWindow(since, clock.from_micros(clock.now()), parts, batch.notes, batch.cursor)
 
 
 def _chosen(outlines: Sequence[SectionOutline]) -> dict[str, list[Group]]:

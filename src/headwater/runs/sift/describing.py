@@ -9,10 +9,10 @@ import numpy as np
 
 from headwater.catalog.enrich.vectors import Matrix, Vectors, pack_vector, unit
 from headwater.errors import Unavailable
+from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.pool import Topic
 from headwater.runs.sift.samples import EXAMPLES, QUIZ
 from headwater.runs.sift.sentence import Sentence
-from headwater.runs.sift.stories import Story
 from headwater.runs.sift.words import is_foreign, keywords
 from headwater.timeline.entry import Entry
 
@@ -51,7 +51,7 @@ class Describer:
 
     async def describe(self, entries: Sequence[Entry]) -> list[dict[str, Any]]:
         """For each entry, the columns of its verdict that rank it."""
-        stories = await asyncio.to_thread(lambda: list(map(Story, entries)))
+        stories = await asyncio.to_thread(lambda: list(map(EntryText, entries)))
         vectors: dict[int, Matrix] = {}
         if self.embedder != WORDS:
             try:
@@ -66,7 +66,7 @@ class Describer:
             if rest := [n for n in range(len(entries)) if n not in vectors]:
                 vectors |= zip(rest, await self._of_texts([stories[n].lead for n in rest]), strict=True)
 
-        def columns(n: int, story: Story) -> dict[str, Any]:
+        def columns(n: int, story: EntryText) -> dict[str, Any]:
             return {
                 "embedder": self.embedder,
                 "vector": pack_vector(vectors[n] if vectors else _of_words(story.lead)),

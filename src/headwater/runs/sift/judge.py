@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec.structs import replace
 
+from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.numbers import compare
 from headwater.runs.sift.pool import Reading
 from headwater.runs.sift.questions import Example, Questions
@@ -16,7 +17,6 @@ from headwater.runs.sift.samples import BACKGROUND, QUIZ
 from headwater.runs.sift.scoring import UNMET
 from headwater.runs.sift.sentence import Part, Sentence
 from headwater.runs.sift.skill import Skill, weight_of
-from headwater.runs.sift.stories import Story
 from headwater.runs.sift.words import keywords
 
 # It gives the log-odds that a claim follows from a text.
@@ -69,7 +69,7 @@ class Judge:
             numbers=numbers, corrections=corrections if self.is_trusted and not numbers else ()
         )
 
-    async def read(self, story: Story) -> tuple[Reading, list[str]]:
+    async def read(self, story: EntryText) -> tuple[Reading, list[str]]:
         """With what a reader would want to be told of it."""
         wanted, excluded = self._sentence.wanted, self._sentence.excluded
         if self.is_trusted and not self._sentence.has_conditions:
@@ -87,13 +87,13 @@ class Judge:
                 notes.append(f"{'ruled out' if ruled_out >= 0.5 else 'may be ruled out'}: {name}")
         return reading, notes
 
-    async def second_opinion(self, story: Story, reading: Reading) -> Reading:
+    async def second_opinion(self, story: EntryText, reading: Reading) -> Reading:
         assert self.questions
         subject = self._sentence.subject
         opinion = await self.questions.is_about(story.for_model(subject), subject)
         return replace(reading, opinion=weight_of(opinion), trust=self.skill.trust)
 
-    async def _meets(self, story: Story, part: Part) -> tuple[Reading, list[str]]:
+    async def _meets(self, story: EntryText, part: Part) -> tuple[Reading, list[str]]:
         reading, notes = await self._on_topic(story, part), list[str]()
         for condition, phrase in part.conditions:
             if _chance(reading) < _HOPELESS or reading.passes < 1:
@@ -103,7 +103,7 @@ class Judge:
             notes.append(note)
         return reading, notes
 
-    async def _on_topic(self, story: Story, part: Part) -> Reading:
+    async def _on_topic(self, story: EntryText, part: Part) -> Reading:
         questions = self.questions
         reading = Reading(self.model, classified=bool(self.classify))
         if not part.topic:
@@ -135,7 +135,7 @@ def _chance(reading: Reading) -> float:
     return 1 if reading.odds is None else float(probability(reading.odds / 2))
 
 
-def _rules_out(story: Story, part: Part, reading: Reading) -> float:
+def _rules_out(story: EntryText, part: Part, reading: Reading) -> float:
     if reading.opinion is not None or not part.topic:
         return _chance(reading)
     words = keywords(part.subject).keys()

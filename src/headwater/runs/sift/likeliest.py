@@ -5,9 +5,9 @@ from headwater.catalog.enrich.vectors import Vectors
 from headwater.catalog.service import Catalog
 from headwater.config.feed import MAX_PROMPT_LENGTH, Feed
 from headwater.feeds.contents import inputs_of
+from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.intake import passes_filter
 from headwater.runs.sift.sentence import read_sentence
-from headwater.runs.sift.stories import Story
 from headwater.runs.sift.words import keywords, stems_of
 from headwater.store.tables.catalog import items
 from headwater.timeline.entry import Entry
@@ -35,9 +35,9 @@ async def likeliest(
     cosines = dict(await vectors.nearest(grant.project_id, sentence.subject, _CONSIDERED, *where))
     words = keywords(sentence.subject).keys()
     unwanted = [named for part in sentence.excluded if (named := keywords(part.subject).keys())]
-    ranked: dict[str, tuple[float, Entry, Story]] = {}
+    ranked: dict[str, tuple[float, Entry, EntryText]] = {}
     for entry in await catalog.get_many(reader, cosines):
-        story = Story(entry)
+        story = EntryText(entry)
         stems = stems_of(story.lead)
         if not (
             reader.mutes(entry)

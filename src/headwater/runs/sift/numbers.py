@@ -1,16 +1,16 @@
 """Whether a story meets a condition on a number. Code compares, and a chat model says which is meant."""
 
 from headwater.runs.sift.conditions import Condition, named_in, without_asides
+from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.quantities import Quantity
 from headwater.runs.sift.questions import Questions
-from headwater.runs.sift.stories import Story
 from headwater.runs.sift.words import keywords
 
 _MAX_PASSAGES = 5
 
 
 async def compare(
-    story: Story, condition: Condition, phrase: str, questions: Questions | None
+    story: EntryText, condition: Condition, phrase: str, questions: Questions | None
 ) -> tuple[bool, str]:
     """With the reason, in a reader's words."""
     later = condition.candidates(story.rest)[:_MAX_PASSAGES]

@@ -13,11 +13,11 @@ from headwater.feeds.arrivals import Arrivals
 from headwater.runs.context import Result, RunContext
 from headwater.runs.sift import coverage, records
 from headwater.runs.sift.describing import Describer
+from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.intake import passes_filter, timely
 from headwater.runs.sift.panel import Panel
 from headwater.runs.sift.pool import Candidate, Topic
 from headwater.runs.sift.sentence import read_sentence
-from headwater.runs.sift.stories import Story
 from headwater.runs.sift.weighing import Weighing
 from headwater.store.database import Database
 from headwater.store.tables.verdicts import verdicts
@@ -73,7 +73,7 @@ async def preview(run: RunContext, db: Database, arrivals: Arrivals, reader: Rea
                     "after": after,
                     "pickedBefore": one.picked,
                     "pickedAfter": picked,
-                    "why": why or (Story(entry).reason(sentence.subject) if picked else ""),
+                    "why": why or (EntryText(entry).reason(sentence.subject) if picked else ""),
                 }
             )
         remarks = weighing.remarks

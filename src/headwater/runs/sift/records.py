@@ -16,11 +16,11 @@ from headwater.catalog.reader import Reader
 from headwater.config.feed import Feed
 from headwater.errors import NotFound
 from headwater.markup import storable
+from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.learning import MAX_CORRECTIONS
 from headwater.runs.sift.pool import Candidate, Reading, Topic
 from headwater.runs.sift.questions import digest
 from headwater.runs.sift.sentence import read_sentence
-from headwater.runs.sift.stories import Story
 from headwater.store.database import batches, upsert
 from headwater.store.tables.verdicts import sift_states, verdicts
 from headwater.timeline.entry import Entry
@@ -216,4 +216,4 @@ def place(connection: Connection, reader: Reader, feed: Feed, ids: Sequence[int]
 def _reason(reader: Reader, entry: Entry, subject: str) -> str:
     """Everyone is shown it, so it holds no private address even if this reader may see one."""
     secrets = set[str]().union(*reader.project.secrets.values())
-    return Story(hide_secrets(entry, secrets) if secrets else entry).reason(subject)
+    return EntryText(hide_secrets(entry, secrets) if secrets else entry).reason(subject)

@@ -17,6 +17,7 @@ from headwater.runs.context import Mode, Result, RunContext
 from headwater.runs.sift import coverage, records
 from headwater.runs.sift.answers import Answers
 from headwater.runs.sift.describing import Describer
+from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.intake import Intake
 from headwater.runs.sift.judge import CORRECTIONS_SHOWN
 from headwater.runs.sift.panel import Panel
@@ -24,7 +25,6 @@ from headwater.runs.sift.preview import preview
 from headwater.runs.sift.questions import digest
 from headwater.runs.sift.records import Outcome, State
 from headwater.runs.sift.sentence import read_sentence
-from headwater.runs.sift.stories import Story
 from headwater.runs.sift.weighing import Weighing
 from headwater.settings import Settings
 from headwater.store.database import Database, batches
@@ -95,7 +95,7 @@ class Sift:
             shown = list(corrections)[:CORRECTIONS_SHOWN]
             entries = await self._db.read(records.load_entries, await self._reader(run), shown)
             examples = [
-                (Story(entries[id]).for_model(""), sentence.text, corrections[id])
+                (EntryText(entries[id]).for_model(""), sentence.text, corrections[id])
                 for id in shown
                 if id in entries
             ]

@@ -9,12 +9,12 @@ from headwater.inference.embedded.process import ModelMissing
 from headwater.inference.errors import ModelError
 from headwater.markup import counted, teaser
 from headwater.runs.sift.cascade import Cascade
+from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.judge import Judge
 from headwater.runs.sift.pool import Candidate, Reading, Topic
 from headwater.runs.sift.questions import Unreadable
 from headwater.runs.sift.ranking import log_odds_of
 from headwater.runs.sift.sentence import Sentence
-from headwater.runs.sift.stories import Story
 from headwater.timeline.entry import Entry
 
 # It gives the entries of the candidates with these ids, as far as they may still be read.
@@ -80,7 +80,7 @@ class Weighing:
         for one in (self.pool[n] for n in places):
             try:
                 if one.reading and one.id in entries:
-                    one.reading = await judge.second_opinion(Story(entries[one.id]), one.reading)
+                    one.reading = await judge.second_opinion(EntryText(entries[one.id]), one.reading)
             except Unreadable:
                 continue
             except ModelError as error:
@@ -96,7 +96,9 @@ class Weighing:
             self._set_aside(place, "it is gone, or hidden")
             return True
         try:
-            self.pool[place].reading, notes = await self._judge.read(await asyncio.to_thread(Story, entry))
+            self.pool[place].reading, notes = await self._judge.read(
+                await asyncio.to_thread(EntryText, entry)
+            )
         except ModelMissing as error:
             self._judge.classify = None
             instead = "The connected model judged" if self._judge.questions else "Entries were judged"

@@ -16,7 +16,7 @@ from headwater.catalog.reader import Reader
 from headwater.store.tables.catalog import clips, items
 from headwater.subscriptions.stars.reading import ExportedStar
 from headwater.timeline.entry import Entry, Stream
-from headwater.timeline.window import link_number
+from headwater.timeline.links import link_number
 
 Stored = Row[*tuple[Any, ...]]
 

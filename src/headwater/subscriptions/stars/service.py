@@ -28,7 +28,7 @@ from headwater.subscriptions.stars.matching import carriers, match
 from headwater.subscriptions.stars.reading import ExportedStar
 from headwater.subscriptions.stars.writing import STARRED, as_record
 from headwater.timeline.entry import ENTRY_ID, Entry
-from headwater.timeline.window import normalised
+from headwater.timeline.links import normalised
 
 # Other writers wait for one batch at most.
 _BATCH = 100

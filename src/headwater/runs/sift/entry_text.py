@@ -15,7 +15,7 @@ _REASON_LENGTH = 240
 _SENTENCE_END = re.compile(r"(?<=[a-z\d)”\"]{2}[.!?]) (?=[^a-z])|(?<=[。！？])")
 
 
-class Story:
+class EntryText:
     def __init__(self, entry: Entry) -> None:
         self._entry = entry
         # The title and the start of the text.
