@@ -80,12 +80,9 @@ def totals_from(rows: Iterable[Sequence[Any]]) -> Totals:
 
 def _earlier_twins(conditions: Conditions) -> ColumnElement[str]:
     """Of a row of `items` that is unread: the subscriptions of its earlier twins, with spaces between."""
-    # Its link is looked up again, so that the query around this one needs nothing but the index.
-    linked, twin = items.alias("linked"), items.alias("twin")
-    earlier = (
-        select(func.aggregate_strings(cast(twin.c.subscription_id, Text), " "))
-        .join_from(linked, twin, are_twins(linked, twin))
-        .where(linked.c.id == items.c.id, opaque(twin.c.id < items.c.id), opaque(conditions.passes(twin)))
-        .where(opaque(~is_read(conditions.viewer.user_id)))
+    twin = items.alias("twin")
+    earlier = select(func.aggregate_strings(cast(twin.c.subscription_id, Text), " ")).where(
+        are_twins(items, twin), twin.c.id < items.c.id, opaque(conditions.passes(twin))
     )
-    return case((items.c.has_twin, earlier.correlate(items).scalar_subquery()))
+    is_unread = ~is_read(conditions.viewer.user_id)
+    return case((items.c.has_twin, earlier.where(opaque(is_unread)).correlate(items).scalar_subquery()))

@@ -62,8 +62,14 @@ items = Table(
     Column("fingerprint", Text, nullable=False),
     Index("ix_items_by_project", "project_id", "published_at", "id", "subscription_id"),
     Index("ix_items_by_subscription", "subscription_id", "published_at", "id"),
-    # With `has_twin` in it, counting what is unread reads only the rows of twins.
-    Index("ix_items_by_arrival", "subscription_id", "id", "has_twin"),
+    # Counting what is unread needs nothing but this index and that of the twins.
+    Index("ix_items_by_arrival", "subscription_id", "id", "has_twin", "link"),
+    Index(
+        "ix_items_with_twins",
+        *("link", "id", "subscription_id", "has_twin"),
+        sqlite_where=text("has_twin = 1"),
+        postgresql_where=text("has_twin"),
+    ),
     Index("ix_items_by_key", "subscription_id", "key"),
     Index("ix_items_by_link", "link", "subscription_id"),
     Index(
