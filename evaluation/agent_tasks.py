@@ -20,7 +20,7 @@ from aiohttp import web
 from headwater.app import App, open_app
 from headwater.config.feed import Definition
 from headwater.inference.endpoint import LoopSkill
-from headwater.inference.models import Models
+from headwater.inference.service import Models
 from headwater.runs.agent.agent import Agent
 from headwater.runs.execution import execute
 from headwater.settings import Settings

@@ -15,7 +15,7 @@ from headwater.settings import Settings, load_settings
 from headwater.store.schema import open_database
 
 if TYPE_CHECKING:
-    from headwater.access.access import Access
+    from headwater.access.service import Access
     from headwater.catalog.enrich.stories import Stories
     from headwater.catalog.enrich.vectors import Vectors
     from headwater.catalog.service import Catalog
@@ -34,13 +34,13 @@ if TYPE_CHECKING:
     from headwater.feeds.search import Search
     from headwater.feeds.service import Feeds
     from headwater.feeds.views import Views
-    from headwater.inference.models import Models
+    from headwater.inference.service import Models
     from headwater.jobs.service import Jobs
     from headwater.net.client import Http
     from headwater.runs.alerts.channels import Channels
     from headwater.runs.alerts.outbox import Outbox
     from headwater.runs.alerts.service import Alerts
-    from headwater.runs.runs import Runs
+    from headwater.runs.service import Runs
     from headwater.runs.sift.sift import Sift
     from headwater.runs.sift.verdicts import Verdicts
     from headwater.sources.editing import SourceEditor
@@ -68,7 +68,7 @@ class App:
 
     @cached_property
     def access(self) -> Access:
-        from headwater.access.access import Access
+        from headwater.access.service import Access
 
         return Access(self.db, self.settings)
 
@@ -104,7 +104,7 @@ class App:
 
     @cached_property
     def models(self) -> Models:
-        from headwater.inference.models import Models
+        from headwater.inference.service import Models
 
         return Models(self.settings, self.access, self.documents, self.http)
 
@@ -285,7 +285,7 @@ class App:
 
     @cached_property
     def runs(self) -> Runs:
-        from headwater.runs.runs import Runs
+        from headwater.runs.service import Runs
 
         return Runs(self.settings, self.db, self.access, self.feeds, self.catalog.readers, self.jobs)
 

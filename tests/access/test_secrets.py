@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
-from headwater.access.access import Access
 from headwater.access.keyring import Keyring
+from headwater.access.service import Access
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
 from tests.support.people import member, stored_text
 

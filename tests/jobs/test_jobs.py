@@ -87,7 +87,7 @@ async def test_closing_ends_a_wait_for_a_lost_database():
 
 
 def test_a_command_that_only_queues_a_run_does_not_load_dbos():
-    program = "import sys, headwater.runs.runs; print('dbos' in sys.modules)"
+    program = "import sys, headwater.runs.service; print('dbos' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"False"]
 
 

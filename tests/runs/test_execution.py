@@ -8,8 +8,7 @@ from sqlalchemy import func, select
 from headwater.app import open_app
 from headwater.config.feed import Definition
 from headwater.errors import Conflict
-from headwater.runs import execution
-from headwater.runs import runs as runs_module
+from headwater.runs import execution, service
 from headwater.runs.context import Result
 from headwater.store.tables.runs import turns
 from headwater.timeline.entry import Stream
@@ -62,7 +61,7 @@ async def test_each_turn_is_stored_and_counted(app, grant, serve, settings):
 
 
 async def test_many_turns_are_stored_small_and_read_in_pages(app, grant, serve, settings, monkeypatch):
-    monkeypatch.setattr(runs_module, "TURNS_PER_PAGE", 10)
+    monkeypatch.setattr(service, "TURNS_PER_PAGE", 10)
     model = await scripted_model(serve, settings, "No")
     instructions = " ".join(str(n**5) for n in range(60))
     run = await run_to_end(app, grant, "buy", talking(app, *(f"{instructions} {n}" for n in range(25))))

@@ -16,7 +16,7 @@ from headwater import clock
 from headwater.access.credential_cache import CredentialCache
 from headwater.access.credentials import digest, new_credential
 from headwater.access.grant import Grant
-from headwater.access.grants import Lease, lease_of, member_grant
+from headwater.access.granting import Lease, lease_of, member_grant
 from headwater.access.tokens import add_token
 from headwater.errors import Unauthenticated
 from headwater.store.database import Database, lock

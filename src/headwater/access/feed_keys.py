@@ -10,7 +10,7 @@ from headwater import clock
 from headwater.access.credential_cache import CredentialCache
 from headwater.access.credentials import digest, new_credential
 from headwater.access.grant import Grant
-from headwater.access.grants import READ_SCOPES, Lease, lease_of
+from headwater.access.granting import READ_SCOPES, Lease, lease_of
 from headwater.access.names import checked_label, is_row_id
 from headwater.access.tokens import managed_by
 from headwater.errors import NotFound, Unauthenticated

@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, delete, insert, select, update
 
 from headwater.access.grant import Grant
-from headwater.access.grants import (
+from headwater.access.granting import (
     NOBODY,
     OPERATOR,
     Role,

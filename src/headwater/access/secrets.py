@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from headwater import clock
 from headwater.access.grant import Grant
-from headwater.access.grants import require_level
+from headwater.access.granting import require_level
 from headwater.access.keyring import Keyring
 from headwater.access.names import checked_name
 from headwater.errors import Conflict, Invalid, NotFound

@@ -11,7 +11,7 @@ from headwater.access.attempts import Attempts
 from headwater.access.credential_cache import CredentialCache
 from headwater.access.credentials import digest, new_credential
 from headwater.access.grant import Grant
-from headwater.access.grants import Lease, member_grant, require_operator
+from headwater.access.granting import Lease, member_grant, require_operator
 from headwater.access.passwords import hash_password, is_password
 from headwater.access.projects import projects_of
 from headwater.access.users import end_sessions, store_password, user_id_of

@@ -5,7 +5,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from headwater.access.attempts import Attempts
 from headwater.access.grant import Grant
-from headwater.access.grants import OPERATOR, Role, check_role, require_operator
+from headwater.access.granting import OPERATOR, Role, check_role, require_operator
 from headwater.access.names import checked_name
 from headwater.access.passwords import hash_password
 from headwater.errors import Conflict, Invalid, NotFound

@@ -107,7 +107,7 @@ async def check(
     as_json: AsJson = False,
 ) -> None:
     """Measure a call, a tool loop and the usable context, and say which modes a model can drive."""
-    from headwater.runs.check import check_model
+    from headwater.runs.model_check import check_model
 
     def progress(step: str) -> None:
         typer.echo(printable(step), err=True)

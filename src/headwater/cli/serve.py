@@ -46,7 +46,7 @@ async def _prepare(link: bool) -> tuple[str, bool]:
     """Creates or migrates the home. Returns the path to sign in at, and whether that is a one-time link."""
     import logging
 
-    from headwater.access.grants import OPERATOR
+    from headwater.access.granting import OPERATOR
     from headwater.access.sessions import LINK_PATH
     from headwater.errors import Conflict, Unavailable
     from headwater.store.outages import keep_reserve

@@ -42,7 +42,7 @@ async def set_password(name: str) -> None:
 @asynchronous
 async def list_users(as_json: AsJson = False) -> None:
     """List the users and their projects."""
-    from headwater.access.grants import OPERATOR
+    from headwater.access.granting import OPERATOR
 
     async with as_operator() as (app, grant):
         users = await app.access.users.list(grant)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from headwater.access.credentials import digest
 from headwater.access.grant import Grant
-from headwater.access.grants import require_level
+from headwater.access.granting import require_level
 from headwater.access.names import checked_name
 from headwater.config.yaml_fields import MAX_DOCUMENT_BYTES, read_fields
 from headwater.errors import Conflict, Invalid, NotFound

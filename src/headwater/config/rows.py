@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from headwater import clock
-from headwater.access.grants import NOBODY
+from headwater.access.granting import NOBODY
 from headwater.config.feed import ALL, ALL_TITLE, CATALOG, MAX_STREAMS, Definition
 from headwater.errors import Invalid
 from headwater.store.database import batches, lock, upsert

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Connection, Row, delete, exists, insert, select
 
-from headwater.access.grants import DEFAULT_PROJECT
+from headwater.access.granting import DEFAULT_PROJECT
 from headwater.config import cascade, rows
 from headwater.config.addresses import host_of
 from headwater.config.blocks import blocks_of

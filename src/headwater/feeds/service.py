@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection, delete, insert, select, union_all
 
-from headwater.access.access import Access
 from headwater.access.grant import Grant
+from headwater.access.service import Access
 from headwater.config import rows
 from headwater.config.feed import ALL, Definition, Feed, picks_of
 from headwater.config.project import Project

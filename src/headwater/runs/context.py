@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, Select, Update, insert, select, update
 
 from headwater import clock
 from headwater.access.grant import Grant, Scope
-from headwater.access.grants import READ_SCOPES
+from headwater.access.granting import READ_SCOPES
 from headwater.config.feed import Feed
 from headwater.errors import Forbidden, HeadwaterError
 from headwater.inference.completion import Completion, Message
@@ -21,7 +21,7 @@ from headwater.runs.budgets import read_budget, spend
 from headwater.runs.gates import why_gated
 from headwater.runs.provenance import Provenance, Quoted, fingerprints
 from headwater.runs.record import FEED_DELETED, SELECT_RUNS, Result, Run, Status, to_json, to_run
-from headwater.runs.runs import Runs
+from headwater.runs.service import Runs
 from headwater.runs.turns import store_turn, stored_body
 from headwater.store.tables.runs import run_steps, runs
 from headwater.tools.results import cost

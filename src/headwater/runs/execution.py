@@ -25,7 +25,7 @@ from headwater.runs.record import (
     read_row,
     to_json,
 )
-from headwater.runs.runs import Runs
+from headwater.runs.service import Runs
 from headwater.store.tables.runs import runs
 
 WATCH_SECONDS = 0.4

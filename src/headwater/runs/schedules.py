@@ -13,7 +13,7 @@ from sqlalchemy import func, select
 from headwater import clock
 from headwater.config.feed import Feed
 from headwater.jobs.kinds import JobKind, Routine
-from headwater.runs.runs import Runs
+from headwater.runs.service import Runs
 from headwater.store.tables.runs import runs
 
 PLAN_SECONDS = 2.0

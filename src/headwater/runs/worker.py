@@ -9,7 +9,7 @@ from headwater.jobs.kinds import JobKind, Routine
 from headwater.runs.context import Mode
 from headwater.runs.execution import execute
 from headwater.runs.record import ACTIVE
-from headwater.runs.runs import FEED_QUEUE, INTERACTIVE_QUEUE, Runs
+from headwater.runs.service import FEED_QUEUE, INTERACTIVE_QUEUE, Runs
 from headwater.store.tables.runs import runs
 
 LOOK_SECONDS = 1.0

@@ -3,17 +3,17 @@
 from contextlib import suppress
 from pathlib import Path
 
-from headwater.access.access import Access
 from headwater.access.grant import Grant
-from headwater.access.grants import DEFAULT_PROJECT, require_level
+from headwater.access.granting import DEFAULT_PROJECT, require_level
 from headwater.access.names import checked_name
 from headwater.access.secrets import REFERENCE
+from headwater.access.service import Access
 from headwater.config.cascade import is_personal
 from headwater.config.documents import Documents, parse_document
 from headwater.errors import Conflict, Invalid, NotFound
 from headwater.net.client import Http
 from headwater.sources import templates
-from headwater.sources.document import check_document, field_names
+from headwater.sources.checking import check_document, field_names
 from headwater.sources.source import Source
 
 

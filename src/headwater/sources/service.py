@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from headwater.access.access import Access
 from headwater.access.grant import Grant
+from headwater.access.service import Access
 from headwater.catalog.service import Catalog
 from headwater.config import cascade
 from headwater.config.documents import Document, Documents
@@ -22,8 +22,8 @@ from headwater.protocols.catalog import CatalogProtocol
 from headwater.protocols.synced import SyncedProtocol
 from headwater.settings import Settings
 from headwater.sources import descriptions, metrics, templates
+from headwater.sources.checking import check_document
 from headwater.sources.descriptions import Description, Health, SourceCheck
-from headwater.sources.document import check_document
 from headwater.sources.source import Source
 from headwater.timeline.contract import FacetValue, Selector, Signal, SignalOutcome, SourceError
 from headwater.timeline.entry import Entry

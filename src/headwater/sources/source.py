@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from yarl import URL
 
 from headwater import clock
-from headwater.access.access import Access
 from headwater.access.grant import Grant
+from headwater.access.service import Access
 from headwater.catalog.enrich.sanitise import safe_entry, without_claims
 from headwater.config.subscription import SubscriptionKind
 from headwater.errors import HeadwaterError, Invalid
@@ -25,7 +25,7 @@ from headwater.net.client import Http
 from headwater.protocols.base import LiveProtocol, SourceConfig
 from headwater.protocols.synced import SyncedProtocol
 from headwater.sources import metrics
-from headwater.sources.document import Checked
+from headwater.sources.checking import Checked
 from headwater.sources.live.cooldown import Cooldown
 from headwater.timeline.contract import (
     MAX_INLINE_FACET_VALUES,

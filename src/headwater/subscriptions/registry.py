@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, insert, select, update
 
 from headwater import clock
-from headwater.access.access import Access
 from headwater.access.grant import Grant
+from headwater.access.service import Access
 from headwater.config import rows
 from headwater.config.addresses import split_password
 from headwater.config.feed import PICKS_PREFIX

@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType
 from sqlalchemy import Connection, update
 
-from headwater.access.access import Access
 from headwater.access.grant import Grant
 from headwater.access.logins import Login
+from headwater.access.service import Access
 from headwater.config import rows
 from headwater.config.feed import ALL, Definition, checked_streams
 from headwater.config.service import Config

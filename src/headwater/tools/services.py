@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from headwater.access.access import Access
 from headwater.access.grant import Grant
+from headwater.access.service import Access
 from headwater.catalog.service import Catalog
 from headwater.config.service import Config
 from headwater.feeds.catch_up.service import CatchUps
@@ -12,7 +12,7 @@ from headwater.feeds.paging.pager import Pager
 from headwater.feeds.read_state.service import ReadState
 from headwater.feeds.search import Search
 from headwater.feeds.service import Feeds
-from headwater.inference.models import Models
+from headwater.inference.service import Models
 from headwater.sources.service import Sources
 from headwater.sources.sync.articles import Articles
 from headwater.sources.sync.service import Sync

@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute
 
 from headwater.access.grant import Grant
-from headwater.access.grants import DEFAULT_PROJECT
+from headwater.access.granting import DEFAULT_PROJECT
 from headwater.app import App
 from headwater.errors import Forbidden, Unavailable
 from headwater.web.routing import route

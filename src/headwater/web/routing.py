@@ -25,7 +25,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from headwater.access.grant import Grant, Scope
-from headwater.access.grants import require_operator
+from headwater.access.granting import require_operator
 from headwater.app import App
 from headwater.catalog.clips import require_clipper
 from headwater.errors import Forbidden, HeadwaterError, Invalid, TooLarge

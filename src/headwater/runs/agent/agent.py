@@ -10,7 +10,7 @@ from headwater.catalog.minted import render
 from headwater.errors import Invalid, NotFound, Unavailable
 from headwater.inference.completion import Message
 from headwater.inference.errors import ContextOverflow, ModelError, NoToolSupport
-from headwater.inference.models import Models
+from headwater.inference.service import Models
 from headwater.markup import counted
 from headwater.runs.agent import prompts
 from headwater.runs.agent.driver import RunDriver

@@ -10,10 +10,10 @@ from aiohttp import encode_basic_auth
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headwater.access.access import Access
 from headwater.access.grant import Grant
-from headwater.access.grants import DEFAULT_PROJECT
+from headwater.access.granting import DEFAULT_PROJECT
 from headwater.access.names import checked_name
+from headwater.access.service import Access
 from headwater.config.documents import DATABASE, Document, Documents
 from headwater.errors import Conflict, Forbidden, HeadwaterError, Invalid, NotFound
 from headwater.feeds.service import Feeds

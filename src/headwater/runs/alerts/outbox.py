@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, delete, or_, select, update
 
 from headwater import clock
-from headwater.access.access import Access
 from headwater.access.grant import Grant
-from headwater.access.grants import READ_SCOPES
+from headwater.access.granting import READ_SCOPES
+from headwater.access.service import Access
 from headwater.catalog.reader import Readers
 from headwater.config.feed import Feed
 from headwater.errors import Forbidden, HeadwaterError, Unavailable

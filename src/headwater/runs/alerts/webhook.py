@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 from yarl import URL
 
-from headwater.access.grants import DEFAULT_PROJECT
+from headwater.access.granting import DEFAULT_PROJECT
 from headwater.access.secrets import REFERENCE, Secrets
 from headwater.config.documents import Document, convert
 from headwater.errors import Forbidden, Invalid

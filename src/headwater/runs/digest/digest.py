@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from headwater.catalog.service import Catalog
 from headwater.feeds.arrivals import Arrivals
 from headwater.inference.errors import ModelError
-from headwater.inference.models import Models
+from headwater.inference.service import Models
 from headwater.runs.alerts.outbox import Outbox
 from headwater.runs.context import Result, RunContext
 from headwater.runs.digest.summaries import Summary, summarise

@@ -11,7 +11,7 @@ from headwater.errors import Conflict
 from headwater.inference.embedded.process import ModelMissing, ModelProcess
 from headwater.inference.errors import ModelError
 from headwater.inference.model import Model
-from headwater.inference.models import Models
+from headwater.inference.service import Models
 from headwater.runs.context import RunContext
 from headwater.runs.sift.answers import Answers
 from headwater.runs.sift.describing import WORDS, Describer, NoEmbeddings

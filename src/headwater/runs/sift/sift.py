@@ -11,7 +11,7 @@ from headwater.catalog.reader import Reader
 from headwater.catalog.service import Catalog
 from headwater.config.feed import Feed
 from headwater.feeds.arrivals import Arrivals
-from headwater.inference.models import Models
+from headwater.inference.service import Models
 from headwater.markup import counted
 from headwater.runs.context import Mode, Result, RunContext
 from headwater.runs.sift import coverage, records

@@ -12,7 +12,7 @@ from headwater.feeds.arrivals import Arrivals
 from headwater.feeds.contents import inputs_of
 from headwater.jobs.kinds import Routine
 from headwater.runs.record import ACTIVE
-from headwater.runs.runs import ON_ARRIVAL, Runs
+from headwater.runs.service import ON_ARRIVAL, Runs
 from headwater.runs.sift import records
 from headwater.runs.sift.sift import Sift
 from headwater.store.tables.runs import runs

@@ -11,7 +11,7 @@ from headwater.errors import Invalid
 from headwater.runs.budgets import Budget
 from headwater.runs.gates import ClosedGates
 from headwater.runs.record import Run, Turn
-from headwater.runs.runs import MAX_LISTED
+from headwater.runs.service import MAX_LISTED
 from headwater.web.api.calls import Calls
 
 call = Calls("Runs")

@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from headwater.access.grants import READ_SCOPES
+from headwater.access.granting import READ_SCOPES
 from headwater.app import App
 from headwater.web.auth import base_url
 from headwater.web.oauth.clients import AUTH_METHODS, GRANT_TYPES

@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from headwater.access.grant import Grant
-from headwater.access.grants import READ_SCOPES
+from headwater.access.granting import READ_SCOPES
 from headwater.app import App
 from headwater.subscriptions.service import Changes
 from headwater.web.auth import base_url

@@ -7,7 +7,7 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.documents import DATABASE, convert, parse_document
 from headwater.inference.endpoint import ModelDocument, Role
-from headwater.inference.models import secret_name
+from headwater.inference.service import secret_name
 from headwater.sources.templates import without_key
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect

@@ -5,7 +5,7 @@ from headwater.access.attempts import Attempts
 from headwater.access.audit import Audit
 from headwater.access.credential_cache import CredentialCache
 from headwater.access.feed_keys import FeedKeys
-from headwater.access.grants import Grants
+from headwater.access.granting import Grants
 from headwater.access.keyring import Keyring
 from headwater.access.limiter import Limiter
 from headwater.access.logins import Logins

@@ -230,5 +230,5 @@ async def test_questions_previews_gates_the_inbox_and_the_audit_trail(api, app, 
 
 
 def test_the_reference_is_up_to_date():
-    page = (Path(__file__).parents[2] / "docs/api.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs/api.md").read_text("utf-8")
     assert page == updated(page), "Run: python -m headwater.web.api.reference docs/api.md"

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from headwater.inference.errors import ModelError
-from headwater.runs.check import check_model
+from headwater.runs.model_check import check_model
 from headwater.tools.registry import TOOLS
 from tests.support.hosted import provider_error
 from tests.support.model import calls, follows_a_lead, refuses, says, scripted_model

@@ -10,8 +10,8 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, or_, select, true, update
 
 from headwater import clock
-from headwater.access.access import Access
 from headwater.access.grant import Grant
+from headwater.access.service import Access
 from headwater.catalog.reader import Readers
 from headwater.config.feed import Feed
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge, TooMany

@@ -11,10 +11,10 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from headwater.access.access import Access
 from headwater.access.grant import Grant
-from headwater.access.grants import require_level
+from headwater.access.granting import require_level
 from headwater.access.names import checked_name
+from headwater.access.service import Access
 from headwater.config.documents import DATABASE, Document, Documents, convert
 from headwater.errors import Conflict, Invalid, NotFound
 from headwater.inference.connecting import proven_document
