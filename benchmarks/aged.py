@@ -13,7 +13,7 @@ from benchmarks import peers
 from benchmarks.aged_home import SENTENCE_FEEDS, UNREAD, aged_home
 from benchmarks.archive import FEEDS
 from benchmarks.corpus import COMMON_WORD, RARE_WORD, WORDS
-from benchmarks.harness import HEADWATER, latency, output, serving
+from benchmarks.harness import HEADWATER, serving, timed_command
 from benchmarks.synced import SMALL, end_of, watching_memory
 
 _ABSENT = [f"absent{letter}" for letter in "abcdefghij"]
@@ -90,9 +90,24 @@ async def counts(headwater, home):
     yield "GET unread", await headwater.cost_alone(partial(headwater.api, "GET", "unread")), "ms", None
     for work, call in {
         "Catch-up of 1,500 unread": partial(headwater.raw, "GET", "/api/v1/catch-up?feed=all"),
+        "  as a page": partial(headwater.raw, "GET", "/all/catch-up"),
         "  through MCP": partial(headwater.tool, "catch_up", feed="all"),
     }.items():
         yield work, await headwater.cost_alone(call, 7), "ms", 50
+
+
+async def apps(headwater, home):
+    def send(path, **query):
+        login = {"Authorization": f"GoogleLogin auth={headwater.token}"}
+        return headwater.raw("GET", f"/reader/api/0/{path}", None, login, params={"output": "json", **query})
+
+    unread = {"s": "user/-/state/com.google/reading-list", "xt": "user/-/state/com.google/read"}
+    for work, call in {
+        "Reader API: 20 unread articles": partial(send, "stream/contents", n=20, **unread),
+        "  the ids of all that is unread": partial(send, "stream/items/ids", n=10_000, **unread),
+        "  the unread counts": partial(send, "unread-count"),
+    }.items():
+        yield work, await headwater.cost_alone(call, 7), "ms", None
 
 
 async def marking(headwater, home):
@@ -160,8 +175,8 @@ async def managing(headwater, home):
     listing = partial(headwater.raw, "GET", "/-/subscriptions")
     yield "The page of 1,000 subscriptions and their health", len(await listing()) / 1000, "KB", 60
     yield "  its CPU", await headwater.cost_alone(listing, 5), "ms", None
-    read = partial(output, HEADWATER, "read", "all", env=headwater.environment)
-    yield "headwater read, on the clock", await latency(read, 3) / 1000, "s", None
+    read = await timed_command(HEADWATER, "read", "all", times=3, env=headwater.environment)
+    yield "headwater read, CPU", read.cpu, "s", None
 
 
 async def running(headwater, home):
@@ -177,7 +192,7 @@ async def running(headwater, home):
         )
 
 
-PARTS = (pages, counts, marking, searching, filtering, managing)
+PARTS = (pages, counts, apps, marking, searching, filtering, managing)
 
 
 @asynccontextmanager
@@ -207,11 +222,12 @@ async def _rows(bench, count):
         serving(bench, home.folder, home.database, models=False) as headwater,
     ):
         yield "Disk for an item, with index and vector", home.bytes_per_item / 1000, "KB", 3
-        yield "serve, until /up answers", headwater.startup, "s", 1.5
+        yield "serve, until /up answers, CPU", headwater.startup.cpu, "s", 1.5
+        yield "Memory, idle", headwater.megabytes(), "MB", 150
         for slug in SENTENCE_FEEDS:
             await _run(headwater, slug)
         await headwater.settle()
-        yield "Memory, idle", headwater.megabytes(), "MB", 150
+        yield "  after five sifts", headwater.megabytes(), "MB", 150
         yield (
             "CPU for an idle second",
             await headwater.cost_alone(partial(asyncio.sleep, 2), 3) / 2,

@@ -5,6 +5,7 @@ import copy
 import json
 import os
 import re
+import resource
 import statistics
 import sys
 import tempfile
@@ -48,12 +49,24 @@ class Bench:
             line += ": MISSED" * (ours > MOST_GROWTH * tenth)
         print(line, flush=True)
 
+    def report_both(self, work, ours, target=None, peer=None):
+        """Of a `Took`. On a busy machine, only its CPU says much."""
+        for n, label in enumerate((work, "  its CPU")):
+            self.report(label, ours[n], "s", target, peer and (peer[0], peer[1][n]))
+
     async def upstream_requests(self, kind):
         async with self.http.get(f"{self.upstream}/requests") as reply:
             return (await reply.json()).get(kind, 0)
 
     def addresses(self, count):
         return [f"{self.upstream}/feeds/{number}" for number in range(count)]
+
+
+class Took(NamedTuple):
+    """In seconds."""
+
+    clock: float
+    cpu: float
 
 
 class Server:
@@ -153,11 +166,6 @@ async def seconds(awaitable):
     return time.perf_counter() - began
 
 
-async def latency(call, times=21):
-    """Median milliseconds."""
-    return statistics.median([await seconds(call()) for _ in range(times)]) * 1000
-
-
 def percentile(values, share):
     return sorted(values)[min(int(len(values) * share), len(values) - 1)]
 
@@ -167,6 +175,16 @@ async def output(*command, **options):
     printed, _ = await process.communicate()
     assert process.returncode == 0, command
     return printed.decode()
+
+
+async def timed_command(*command, times=1, **options):
+    """The medians of what it took."""
+    runs = []
+    for _ in range(times):
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        clock = await seconds(output(*command, **options))
+        runs.append((clock, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before))
+    return Took(*map(statistics.median, zip(*runs, strict=True)))
 
 
 @asynccontextmanager
@@ -233,7 +251,7 @@ async def serving(bench, home, database, *, models):
             assert base, (home / "log").read_text()
             running = Server(bench, base[0], token, psutil.Process(process.pid), database, environment)
             await running.raw("GET", "/up")
-            running.startup = time.perf_counter() - began
+            running.startup = Took(time.perf_counter() - began, running.cpu())
             await running.settle()
             yield running
 

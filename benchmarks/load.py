@@ -7,23 +7,23 @@ import time
 from contextlib import asynccontextmanager
 
 from benchmarks.corpus import COMMON_WORD
-from benchmarks.harness import HEADWATER, latency, output, percentile, server
+from benchmarks.harness import HEADWATER, percentile, server, timed_command
 from benchmarks.synced import LARGE, SMALL, end_of, import_corpus, start_sift
 
 READERS = 100
 
 
 async def start(bench):
-    bench.report("headwater --help", await latency(lambda: output(HEADWATER, "--help"), 9) / 1000, "s", 0.2)
+    bench.report_both("headwater --help", await timed_command(HEADWATER, "--help", times=5), 0.2)
     async with server(bench, models=True) as headwater:
-        bench.report("serve, until /up answers", headwater.startup, "s", 1.5)
+        bench.report_both("serve, until /up answers", headwater.startup, 1.5)
     async with server(bench) as headwater:
         await import_corpus(bench, headwater, SMALL)
         await headwater.raw("GET", "/all")
         await headwater.settle()
         bench.report("Memory, idle with 200 addresses", headwater.megabytes(), "MB", 150)
-        read = await latency(lambda: output(HEADWATER, "read", "all", env=headwater.environment), 5)
-        bench.report("headwater read", read / 1000, "s")
+        read = await timed_command(HEADWATER, "read", "all", times=3, env=headwater.environment)
+        bench.report_both("headwater read", read)
 
 
 @asynccontextmanager

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import resource
 import shutil
 import sqlite3
 import sys
@@ -15,7 +14,7 @@ import aiohttp
 import psutil
 
 from benchmarks.corpus import COMMON_WORD
-from benchmarks.harness import Server, new_database, output, seconds
+from benchmarks.harness import Server, new_database, output, timed_command
 from benchmarks.upstream import ENTRIES
 from tests.support.miniflux import PASSWORD, USER, running_miniflux
 
@@ -23,7 +22,7 @@ PEER_PYTHON = Path(__file__).parents[1] / ".cache/peers/bin/python"
 
 
 async def newsboat(bench, count):
-    """Seconds for the first reload, and CPU seconds for one in which nothing changed."""
+    """What the first reload took, and one in which nothing changed."""
     if not shutil.which("newsboat"):
         sys.exit("The benchmarks need newsboat on the PATH.")
     with tempfile.TemporaryDirectory() as name:
@@ -32,12 +31,10 @@ async def newsboat(bench, count):
         (folder / "config").write_text("reload-threads 8\n")
         command = ("newsboat", "-u", "urls", "-C", "config", "-c", "cache.db", "-x", "reload")
         options = {"cwd": folder, "env": {"HOME": name, "LANG": "C.UTF-8", "PATH": "/usr/bin:/usr/local/bin"}}
-        reload = await seconds(output(*command, **options))
+        reload = await timed_command(*command, **options)
         with closing(sqlite3.connect(folder / "cache.db")) as cache:
             assert cache.execute("SELECT count(*) FROM rss_item").fetchone() == (count * ENTRIES,)
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        await output(*command, **options)
-        return reload, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        return reload, await timed_command(*command, **options)
 
 
 async def reader(bench, count):

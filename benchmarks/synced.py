@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from benchmarks import peers
 from benchmarks.corpus import COMMON_WORD, RARE_WORD
-from benchmarks.harness import latency, output, seconds, server
+from benchmarks.harness import Took, output, seconds, server
 from benchmarks.poll_again import POLLS
 from benchmarks.upstream import ENTRIES
 
@@ -33,15 +33,19 @@ async def watching_memory(headwater, *, with_models=False):
 
 
 async def import_corpus(bench, headwater, count, slug="all"):
-    """Seconds from saving the feed to a first page with every address in it, and to a full index."""
-    began = time.perf_counter()
+    """What it took from saving the feed to a first page with every address in it, and to a full index."""
+    began, spent = time.perf_counter(), headwater.cpu()
+
+    def took():
+        return Took(time.perf_counter() - began, headwater.cpu() - spent)
+
     await headwater.save(slug, "rss", bench.addresses(count))
     while (page := await headwater.page(feed=slug))["notes"]:
         assert {note["kind"] for note in page["notes"]} == {"DELAYED"}, page["notes"][0]
-    paged = time.perf_counter() - began
+    paged = took()
     while (await headwater.api("GET", f"items?q={COMMON_WORD}&limit=1&near=false")).get("indexing"):
         await asyncio.sleep(0.1)
-    return paged, time.perf_counter() - began
+    return paged, took()
 
 
 async def cursors_of(headwater, count):
@@ -70,15 +74,17 @@ async def small(bench):
     name = f"reader {reader['version']}"
     async with server(bench, models=True) as headwater:
         paged, indexed = await import_corpus(bench, headwater, SMALL)
-        bench.report("200 new addresses to a first page", paged, "s", 0.5, ("newsboat", reload))
-        bench.report(
-            "  to everything searchable", indexed, "s", 0.2, (name, reader["update"] + reader["index"])
-        )
+        bench.report_both("200 new addresses to a first page", paged, 0.5, ("newsboat", reload))
+        bench.report_both("To everything searchable", indexed, 0.2, (name, reader["searchable"]))
     async with server(bench) as headwater:
         await import_corpus(bench, headwater, SMALL)
         bench.report("API page of 20, CPU", await page_cost(headwater, SMALL), "ms", 1)
-        search = await latency(lambda: headwater.raw("GET", f"/api/v1/items?q={COMMON_WORD}&limit=20"))
-        bench.report("Ranked search for a common word", search, "ms", 0.1, (name, reader["search"] * 1000))
+        search = await headwater.cost_alone(
+            lambda: headwater.raw("GET", f"/api/v1/items?q={COMMON_WORD}&limit=20")
+        )
+        bench.report(
+            "Ranked search for a common word, CPU", search, "ms", 0.1, (name, reader["search"] * 1000)
+        )
         for work, call in {
             "Atom feed, CPU": lambda: headwater.raw("GET", "/all.atom"),
             "JSON Feed, CPU": lambda: headwater.raw("GET", "/all.json"),
@@ -93,7 +99,7 @@ async def small(bench):
             await output(sys.executable, "-m", "benchmarks.poll_again", env=headwater.environment)
         )
         assert await bench.upstream_requests("unchanged") - before == SMALL * POLLS
-        bench.report("Polling 200 unchanged feeds, CPU", polling, "s", 0.25, ("newsboat", unchanged))
+        bench.report("Polling 200 unchanged feeds, CPU", polling, "s", 0.25, ("newsboat", unchanged.cpu))
 
 
 async def start_sift(bench, headwater):
@@ -106,7 +112,6 @@ async def end_of(headwater, run):
     while (found := await headwater.api("GET", f"runs/{run}"))["status"] in ("queued", "running"):
         await asyncio.sleep(0.25)
     assert found["status"] == "done", found
-    return found
 
 
 async def large(bench):
@@ -115,9 +120,9 @@ async def large(bench):
     async with server(bench, models=True) as headwater:
         async with watching_memory(headwater) as peak:
             paged, indexed = await import_corpus(bench, headwater, LARGE)
-        bench.report("2,000 new addresses to a first page", paged, "s", 11, ("200", small_import))
-        bench.report("  to everything searchable", indexed, "s")
-        bench.report("  most memory", peak[0], "MB", 250)
+        bench.report_both("2,000 new addresses to a first page", paged, 11, ("200", small_import))
+        bench.report_both("To everything searchable", indexed)
+        bench.report("Most memory meanwhile", peak[0], "MB", 250)
 
 
 async def opml(bench):

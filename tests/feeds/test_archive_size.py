@@ -3,6 +3,7 @@
 import pytest
 from sqlalchemy import event
 
+from headwater.catalog import listing
 from headwater.config.feed import Definition
 from headwater.feeds.catch_up.service import CatchUpRequest
 from headwater.feeds.paging.request import PageRequest, View
@@ -10,7 +11,8 @@ from tests.support.items import address, entry, follow_streams, store
 
 
 @pytest.mark.only_on("sqlite")
-async def test_more_old_items_that_are_read_add_no_steps(app, grant):
+async def test_more_old_items_that_are_read_add_no_steps(app, grant, monkeypatch):
+    monkeypatch.setattr(listing, "_SMALL_FEED", 35)
     ids, steps = await follow_streams(app, grant, 40), []
     await app.feeds.put(grant, "quiet", Definition(streams=tuple(map(address, range(1, 31)))), fetch=False)
     event.listen(

@@ -68,7 +68,7 @@ async def test_a_clip_holds_its_text_while_others_get_the_edit(app, grant):
     (id,) = await store(app, grant, subscription, entry("Essay", body="On tides"))
     await app.catalog.clips.add_item(ada, id)
     await app.db.write(
-        changes.update, grant.project_id, int(id), NewItem(entry("Essay", body="Removed"), "Essay")
+        changes.update, grant.project_id, {int(id): NewItem(entry("Essay", body="Removed"), "Essay")}
     )
     assert [(await app.catalog.get(who, id)).body for who in (ada, grant)] == ["On tides", "Removed"]
     assert titles((await app.search.find(ada, Wanted(q="tides", clipped=True))).items) == ["Essay"]
