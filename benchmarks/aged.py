@@ -90,7 +90,7 @@ async def counts(headwater, home):
     yield "GET unread", await headwater.cost_alone(partial(headwater.api, "GET", "unread")), "ms", None
     for work, call in {
         "Catch-up of 1,500 unread": partial(headwater.raw, "GET", "/api/v1/catch-up?feed=all"),
-        "  as a page": partial(headwater.raw, "GET", "/all/catch-up"),
+        "  as a page": partial(headwater.raw, "GET", "/-/feeds/all/catch-up"),
         "  through MCP": partial(headwater.tool, "catch_up", feed="all"),
     }.items():
         yield work, await headwater.cost_alone(call, 7), "ms", 50
