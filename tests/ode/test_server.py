@@ -82,7 +82,7 @@ async def test_headwater_reads_it_exactly(source, start, http):
 
 
 async def test_the_example_in_the_manual(http):
-    manual, names = (Path(__file__).parents[2] / "docs" / "publishing.md").read_text(), {}
+    manual, names = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(), {}
     exec(re.search(r"```python\n(.*?)```", manual, re.S)[1], names)
     async with serving_asgi(names["app"]) as base:
         entries = await read_all(protocol_for(Ode, http, base, "change-me"), Fetch())

@@ -12,7 +12,7 @@ from headwater.protocols import conformance
 from tests.support.server import HEADWATER
 from tests.support.services.base import protocol_for
 
-MANUAL = Path(__file__).parents[3] / "docs" / "writing-a-protocol.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "extending.md"
 CODE = re.search(r"```python\n(# tides\.py\n.*?)```", MANUAL.read_text(), re.S)[1]
 WHEEL = {
     "tides.py": CODE,
