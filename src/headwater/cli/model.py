@@ -33,7 +33,7 @@ async def add(
     use: Annotated[
         bool, typer.Option("--use", help="Send it every role, also those that others have.")
     ] = False,
-    embeddings: Annotated[bool, typer.Option(help="Download the small embedding model now (23 MB).")] = True,
+    embeddings: Annotated[bool, typer.Option(help="Download the small embedding model now (24 MB).")] = True,
 ) -> None:
     """Connect Ollama, llama.cpp or a hosted OpenAI-compatible endpoint."""
     if any("=" not in pair for pair in role or ()):

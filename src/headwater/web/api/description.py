@@ -63,7 +63,8 @@ def _operation(call: ApiCall, schemas: dict[Any, Json]) -> Json:
     return {
         "operationId": call.function.__name__,
         "summary": call.description,
-        "security": [{"token": [call.needs]}],
+        # A clip is a person's own, so reading the catalog is enough to make one.
+        "security": [{"token": ["catalog:read" if call.needs == "clips" else call.needs]}],
         "parameters": parameters,
         **({"requestBody": {"required": True, **content(call.body)}} if call.body else {}),
         "responses": {
