@@ -10,7 +10,7 @@ _OPENING = f"""\
 
 <!-- Generated: python -m headwater.tools.reference > docs/tools.md -->
 
-[MCP clients](mcp.md) and [agent runs](runs.md#agent-feeds) call the same tools. Each call is checked against the
+[MCP clients](mcp.md) and [agent runs](runs.md) call the same tools. Each call is checked against the
 caller's scopes, counts towards `HEADWATER_CALLS_PER_MINUTE`, and leaves an audit row, allowed or not.
 
 **Arguments.** A number or list may arrive as text, and `null` or an empty value means "not given". Anything
