@@ -1,1 +1,1 @@
-"""Users, projects, tokens, grants, secrets, documents and the audit trail."""
+"""Users, projects, tokens, grants, secrets and the audit trail."""

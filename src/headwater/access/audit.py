@@ -98,7 +98,7 @@ class Audit:
     async def record_if_possible(
         self, grant: Grant, tool: str, arguments: Any, outcome: str, detail: str | None
     ) -> None:
-        """The deed is done by now, so its answer does not wait for a database that takes no writes."""
+        """The change has been made, so its reply does not wait for a database that takes no writes."""
 
         async def write() -> None:
             try:

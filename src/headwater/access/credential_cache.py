@@ -25,7 +25,8 @@ class CredentialCache:
         revision = await self._db.revision("credentials")
         if revision != self._revision:
             self._revision, self._answers = revision, LRUCache(_SIZE)
-        # An answer that was on its way during a change lands in the cache that was dropped.
+        # A lookup that overlaps a change may be stale, so it writes to the old cache, which nobody reads any
+        # more.
         answers, key = self._answers, (lookup, args)
         if key not in answers:
             answers[key] = await self._db.read(lookup, *args)

@@ -21,9 +21,9 @@ class Grant(Struct, frozen=True, kw_only=True):
     # The person and the token behind it, where there is one.
     user_id: int | None = None
     token_id: int | None = None
-    # Runs the installation, and so may name private hosts and folders.
+    # The operator runs the installation, and so may name private hosts and folders.
     operator: bool = False
-    # Set while a run acts: a model is reading, and what it reads may be hostile.
+    # It is set while a run acts: a model is reading, and what it reads may be hostile.
     run_id: str | None = None
     feed_id: int | None = None
 

@@ -6,7 +6,7 @@ from headwater.errors import Invalid
 
 MAX_LABEL_LENGTH = 100
 
-# Safe as a file name, in a URL and on a terminal.
+# Such a name is safe as a file name, in a URL and on a terminal.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}")
 
 

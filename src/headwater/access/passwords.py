@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 MIN_PASSWORD_LENGTH = 8
 MAX_PASSWORD_LENGTH = 1024
 
-# One hash at a time, so that a flood of sign-ins takes one core and 19 MB.
+# Only one hash is made at a time, so that a flood of sign-ins takes one core and 19 MB.
 _thread = ThreadPoolExecutor(1, "password")
 
 
@@ -46,7 +46,7 @@ async def is_password(password: str, stored: str | None) -> bool:
 def _hasher() -> "PasswordHasher":
     from argon2 import PasswordHasher
 
-    # Argon2id at OWASP's recommended cost.
+    # These are the costs that OWASP recommends for Argon2id.
     return PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 
 

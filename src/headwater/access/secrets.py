@@ -94,7 +94,7 @@ class Secrets:
     def encrypt(self, connection: Connection, value: str) -> str:
         """For storing in this transaction."""
         lock(connection, "secrets")
-        # Under a wrong key, this would leave a store that no single key opens.
+        # A secret written under a wrong key would leave a store that no single key opens.
         for row in connection.execute(select(secrets).limit(1)).all():
             self.decrypt(row.name, row.ciphertext)
         return self._cipher.encrypt(value.encode()).decode()

@@ -22,10 +22,10 @@ from headwater.store.tables.access import sessions, sign_in_links, users
 SESSION_LIFETIME = 30 * clock.DAY
 LINK_LIFETIME = clock.DAY
 RESET_WINDOW = clock.HOUR
-# A link goes by the start of its hash.
+# A link's id is the start of its hash.
 _LINK_ID_LENGTH = 12
 
-# A one-time link is this and the link's secret.
+# A one-time link is this path followed by the link's secret.
 LINK_PATH = "/-/sign-in/"
 
 

@@ -43,7 +43,8 @@ class Bookmark(NamedTuple):
 class StoredChunk(NamedTuple):
     chunk: Chunk
     ceiling: int
-    # Items that have to be indexed before anyone can tell whether they belong. With any, the chunk is void.
+    # Items that have to be indexed before anyone can tell whether they belong. If there are any, the chunk
+    # must be read again.
     undecided: list[int]
 
 

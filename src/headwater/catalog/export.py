@@ -22,7 +22,7 @@ class _Converter(MarkdownConverter):
         return re.sub(r"!\Z", r"\\!", super().escape(text, parent_tags))  # type: ignore[misc]
 
     def convert_pre(self, el: Any, text: str, parent_tags: Any) -> str:
-        # Longer than any run of backticks in the code, which would otherwise end the block.
+        # The fence is longer than any run of backticks in the code, which would otherwise end the block.
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         code = text.strip("\n")
         return f"\n\n{fence}\n{code}\n{fence}\n\n"

@@ -26,7 +26,7 @@ _FOREIGN_FIELDS = (
 _HIDDEN = "hidden"
 # A public feed at /blog rightly links to /blog/first-post and to /blogroll.
 _ADDRESS_ENDS = r"(?![\w%~-]|[./][\w%~-])"
-# It ends a secret that stands for every address in that folder.
+# A secret that ends in this mark stands for every address in its folder.
 _ANY_REST = "/*"
 _REST_OF_LINK = r"(?![\w%~-])[^\s\"'<>]*"
 

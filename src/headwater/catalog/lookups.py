@@ -19,7 +19,7 @@ def rows_with(
     values: Sequence[object],
     **given: object,
 ) -> list[Row[*tuple[Any, ...]]]:
-    """All the rows that have one of these values. Of a crowd, it gives only more than `CROWD`."""
+    """The rows that have one of these values. Where over `CROWD` share a value, some may be left out."""
     found: list[Row[*tuple[Any, ...]]] = []
     waiting = list(batches(values))
     while waiting:

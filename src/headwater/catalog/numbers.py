@@ -6,7 +6,7 @@ from headwater import clock
 from headwater.store.database import lock
 from headwater.store.tables.catalog import arrival_counter, items, picks
 
-# Above every arrival number and every time.
+# This lies above every arrival number and every time.
 FAR = 2**62
 
 _2026 = 20_454 * clock.DAY

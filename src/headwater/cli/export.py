@@ -43,7 +43,7 @@ async def items(
     from headwater.catalog.export import export_items
     from headwater.feeds.search import Wanted
 
-    # A search names what is wrong with an origin or a kind.
+    # The search checks the origin and the kind, and names what is wrong with them.
     wanted = Wanted(q=query, feed=feed, origin=cast(Any, origin), kind=cast(Any, kind), clipped=clips)
     async with as_operator(project) as (app, grant):
         count = await export_items(app.search.pages(grant, wanted), folder)

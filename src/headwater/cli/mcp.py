@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from headwater.access.grant import Grant
     from headwater.app import App
 
-# Once input has ended, for runs that this token started. A longer one is resumed by the next process.
+# Once input has ended, this token's runs get this long to finish. The next process resumes a longer one.
 LAST_RUNS_SECONDS = 10
 
 commands = typer.Typer()

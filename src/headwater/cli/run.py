@@ -29,7 +29,7 @@ commands = group("Run prompt feeds, and read or cancel their runs.")
 RunId = Annotated[str, typer.Argument(metavar="ID", help="As `headwater run list` shows it.")]
 
 _REFRESH_SECONDS = 0.25
-# In a pipe each report is a line, so they come seldom.
+# In a pipe each progress report takes a new line, so reports are this far apart.
 _LINE_SECONDS = 5.0
 _INTERRUPTED = 130
 

@@ -35,7 +35,7 @@ def serve(
         path, made = asyncio.run(_prepare(link))
         name = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         local = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
-        # On standard output: the log goes to standard error, and holds no credential.
+        # The link goes to standard output, because the log on standard error must hold no credential.
         typer.echo(f"Headwater is at {local}, with its home in {settings.home}")
         how = "the link works once" if made else "or make a link with `headwater user link`"
         typer.echo(f"Sign in ({how}): {(settings.public_url or local).rstrip('/')}{path}")

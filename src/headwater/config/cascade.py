@@ -42,7 +42,7 @@ def is_personal(document: Document) -> bool:
 
 @cache
 def _built_ins() -> list[Document]:
-    # Not the operator's: a built-in's host may never turn out to be a private address.
+    # A built-in does not count as the operator's document, so its host may never be a private address.
     return [
         parse_document(id, text, level=None, location=BUILT_IN, by_operator=False)
         for id, text in _BUILT_INS.items()

@@ -78,7 +78,8 @@ class Project:
         """The stream's subscription or, for one that has none, a stand-in with the id 0."""
         if found := self.find(stream):
             return found
-        # With no subscription, only its looks say that a selector is an address.
+        # A stream without a subscription has no protocol at hand, so its selector's form decides whether it
+        # is an address.
         if "://" in stream.selector:
             title, alias = self.source_title(stream.source), _UNKNOWN_ADDRESS
             return Subscription(

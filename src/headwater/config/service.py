@@ -34,7 +34,7 @@ _COPIED = [name for name in Subscription.__struct_fields__ if name not in ("titl
 class _Loading(NamedTuple):
     revision: int
     documents: list[Document]
-    # All who ask meanwhile share it, or each change would start a stampede.
+    # Callers share the load that is under way, or each change would start a stampede.
     task: asyncio.Task[Project]
 
 

@@ -1,1 +1,1 @@
-"""Feed definitions, and the pager that drives the merge."""
+"""Feeds: saving them, what they hold, their pages, and what each person has read in them."""

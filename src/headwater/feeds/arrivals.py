@@ -126,7 +126,8 @@ class Arrivals:
         inputs = consumer != "alerts"
         request = PageRequest(feed=feed.slug)
         notes = await self._pager.await_polls(grant, request, inputs=inputs) if live else []
-        # The number comes before the configuration, which then knows the subscription of every item up to it.
+        # The number is read before the configuration, so that the configuration knows the subscription of
+        # every item up to it.
         latest = await self._catalog.latest()
         reader = await self._catalog.readers.of(grant)
         contents = (inputs_of if inputs else contents_of)(reader.project, reader.project.feed(feed.slug))

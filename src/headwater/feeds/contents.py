@@ -34,7 +34,7 @@ class Contents:
     catalog: dict[Stream, Subscription] = field(default_factory=dict)
     # An entry of a live stream belongs if it passes all filters along any path.
     live: dict[Stream, tuple[Subscription, list[Path]]] = field(default_factory=dict)
-    # Without a message, the stream's source has the cause.
+    # A note without a message takes its cause from the stream's source.
     left_out: list[tuple[Subscription, NoteKind, str]] = field(default_factory=list)
 
     @cached_property
@@ -52,7 +52,7 @@ class Contents:
 
     def narrowed(self, asked: Filter) -> Selection:
         filters = self.filters(asked)
-        # Nothing on an item could stand in for a facet.
+        # Only a live source can apply a facet, and stored items have no field to test instead.
         parts = () if any(one.facets for one in filters) else tuple(self.parts)
         is_one_list = (
             list(self.catalog) in ([Stream(CATALOG, "clips")], [Stream(CATALOG, "all")]) and not self.stored
@@ -61,7 +61,7 @@ class Contents:
             parts=parts,
             criteria=tuple(one.criteria() for one in filters),
             once=not is_one_list,
-            # Nothing that a person kept goes without their say.
+            # Mutes do not apply to clips, which must stay until their owner removes them.
             muted="show" if parts and all(part == Part(clips=True) for part in parts) else "hide",
         )
 

@@ -28,7 +28,8 @@ async def proven_document(
     try:
         offered = await endpoint_of(draft).offered()
     except ModelError as error:
-        # A list only helps. Anthropic's refuses the key that its models take, and some servers have none.
+        # The list of models is optional: Anthropic's refuses the key that its models take, and some servers
+        # have none.
         if not roles:
             raise ModelError(
                 f"{error.message} If all that is right, name the model.", field="model"

@@ -13,7 +13,7 @@ from headwater.inference.endpoint import Endpoint, Refusal, Role
 from headwater.inference.errors import ContextOverflow, Filtered, ModelError, NoToolSupport
 from headwater.inference.tokens import fewest_tokens
 
-# Added to the output cap of a model that is seen to think, since reasoning counts against it.
+# This is added to the output cap of a model that is seen to think, since reasoning counts against it.
 THINKING_TOKENS = 2048
 TOP_LOGPROBS = 10
 
@@ -115,7 +115,7 @@ class Model:
 
     async def _complete(self, wishes: dict[str, Any], cap: int) -> Completion:
         pieces = sum(map(fewest_tokens, _texts(wishes["messages"])))
-        # Enough for a model that loads first and then runs on a busy CPU.
+        # This is enough for a model that loads first and then runs on a busy CPU.
         timeout = 120 + pieces // 5 + cap // 4
         dialect = self._dialect
         while True:
@@ -129,7 +129,7 @@ class Model:
                     response = {"choices": [{"message": {}, "finish_reason": "length"}], "usage": usage}
                     break
                 dialect = self._give_way(refusal, body, dialect)
-        # Only now is it known that the changes were the cure.
+        # The changed dialect is kept only now that a request has worked with it.
         self._dialect = dialect
         try:
             completion = read_completion(body, response)

@@ -19,7 +19,7 @@ Attempt = Callable[[str, str], Coroutine[Any, Any, float | None]]
 
 # DBOS resumes only the workflows of its own version. Raise it when the workflow's steps change.
 _VERSION = "2"
-# `tend` wakes the queues that have work, so their own polling is only a net.
+# `tend` wakes the queues that have work, so their own polling is only a fallback.
 _POLL_SECONDS = 60
 _MAX_RESUMES = 30
 _ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]

@@ -25,7 +25,7 @@ from headwater.markup.text import join_url, plain_text
 
 # Parsing takes time by the square of the nesting, and only a parser can tell how deep that is.
 MAX_TAGS = 10_000
-# Not SVG, which can hold script.
+# SVG is left out because it can hold script.
 INLINE_PICTURE = re.compile(r"data:image/(?:png|jpe?g|gif|webp|avif);base64,[\w+/=\s]+\Z", re.A)
 
 _TAGS = (nh3.ALLOWED_TAGS - {"area", "map", "nav"}) | {"tfoot", "section", "video", "audio", "source"}
@@ -75,12 +75,12 @@ def _keep(tag: str, attribute: str, value: str) -> str | None:
     return value if tag == "img" and INLINE_PICTURE.match(value) else None
 
 
-# The second calls back into Python for each attribute, so only the bodies that need it get it.
+# The second cleaner calls back into Python for each attribute, so only the bodies that need it get it.
 _ORDINARY, _WITH_NOTES_AND_INLINE_PICTURES = cleaner(), cleaner(_keep)
 
 _ABSOLUTE = re.compile(r"\s*(?:https?|mailto):", re.I)
 _RELATIVE = re.compile(r"""(<[^<>]*?\s(?:href|src)\s*=\s*["'])(?!https?://|data:)([^"'<>]+)""", re.I)
-# It starts with a plain character, which makes it several times quicker than the one above.
+# This pattern starts with a plain character, which makes it several times quicker than the one above.
 _MAYBE_RELATIVE = re.compile(r"""=(?<=[fFcC\s]=)\s*+["'](?!https?://)""")
 _FRAMES = ("iframe|amp-iframe", "object", "lite-youtube|lite-vimeo|amp-youtube|amp-vimeo")
 _UNUSUAL = re.compile(

@@ -180,7 +180,7 @@ class Http:
                     raise _too_large(response.url, max_bytes)
                 body.write(part)
                 if not self.budget.take(share, len(part)) and not deadline.expired():
-                    # The wait is not the server's fault, so its time stands still.
+                    # Waiting for memory is not the server's fault, so the request's deadline is suspended.
                     left = (deadline.when() or 0) - loop.time()
                     deadline.reschedule(None)
                     await self.budget.wait(share)
@@ -188,7 +188,7 @@ class Http:
             return body.getvalue()
 
     def _session(self, may_be_private: bool) -> aiohttp.ClientSession:
-        # Two pools, so that a connection opened for a named host never serves a guarded request.
+        # There are two pools, so that a connection opened for a named host never serves a guarded request.
         if may_be_private not in self._sessions:
             self._sessions[may_be_private] = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(

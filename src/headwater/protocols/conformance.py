@@ -58,7 +58,7 @@ async def check(
     await _check_since(stream, entries)
     await _check_loading(protocol, entries)
     if delete:
-        # Every third is spared, so that both directions meet living and deleted neighbours.
+        # Every third entry is not deleted, so that both directions meet living and deleted neighbours.
         living = list(entries)
         for entry in (entry for number, entry in enumerate(entries) if number % 3 != 2):
             if isawaitable(deleting := delete(entry.id)):

@@ -198,7 +198,7 @@ def _read(root: Path, home: Path, name: str) -> bytes:
     path = root / name
     with open(path, "rb", opener=lambda one, flags: os.open(one, flags | _CAREFULLY)) as file:
         status = os.fstat(file.fileno())
-        # Checked once it is open, so that a link swapped in since the scan leads nowhere.
+        # The file is checked once it is open, so that a link swapped in since the scan leads nowhere.
         unlinked = Path(os.path.realpath(path)) == path and os.path.samestat(status, path.lstat())
         if not (unlinked and stat.S_ISREG(status.st_mode)) or path.is_relative_to(home):
             raise Invalid("it is not a plain file in the folder")

@@ -19,7 +19,7 @@ class Miniflux(TimeBound):
     title = "Miniflux"
     selector_help = "all, unread, starred, category:<id> or feed:<id>."
     access_cure = "Create a key under Settings, API Keys in Miniflux, and set it as apiKey."
-    # A crowded second takes 1,000 whole articles at once.
+    # When many entries share one second, a single reply can hold 1,000 whole articles.
     max_reply_bytes = 64 * 1024 * 1024
     template = """\
 protocol: miniflux

@@ -25,7 +25,7 @@ def load_protocol(name: str) -> type[Protocol]:
         protocol = point.load()
         if not issubclass(protocol, Protocol):
             raise TypeError(f"{point.value} is not a Protocol")
-        # Fails here, for this plugin alone, rather than wherever sources are listed.
+        # A broken plugin fails here, alone, rather than wherever sources are listed.
         protocol.title, protocol.template, protocol.Options.__struct_fields__  # noqa: B018
         msgspec.json.Decoder(protocol.Options)
     except (Exception, SystemExit) as error:

@@ -16,7 +16,7 @@ from headwater.protocols.service import Service, foreign_cursor
 from headwater.timeline.contract import Chunk, Fetch
 from headwater.timeline.entry import Entry
 
-# Beyond the limit: room for the rows that are discarded or held back.
+# This many more rows than the limit are fetched, to make up for those that are discarded or held back.
 _SLACK = 10
 
 # Time, then the id's length and text, which orders numbers as numbers.

@@ -102,7 +102,7 @@ language: en
         last = next(filter(None, map(_change_id, reversed(rows))), request.cursor)
         has_more = bool(body["continue"])
         if has_more and last == request.cursor:
-            # No row to go by. The wiki's own token names the first row that is still to come.
+            # With no row to resume from, the wiki's own token names the first row that is still to come.
             token = _CHANGE.fullmatch((body["continue"]["rccontinue"].text or "").replace("|", "-"))
             last = f"{token[1]}-{int(token[2]) + (1 if older else -1)}" if token else last
             if last == request.cursor:

@@ -1,1 +1,1 @@
-"""The job engine, its schedules, and what a run does in each mode."""
+"""Runs, their schedules, and what a run does in each mode."""

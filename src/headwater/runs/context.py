@@ -52,7 +52,8 @@ class RunContext:
         self.started_at: datetime = clock.from_micros(row.started_at)
         # The latest report, which is stored twice a second and at the end.
         self.reported: dict[str, Any] = {}
-        # Kept here because a `Halted` that leaves a task becomes a plain cancellation, without its reason.
+        # It is kept here because a `Halted` that leaves a task becomes a plain cancellation, without
+        # its reason.
         self.halted: Halted | None = None
         self._policies: dict[str, str] | None = None
         self._runs = service
@@ -177,7 +178,8 @@ class RunContext:
         return stored
 
     def _store_turn(self, connection: Connection, body: bytes, tokens: int, columns: dict[str, Any]) -> None:
-        # First, as in `Runs.queue`: taking the two rows in one order rules out a deadlock.
+        # This row is written first, as in `Runs.queue`, since taking the two rows in one order rules out a
+        # deadlock.
         spend(connection, self.feed.project_id, tokens=tokens)
         number = connection.execute(
             self.update()

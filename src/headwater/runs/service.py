@@ -107,7 +107,8 @@ class Runs:
             if current and current.task == _task(feed):
                 return str(current.id)
         gated = why_gated(connection, feed.project_id, feed.id, kind)
-        # Sift paces these itself. Counted, they would use up the budget that people's own runs need.
+        # Sift paces its own runs. If they were counted, they would use up the budget that people's own runs
+        # need.
         if not gated and started_by != ON_ARRIVAL:
             read_budget(connection, self.settings, feed.project_id).require_run()
             spend(connection, feed.project_id, runs=1)

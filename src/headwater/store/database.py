@@ -79,7 +79,7 @@ def batches(values: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 class Database:
-    # Replaced whenever this process writes a table that has a revision.
+    # This is replaced whenever this process writes a table that has a revision.
     _changes = object()
 
     def __init__(self, url: URL) -> None:
@@ -166,7 +166,8 @@ class Database:
             connection.info["changed"] = changed = set[str]()
             try:
                 yield connection
-                # In one order, so that two writers cannot wait for each other's rows.
+                # The revisions are raised in one order, so that two writers cannot wait for each other's
+                # rows.
                 for name in sorted(changed):
                     raising = update(revisions).where(revisions.c.name == name)
                     connection.execute(raising.values(number=revisions.c.number + 1))

@@ -50,7 +50,7 @@ def read_cursor(cursor: str, key: bytes, binding: bytes, direction: Direction | 
 
 
 def _tag(text: str, key: bytes) -> str:
-    # Over the text, not the bytes, since base64 has several spellings of one payload.
+    # The tag covers the text, not the bytes, since base64 has several spellings of one payload.
     return urlsafe_b64encode(blake2b(text.encode(), key=key).digest()).decode()[:_TAG_LENGTH]
 
 

@@ -58,7 +58,7 @@ class Moment(Struct, frozen=True):
 
 
 class Criteria(Struct, frozen=True, cache_hash=True):
-    """A filter, parsed. `passes` tests a live entry, and `catalog.selection` asks the same of items."""
+    """A filter, parsed. `passes` tests a live entry, and `catalog.conditions` asks the same of items."""
 
     words: AllOf = ANYTHING
     languages: frozenset[str] = frozenset()

@@ -16,7 +16,7 @@ from headwater.timeline.entry import Entry
 from headwater.timeline.links import short_hash
 from headwater.timeline.position import LanePosition, Pin, PinSearch, Scroll
 
-# More would save requests on a long climb, and cost room in the cursor.
+# More marks would save requests on a long climb, but take room in the cursor.
 MAX_MARKS = 6
 
 

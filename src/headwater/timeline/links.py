@@ -52,7 +52,7 @@ def link_number(project_id: int, url: str) -> int | None:
 
 
 class RecentLinks(Struct, array_like=True):
-    # Packed, since every page reads and writes it.
+    # The links are kept packed, since every page reads and writes them.
     records: bytearray = field(default_factory=bytearray)
     # How many entries were ever added. The last one has this number.
     count: int = 0

@@ -172,14 +172,15 @@ class Merge:
         )
         if len(empty) == 1:
             return [empty[0][2]]
-        # The more was rejected so far, the further the page will reach.
+        # The more entries the filter has rejected so far, the further back the page will reach.
         reach = (self._size - len(self.page)) * (self._consumed + 1) // (len(self.page) + 1)
         known = chain(
             (bound for bound, _, _ in empty),
             *((rank for rank, _ in islice(lane.ready, reach)) for _, lane in lanes),
         )
         edge = heapq.nsmallest(reach, known)[-1]
-        # Bounds say little about lanes with nothing in hand, so go by the last page until that proves short.
+        # Bounds say little about lanes that have fetched nothing, so the last page's pace is used until it
+        # proves too short.
         likely = self._began + _PACE_MARGIN * self.scroll.pace * self._size
         if empty[0][0] <= likely:
             edge = min(edge, likely)

@@ -55,7 +55,7 @@ def author_name(name: str | None) -> str:
 
 def host_name(url: str) -> str:
     try:
-        # Without the path, `urlsplit` has a feed's host in its cache.
+        # The path is cut off first, so that all of a feed's links hit one entry in the cache of `urlsplit`.
         return (urlsplit("/".join(url.split("/", 3)[:3])).hostname or "").rstrip(".")
     except ValueError:
         return ""

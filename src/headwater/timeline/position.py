@@ -27,7 +27,8 @@ class PinSearch(IntEnum):
 
     NONE = 0
     BY_ID = 1
-    # Entries of the pin's time went by. If the pin is gone, only its cursor can tell their side of it.
+    # Entries with the pin's time were skipped. If the pin is gone, only its cursor can tell whether they lay
+    # above it.
     AMONG_TIES = 2
     BY_CURSOR = 3
 

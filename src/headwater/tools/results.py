@@ -27,7 +27,7 @@ Cursor = Annotated[
 
 _TEASER_LENGTHS = (240, 120, 60, 0)
 _MAX_URL = 500
-# Kept free for the fields that say what was left out.
+# These tokens are kept free for the fields that say what was left out.
 _REMARK_TOKENS = 45
 # What each byte costs, in eighths of a token. Ids, URLs and other scripts cost several times what prose does.
 _EIGHTHS = {

@@ -114,7 +114,7 @@ async def feed_read(call: Invocation, given: FeedRead) -> Fields:
     named = max(fitting(rows, call.room() // 4), 1)
     head = present({"unavailable": rows[:named], "unavailableLeftOut": len(rows[named:]) or None})
 
-    # A cursor of about the final one's length takes its room first.
+    # The final cursor is not known yet, so one of about its length reserves the room.
     room_taken = present({"nextCursor": entries and entries[-1].cursor})
     result = entry_listing(call, head | room_taken, "entries", entries, limit)
     result.pop("nextCursor", None)

@@ -40,7 +40,7 @@ class Envelope:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
-        # What proxies log when the caller left before the answer.
+        # This is the status that proxies log when the caller left before the answer.
         status = 499
 
         async def send_with_headers(message: Message) -> None:
@@ -53,7 +53,7 @@ class Envelope:
                 message["headers"] = [*own, *missing.items()]
             await send(message)
 
-        # On this machine, compressing takes longer than sending.
+        # For a client on the same machine, compressing takes longer than sending.
         local = (scope.get("client") or ("",))[0] in _LOOPBACK
         try:
             await (self._plain if local else self._compressing)(scope, receive, send_with_headers)

@@ -154,7 +154,7 @@ def _renderer_for(request: Request, error: HeadwaterError) -> ErrorRenderer:
         return render_problem
     if error.status == 401 and request.method == "GET" and "text/html" in request.headers.get("accept", ""):
         return _to_sign_in
-    # The pages import this module.
+    # This import comes late because the pages import this module.
     from headwater.web.pages.errors import render_error
 
     return render_error

@@ -76,7 +76,7 @@ def fold(
         )
 
     for n in range(len(settled), len(reports)):
-        # Twins come as a story already, and move together when the first of them has its turn.
+        # Twins share a story already, so they all move when the first of them is placed.
         if min(members[stories[n]]) < n:
             continue
         for other, cosine in neighbours.before(n):

@@ -19,7 +19,7 @@ from headwater.timeline import words
 log = logging.getLogger(__name__)
 
 _BATCH_ROWS = 200
-# Of packed entries, so that few large ones are ever in memory together.
+# A batch holds this many bytes of packed entries, so that few large ones are in memory together.
 _BATCH_BYTES = 300_000
 # While items keep arriving, a first page is waiting for them and needs the processor more.
 _QUIET_SECONDS = 0.2
@@ -158,7 +158,7 @@ def _store(connection: Connection, batch: list[_Prepared]) -> None:
     numbers.lock_catalog(connection)
     waiting = select(pending_items.c.item_id, pending_items.c.stamp, pending_items.c.entry.is_not(None))
     waiting = waiting.where(pending_items.c.item_id.in_([item.id for item in batch]))
-    # The others were edited, deleted or indexed by another process meanwhile.
+    # Another process may have edited, deleted or indexed some of these items meanwhile.
     is_raw = {(id, stamp): raw for id, stamp, raw in connection.execute(waiting).all()}
     batch = [item for item in batch if (item.id, item.stamp) in is_raw]
     if entries := [

@@ -12,7 +12,7 @@ def text_of(entry: Entry, limit: int) -> str:
     summary = " ".join((entry.summary or "")[:limit].split())
     if not entry.body or len(summary) == limit:
         return summary
-    # Tags take up room too.
+    # The slice is generous because tags take up much of the HTML.
     body = " ".join(plain_text(entry.body[: 2000 + 4 * limit]).split())
     return (body if body.startswith(summary.rstrip("…")) else f"{summary} {body}".strip())[:limit]
 

@@ -44,7 +44,8 @@ class Stories:
             try:
                 await self._fold(floor, latest, model)
             except Unavailable:
-                # The stored number stays, so these items are looked at again once the model works.
+                # The stored arrival number is not advanced, so these items are looked at again once the model
+                # works.
                 await self._fold(max(floor, self._by_titles_through), latest, None)
                 self._by_titles_through = latest
             else:

@@ -29,7 +29,8 @@ def link_twins(connection: Connection, links: Iterable[int | None], *, only_undo
     for row in rows_with(connection, _CARRIERS, items.c.link, shared):
         carriers[row.link][row.subscription_id].append(row)
     for link, by_subscription in carriers.items():
-        # Only a part of a crowd was read, so a subscription that seems to have the link once may repeat it.
+        # Too many items have this link to read them all, so a subscription that seems to have it once may
+        # repeat it.
         _settle(connection, list(by_subscription.values()), only_undo or counts[link] > CROWD)
 
 

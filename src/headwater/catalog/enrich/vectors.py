@@ -165,7 +165,7 @@ def _stored(connection: Connection, model: str, ids: Sequence[int]) -> dict[int,
 
 def _store(connection: Connection, model: str, made: dict[int, bytes]) -> None:
     numbers.lock_catalog(connection)
-    # The others were deleted meanwhile.
+    # Some of the items may have been deleted while they were embedded.
     if ids := connection.scalars(select(items.c.id).where(items.c.id.in_(made))).all():
         vectors = [{"item_id": id, "model": model, "vector": made[id]} for id in ids]
         connection.execute(insert_or_replace(connection, item_vectors), vectors)

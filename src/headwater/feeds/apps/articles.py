@@ -66,7 +66,8 @@ def load(connection: Connection, reader: Reader, outline: Outline, app_ids: Sequ
             article.reason = pick.reason and reader.without_addresses(pick.reason)
         elif (subscription_id := int(entry.subscription or 0)) in outline.subscriptions:
             article.subscription_id = subscription_id
-        # What only its star brings here is in no list of the unread, so it has to count as read.
+        # An article that is listed only because it is starred is in no list of the unread, so it has to count
+        # as read.
         if id not in hidden and (pick or article.subscription_id):
             article.read = bool(entry.read)
         elif not article.starred:

@@ -32,7 +32,7 @@ _ALL = (
     .where((_OWN.c.user_id == bindparam("user", type_=BigInteger)) | _OWN.c.user_id.is_(None))
 )
 _SOME = _ALL.where(items.c.id.in_(bindparam("ids", expanding=True)))
-# Nothing that a person kept goes without their say, so mutes do not apply.
+# Mutes do not apply, because a person's clips must stay until they remove them.
 _CLIPPED = Selection(parts=CLIPS, muted="show")
 
 

@@ -104,7 +104,8 @@ class CatchUps:
             live = [_live_section(one, page) for one, page in zip(streams, pages, strict=True) if page.items]
             notes += (note for page in pages for note in page.notes)
             scroll = await self._scroll(view, streams, pages)
-        # The number comes before the configuration, which then knows the subscription of every item up to it.
+        # The number is read before the configuration, so that the configuration knows the subscription of
+        # every item up to it.
         view = await self._views.resolve(grant, asked, inputs=inputs)
         if view.reader.reads_words(view.selection):
             await self._catalog.catch_up(grant.project_id)

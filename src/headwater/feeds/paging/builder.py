@@ -1,4 +1,4 @@
-"""PageBuilder one page: getting the merge what it asks for, within a deadline."""
+"""Building one page: getting the merge what it asks for, within a deadline."""
 
 import asyncio
 from collections.abc import Callable, Hashable, Mapping
@@ -17,7 +17,7 @@ from headwater.timeline.position import Pin, Scroll
 
 # How often one lane is refilled for one page.
 MAX_ROUNDS = 10
-# Lets requests that began a moment after the page use all of their time.
+# This margin lets a request that began a moment after the page use all of its time.
 _GRACE = clock.SECOND // 4
 _PAGES_AHEAD = 2
 
@@ -122,7 +122,7 @@ class PageBuilder:
 
     async def _read_stored(self, catalog: Catalog) -> None:
         lane, scroll = self.merge.lanes[STORED_LANE], self.merge.scroll
-        # One more than a page finds the next page's bound, which only a merge with live lanes needs.
+        # One extra entry gives the next page's bound, which only a merge with live lanes needs.
         fetch = Fetch(cursor=lane.cursor, direction=lane.direction, limit=self._size + bool(self._plan.live))
         read = await catalog.chunk(self._plan.reader, self._plan.selection, fetch, scroll.start, self._until)
         scroll.ceiling = read.ceiling

@@ -109,7 +109,8 @@ def _folded(connection: Connection, subscription_id: int, state: State) -> State
     for query, count in ((_ABOVE, above), (_BELOW, len(state.exceptions) - above)):
         if not count:
             continue
-        # Passing an exception removes one, and passing another item adds one, so nothing is won further on.
+        # Moving the mark past an exception removes it, and past any other item adds one, so a mark further on
+        # cannot leave fewer.
         values = {"subscription": subscription_id, "mark": state.mark, "limit": 2 * count}
         ahead = connection.scalars(query, values).all()
         gain, best, passed = 0, 0, 0

@@ -19,7 +19,7 @@ from headwater.protocols.foreign import Json, valid_time
 from headwater.protocols.service import foreign_cursor
 from headwater.timeline.contract import Chunk
 
-# Of a larger tie only the last are marked, and the server's order decides the rest.
+# A cursor marks at most this many entries of one time. In a larger tie, the server's order decides the rest.
 MAX_MARKS = 30
 
 _MARK_LENGTH = 6

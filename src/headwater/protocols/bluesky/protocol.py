@@ -68,7 +68,7 @@ protocol: bluesky
         if kind == "home" and not self.signed_in:
             raise SourceError(self.access_cure, "REFUSED")
         place = Place.parse(request.cursor)
-        # Always a whole page, since the place may lie anywhere in it.
+        # A whole page is always fetched, since the place may lie anywhere in it.
         query = present(limit=PAGE_SIZE, cursor=place.token or None)
         if kind == "author":
             body = await self._query("app.bsky.feed.getAuthorFeed", actor=arguments[0], **query)

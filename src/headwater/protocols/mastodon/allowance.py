@@ -29,7 +29,7 @@ class Allowance:
             message = f"{host}'s rate limit is nearly used up. It allows more in {seconds} s."
             if now < self._any_from:
                 raise SourceError(message, retry_after=(self._any_from - now) / clock.SECOND)
-            # Without `retry_after`, since that would hold back the stream's first page too.
+            # The error has no `retry_after`, since that would hold back the stream's first page too.
             raise SourceError(message, "DELAYED")
 
     def note(self, reply: Reply, *, paged: bool) -> None:

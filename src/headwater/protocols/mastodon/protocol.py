@@ -70,7 +70,7 @@ baseUrl: https://mastodon.social
         public = [Selector("public:local", "This server", "PUBLIC"), Selector("public:all", "All", "PUBLIC")]
         if not await self.api_key():
             return public
-        # Only suggestions, so a token without read:lists is no failure.
+        # The lists are only suggestions, so a token without read:lists is no failure.
         lists = [
             Selector(f"list:{row['id'].text}", row["title"].text or "List")
             for row in parse(await self.send("/api/v1/lists"))
@@ -215,7 +215,7 @@ def _clamp(written: int | None, previous: int | None, older: bool) -> int | None
 
 
 def _cursor(status_id: str, time: int | None) -> str:
-    # The bent time travels along, or an entry's time would depend on where its page began.
+    # The cursor carries the adjusted time, or an entry's time would depend on where its page began.
     return status_id if time is None or ids.time_of(status_id) else f"{status_id}:{time}"
 
 

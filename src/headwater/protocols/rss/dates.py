@@ -108,7 +108,7 @@ def _read_words(text: str, day_first: bool) -> datetime:
 
 def _read_day(text: str, words: list[str], day_first: bool) -> datetime:
     numbers = re.findall(r"\d+", text)
-    # The last, since a weekday comes first and "mar" is also a Tuesday.
+    # The last month name counts, since a weekday comes first and "mar" is also a Tuesday.
     if month := next((_MONTHS[word] for word in reversed(words) if word in _MONTHS), None):
         day, year = numbers[1::-1] if len(numbers[0]) == 4 else numbers[:2]
         if len(year) == 2:

@@ -14,7 +14,8 @@ def read_json_feed(text: str) -> Channel:
     if len(text) > MAX_TAGS and text.count("{") + text.count("[") > MAX_TAGS:
         raise TooLarge(f"It has more than {MAX_TAGS:,} objects and lists, the limit.")
     try:
-        # Not strict, since publishers put raw line breaks in strings. Numbers stay as they are written.
+        # The parser is not strict, since publishers put raw line breaks in strings. Numbers stay as they are
+        # written.
         feed = json.JSONDecoder(strict=False, parse_int=str, parse_float=str).raw_decode(text)[0]
     except RecursionError:
         raise TooLarge("Its JSON is nested too deeply.") from None

@@ -31,7 +31,8 @@ TRUST_VALIDATORS = 16 * clock.HOUR
 _DISCOVERY_SECONDS = 25
 
 _ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, application/xml;q=0.9, */*;q=0.5"
-# One thread: more would only take the interpreter from the event loop, and hold more trees in memory.
+# One thread parses, since more would only take the interpreter from the event loop, and hold more trees in
+# memory.
 _PARSER = ThreadPoolExecutor(1, "parse")
 
 
@@ -106,7 +107,8 @@ protocol: rss
                     entries=entries, title=about.title, site_url=about.site_url, icon_url=about.icon_url
                 )
             validators = _validators(reply, now)
-            # The same validators for other bytes: they are stuck, and would hide the next change too.
+            # Validators that stay the same while the bytes change are stuck, and would hide the next change
+            # too.
             stuck = validators == state.get("validators") and (state.get("stuck") or not unchanged)
             state = {"digest": digest, "validators": validators, "ttl": ttl}
             if validators:

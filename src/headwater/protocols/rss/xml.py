@@ -10,7 +10,7 @@ from headwater.errors import Invalid, TooLarge
 
 Element = etree._Element
 
-# libxml2 enforces it.
+# libxml2 enforces this limit.
 MAX_DEPTH = 256
 _TOO_DEEP = f"Its elements are nested more than {MAX_DEPTH} deep, the limit."
 # A tree costs memory by the tag, whatever the size of the file.
@@ -22,7 +22,7 @@ _LISTED = ("item", "entry", "outline")
 _START = re.compile(
     r"<(?:\?xml\s|!DOCTYPE\s+(?:rss|feed|rdf|opml)|(?:\w+:)?(?:rss|feed|RDF|opml)[\s>])", re.I
 )
-# They may quote any tag.
+# These sections may quote any tag.
 _OPENING_COMMENTS = re.compile(r"\A(?:(?:\s|<\?[^<>]*>)*+<!--.*?-->)++", re.S)
 _PAGE = re.compile(r"<(?:!DOCTYPE\s+html|html|head|body)[\s>]", re.I)
 _ROOT = re.compile(r"<((?:\w+:)?(?:rss|feed|RDF|opml))(?=[\s>/])[^<>]*>", re.I)

@@ -32,7 +32,7 @@ NEWEST = 20
 
 _PLAN_TOKENS = 120
 _NOTE_TOKENS = 600
-# A small model may deny that even such a task asks for something written.
+# A task with these words asks for something written, though a small model may deny that.
 _WRITE = re.compile(r"\W*(?:write|summari[sz]e|draft|compose)\b", re.I)
 _YES_OR_NO = re.compile(r"\W*(yes|no)\b", re.I)
 

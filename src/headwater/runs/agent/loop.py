@@ -155,8 +155,9 @@ class Loop:
             return WRITTEN
         if _DECLINES.search(reply.content):
             return REFUSED
-        # A first prompt has no earlier count to be held against, but a cut one is counted at a window's size.
-        # If that was chance, the remark moves the count.
+        # A first prompt has no earlier count to compare with, but a cut one is counted at a usual context
+        # size.
+        # If the count is that size by chance, adding the remark changes it.
         counted = reply.prompt_tokens
         return CUT_PROMPT if counted >= _SMALL_WINDOW and (counted & ~7).bit_count() == 1 else None
 

@@ -45,7 +45,7 @@ class Transcript:
     def __init__(self, system: str, opening: str, tools: list[Fields], context: int) -> None:
         self.tools = tools
         self.context = context
-        # Counts every removal, so that a prompt that did not grow can be told from one that was cut.
+        # This counts every removal, so that a prompt that did not grow can be told from one that was cut.
         self.removals = 0
         self._system, self._opening = system, opening
         self._exchanges: list[Exchange] = []

@@ -30,7 +30,7 @@ async def send_mail(destination: Destination, message: Message) -> None:
             username=webhook.username or None,
             password=webhook.password or None,
             use_tls=tls_at_once,
-            # Left open, this would send in clear text to a server that offers no STARTTLS.
+            # Left to its default, the library would send in clear text to a server that offers no STARTTLS.
             start_tls=webhook.tls and not tls_at_once,
             timeout=TIMEOUT,
         )

@@ -47,7 +47,7 @@ class Answer:
 
 @dataclass(eq=False)
 class Flight:
-    # Ends in its error rather than raising it, since nobody may be waiting by then.
+    # The task returns its error rather than raising it, since nobody may be waiting by then.
     task: asyncio.Task[Answer | SourceError]
     started: int
     # The scrolls that wait for it, each by its `since`.
@@ -57,7 +57,8 @@ class Flight:
 class ChunkCache:
     def __init__(self) -> None:
         self._kept: TTLCache[Answer, Answer] = TTLCache(MAX_BYTES, KEEP_SECONDS, getsizeof=_size)
-        # From each cursor that an answer can serve. A head is keyed by the scroll that asked for it.
+        # Each answer is filed under every cursor that it can serve. The answer for a stream's head has no
+        # cursor, so it is filed under the scroll that asked.
         self._index: WeakValueDictionary[tuple[StreamQuestion, str | int], Answer] = WeakValueDictionary()
         self._flights: dict[tuple[StreamQuestion, str | None], Flight] = {}
         self._tasks: set[asyncio.Task[Answer | SourceError]] = set()
@@ -80,7 +81,7 @@ class ChunkCache:
         *,
         new: bool,
     ) -> Flight:
-        """Starts a request, or joins one. A `new` scroll has no pin yet, so any answer is recent enough."""
+        """Starts a request, or joins one. A `new` scroll has seen nothing, so no request is too old."""
         flight = self._flights.get((question, cursor))
         if not flight or not (new or flight.started >= since or since in flight.scrolls):
             scrolls: set[int] = set()

@@ -12,7 +12,7 @@ from headwater.catalog.rows import NewItem
 from headwater.store.database import batches
 from headwater.store.tables.subscriptions import expired_entries
 
-# Beyond those that the feed lists. A feed may leave an entry out for a while.
+# This many are remembered beyond those that the feed lists, since a feed may leave an entry out for a while.
 _UNLISTED_KEPT = 200
 
 _EXPIRED = (

@@ -25,7 +25,7 @@ from headwater.timeline.policy import NO_POLICY
 
 # A host is asked for one article at a time, with this pause between.
 PAUSE_SECONDS = 1.0
-# Of the entries that were there when the setting was switched on, and of those that wait at any time.
+# These limit the entries that were there when the setting was switched on, and those that wait at any time.
 FIRST_ARTICLES = 10
 MOST_WAITING = 200
 _HOSTS_AT_ONCE = 4

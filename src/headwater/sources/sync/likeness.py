@@ -155,6 +155,6 @@ def republished(pair: Likeness) -> bool:
     return {"title", "text"} <= pair.own and pair.feed.lists_several and not pair.feed.keeps_stamps
 
 
-# Each in the order of the strength of its evidence.
+# The rules are tried in this order, the strongest evidence first.
 UNEDITED = (renumbered, redated, restamped)
 EDITED = (reworded, retitled, moved, rewritten, corrected, revised, republished)

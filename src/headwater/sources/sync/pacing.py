@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, nullcontext, suppress
 from headwater import clock
 
 PER_HOST = 6
-# Of those, for addresses whose last poll timed out.
+# Addresses whose last poll timed out get only this many of those.
 HANGING_PER_HOST = 3
 SHORTEST_INTERVAL = 5 * clock.MINUTE
 LONGEST_INTERVAL = 4 * clock.HOUR

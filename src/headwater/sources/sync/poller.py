@@ -111,7 +111,7 @@ class Poller:
         if clock.now() < host.held_until:
             return Outcome(claim, None)
         try:
-            # It may have waited long for its host's turn.
+            # The stream may have been unfollowed while it waited for its host's turn.
             if revision != await self._db.revision("feeds") and await self._db.read(
                 leases.is_withdrawn, claim
             ):
@@ -195,7 +195,8 @@ class Poller:
             failures = [_crashed(outcomes[0].claim, error)]
         else:
             return [True] * len(outcomes)
-        # So that they back off. On a nearly full disk, a note may fit where entries did not.
+        # The failure is recorded so that these streams back off. On a nearly full disk, a note may fit where
+        # entries did not.
         if any(isinstance(one.result, Snapshot) for one in outcomes):
             await self._write(failures)
         return [False] * len(outcomes)
@@ -211,7 +212,7 @@ def signed_in(selector: str, address: str, login: Login) -> tuple[str, dict[str,
 
 
 def _crashed(claim: Claim, error: Exception) -> Outcome:
-    # Without the exception's text, which may quote the address.
+    # The exception's text is left out, since it may quote the address.
     where = "".join(traceback.format_tb(error.__traceback__))
     log.error("Stream %s of source %s raised %s:\n%s", claim.id, claim.source, type(error).__name__, where)
     message = f"Headwater could not handle this stream ({type(error).__name__}). The log has the details."

@@ -177,7 +177,7 @@ class Sync:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + timeout
         while True:
-            # In the background, so that a reader who leaves does not abandon a claim.
+            # The polls run in the background, so that a reader who leaves does not abandon a claim.
             self.start(project_id, ids)
             here = {id for id in ids if id in self._poller.running}
             await asyncio.wait(self._starting, timeout=max(deadline - loop.time(), 0))

@@ -42,7 +42,8 @@ subscriptions = Table(
     sqlite_autoincrement=True,
 )
 
-# Apart from `subscriptions`, because every poll writes here and must not outdate the configuration.
+# This table is apart from `subscriptions`, because every poll writes here and must not outdate the
+# configuration.
 polls = Table(
     "polls",
     metadata,

@@ -45,7 +45,7 @@ def match(connection: Connection, reader: Reader, star: ExportedStar, shares_lin
     stored.sort(key=lambda one: (not one.is_clipped, not own or one.subscription_id != own.id))
     published = clock.to_micros(entry.published_at) // clock.SECOND
     if not entry.url:
-        # One without a date gets a new one at each import, so its text counts too.
+        # A star without a date gets a new one at each import, so its text counts too.
         texts = reader.load(connection, [one.id for one in stored])
         alike = {id for id, item in texts.items() if item.summary == entry.summary}
         return next((s for s in stored if s.id in alike or s.published_at // clock.SECOND == published), None)

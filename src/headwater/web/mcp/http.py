@@ -28,13 +28,13 @@ def routes(app: App) -> list[BaseRoute]:
             raise Unauthenticated(
                 "An MCP client must connect by OAuth, or send `Authorization: Bearer <token>`."
             )
-        # The call is counted where it is made, so not here.
+        # The rate limit is applied to each tool call later, so it is not applied here too.
         by_oauth = token.startswith(ACCESS_PREFIX)
         request.scope["grant"] = await (
             app.access.assistants.grant_for if by_oauth else app.access.grants.for_token
         )(token)
         if server is None:
-            # Half a second of importing, during which other requests go on.
+            # The import takes half a second, so it runs in a thread while other requests go on.
             module = await asyncio.to_thread(importlib.import_module, "headwater.web.mcp.server")
             server = module.HttpServer(app)
         response: Response = await server.answer(request)

@@ -17,7 +17,7 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.web.mcp.server import make_server
 
-# Once input has ended, for the answers to requests that were piped in.
+# Once input has ended, requests that were piped in get this long to be answered.
 LAST_ANSWERS_SECONDS = 30
 
 

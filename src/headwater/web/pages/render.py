@@ -53,7 +53,8 @@ _DONE = {
 
 
 class _Environment(Environment):
-    # In these templates a dot is always an attribute. Jinja's own look-up costs a fifth of a timeline.
+    # In these templates a dot is always an attribute. Jinja's own look-up takes a fifth of a timeline page's
+    # time.
     getattr = staticmethod(getattr)  # type: ignore[assignment]
 
 

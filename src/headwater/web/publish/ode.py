@@ -67,7 +67,8 @@ class FeedsAsSource(Source):
                 f"{len(silent)} of the feed's streams did not answer. {name}: {silent[0].message}",
                 retry_after=page.retry_after,
             )
-        # Not left to the pager, where it would replace the feed's own `since` and so could widen the feed.
+        # `since` is not left to the pager, where it would replace the feed's own `since` and so could widen
+        # the feed.
         since = pushdown.since
         entries = list(takewhile(lambda entry: not since or entry.published_at >= since, page.items))
         has_more = page.has_more and len(entries) == len(page.items)

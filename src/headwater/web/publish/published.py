@@ -19,7 +19,7 @@ def outward(grant: Grant) -> Grant:
 
 def published(entry: Entry, base: str) -> Entry:
     """With an id that is unique across sources, a link in any case, and minted text marked as such."""
-    # Encoded, since an id can hold slashes.
+    # The id is encoded, since it can hold slashes.
     name = urlsafe_b64encode(f"{entry.source}/{entry.id}".encode()).decode().rstrip("=")
     return replace(labelled(entry), id=name, url=web_url(entry.url) or item_page(entry, base))
 

@@ -24,7 +24,8 @@ from headwater.web.auth import authenticate, base_url
 from headwater.web.publish.published import content_of, outward, provenance, published
 from headwater.web.routing import route
 
-# Or the feed's page size, if that is larger. A reader that polls seldom needs more than one page.
+# A document has this many entries, or the feed's page size if that is larger. A reader that polls seldom
+# needs more than one page.
 ENTRIES = 50
 READ_SECONDS = 10.0
 
@@ -67,7 +68,8 @@ async def _respond(
         return UUID(bytes=digest, version=4).urn
 
     entries = [published(entry, base) for entry in reading.entries]
-    # Only names, since a note's wording changes by the second and would change the ETag.
+    # Only the streams' names are given, since a note's wording changes by the second and would change the
+    # ETag.
     missing = ", ".join(sorted({note.stream_title or note.source for note in reading.notes}))
     body = write(
         _Document(

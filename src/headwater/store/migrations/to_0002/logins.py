@@ -39,7 +39,7 @@ def store_logins(logins: list[tuple[int, int, str]]) -> None:
     key = _key(may_create=not stored)
     cipher = Fernet(base64.urlsafe_b64encode(hmac.digest(key, b"secrets", "sha256")))
     try:
-        # Under a wrong key, this would leave a store that no single key opens.
+        # A login written under a wrong key would leave a store that no single key opens.
         for ciphertext in stored:
             cipher.decrypt(ciphertext)
     except InvalidToken:

@@ -21,7 +21,7 @@ from headwater.markup.sanitizer import INLINE_PICTURE, cleaner
 MAX_IMAGE_BYTES = 10 * 1024 * 1024
 IMAGE_SECONDS = 15.0
 
-# Not SVG, which can hold script.
+# SVG is left out because it can hold script.
 IMAGE_TYPES = {
     f"image/{name}" for name in ("png", "apng", "jpeg", "jpg", "gif", "webp", "avif", "bmp", "x-icon")
 } | {"image/vnd.microsoft.icon"}

@@ -44,7 +44,7 @@ async def home(request: Request, app: App, grant: Grant) -> Response:
 
 async def timeline(request: Request, app: App, grant: Grant) -> Response:
     feed = await app.feeds.get(grant, request.path_params["slug"])
-    # Before the picks, so that a run shown as ended has all of its picks on the page.
+    # The run is read before the picks, so that a run shown as ended has all of its picks on the page.
     runs = await app.runs.list(grant, feed.slug, 1, kinds=[feed.mode]) if feed.mode else []
     teaching = await teaching_of(app, grant, feed) if "teach" in request.query_params else None
     run = next(iter(runs), None)

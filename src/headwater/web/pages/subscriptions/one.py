@@ -61,7 +61,7 @@ async def save_login(request: Request, app: App, grant: Grant, form: Typed) -> R
     login = None if form.has("forget") else typed_login(form, stored)
     await app.subscriptions.update(grant, subscription.id, Changes(login=login))
     if grant.allows("runs:write") and not subscription.paused:
-        # The page then says whether the site lets it in.
+        # A poll follows, so that the page can say whether the site accepts the login.
         await app.sync.refresh(grant, [subscription.id])
     return redirect(_address(subscription), done="saved" if login else "removed")
 
