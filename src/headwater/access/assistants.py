@@ -19,6 +19,7 @@ from headwater.access.grant import Grant
 from headwater.access.granting import Lease, lease_of, member_grant
 from headwater.access.tokens import add_token
 from headwater.errors import Unauthenticated
+from headwater.json_text import to_json
 from headwater.store.database import Database, lock
 from headwater.store.tables.access import oauth_codes, oauth_secrets, tokens
 
@@ -57,7 +58,7 @@ class Assistants:
             hash=digest(code),
             project_id=grant.project_id,
             user_id=grant.user_id,
-            consent=msgspec.json.encode(consent).decode(),
+            consent=to_json(consent),
             expires_at=clock.now() + CODE_LIFETIME,
         )
         await self._db.write(lambda connection: connection.execute(addition))

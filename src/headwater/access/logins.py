@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, insert, select
 from headwater import clock
 from headwater.access.secrets import MAX_SECRET_LENGTH, Secrets
 from headwater.errors import Invalid
+from headwater.json_text import to_json
 from headwater.store.database import Database
 from headwater.store.tables.access import secrets
 
@@ -68,7 +69,7 @@ class Logins:
         """An empty login removes it."""
         connection.execute(delete(secrets).where(secrets.c.subscription_id == subscription_id))
         if login != Login():
-            ciphertext = self._secrets.encrypt(connection, msgspec.json.encode(login).decode())
+            ciphertext = self._secrets.encrypt(connection, to_json(login))
             whose = {"project_id": project_id, "subscription_id": subscription_id}
             name = f"subscription.{subscription_id}"
             connection.execute(

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from headwater.config.addresses import SHORTEST_SECRET
+from headwater.json_text import to_json
 from headwater.timeline.entry import PRIVATE_FOLDER, Entry
 
 _FOREIGN_FIELDS = (
@@ -36,7 +37,7 @@ def hide_secrets(entry: Entry, secrets: Collection[str]) -> Entry:
     if folder := entry.extras.get(PRIVATE_FOLDER):
         secrets = [*secrets, f"{folder}{_ANY_REST}"]
         entry = replace(entry, extras={name: v for name, v in entry.extras.items() if name != PRIVATE_FOLDER})
-    encoded = msgspec.json.encode(entry).decode()
+    encoded = to_json(entry)
     if not (secrets := [secret for secret in secrets if secret.removesuffix(_ANY_REST) in encoded]):
         return entry
 

@@ -4,7 +4,6 @@ import json
 import secrets
 from collections.abc import Collection, Iterable, Sequence
 
-import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
@@ -12,6 +11,7 @@ from headwater import clock
 from headwater.access.granting import NOBODY
 from headwater.config.feed import ALL, ALL_TITLE, CATALOG, MAX_STREAMS, Definition
 from headwater.errors import Invalid
+from headwater.json_text import to_json
 from headwater.store.database import batches, lock, upsert
 from headwater.store.tables.feeds import feed_subscriptions, feeds
 from headwater.store.tables.subscriptions import subscriptions
@@ -52,7 +52,7 @@ def feed_id_of(connection: Connection, project_id: int, slug: str) -> int | None
 
 def save_feed(connection: Connection, project_id: int, slug: str, definition: Definition, owner: str) -> int:
     """Stores all but the definition's streams and includes, and returns the feed's id."""
-    text = msgspec.json.encode(replace(definition, streams=(), includes=())).decode()
+    text = to_json(replace(definition, streams=(), includes=()))
     values = {"definition": text, "owner": owner, "updated_at": clock.now()}
     if feed_id := feed_id_of(connection, project_id, slug):
         connection.execute(update(feeds).where(feeds.c.id == feed_id).values(values))

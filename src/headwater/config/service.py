@@ -19,6 +19,7 @@ from headwater.config.policy import policy_of
 from headwater.config.project import Project, stream_title
 from headwater.config.subscription import Subscription
 from headwater.errors import NotFound, Unavailable
+from headwater.json_text import to_json
 from headwater.store.database import Database, lock
 from headwater.store.tables.access import projects
 from headwater.store.tables.feeds import feed_includes, feed_subscriptions, feeds
@@ -166,5 +167,5 @@ def _remember(connection: Connection, project_id: int, policies: dict[str, Polic
     lock(connection, "policies")
     connection.execute(delete(last_policies).where(last_policies.c.project_id == project_id))
     for source, policy in policies.items():
-        text = msgspec.json.encode(policy).decode()
+        text = to_json(policy)
         connection.execute(insert(last_policies).values(project_id=project_id, source=source, policy=text))

@@ -26,6 +26,7 @@ from headwater.config.feed import Feed
 from headwater.feeds.contents import Contents, contents_of, inputs_of
 from headwater.feeds.paging.pager import Pager
 from headwater.feeds.paging.request import PageRequest
+from headwater.json_text import to_json
 from headwater.store.database import Database, batches, insert_or_replace
 from headwater.store.tables.catalog import clips, items, picks
 from headwater.store.tables.feeds import arrival_cursors
@@ -150,7 +151,7 @@ class Arrivals:
     async def advance(self, feed: Feed, consumer: Consumer, cursor: ArrivalCursor) -> None:
         def store(connection: Connection) -> None:
             slug_of(connection, feed.project_id, feed.id)
-            row = {"feed_id": feed.id, "consumer": consumer, "cursor": msgspec.json.encode(cursor).decode()}
+            row = {"feed_id": feed.id, "consumer": consumer, "cursor": to_json(cursor)}
             connection.execute(insert_or_replace(connection, arrival_cursors), row)
 
         await self._db.write(store, flush=False)

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from headwater.inference.answers import read_json, split_thinking
+from headwater.json_text import to_json
 from headwater.markup import teaser
 
 Message = dict[str, Any]
@@ -59,7 +60,7 @@ class Completion(Struct, frozen=True, kw_only=True):
                 {
                     "id": call.id,
                     "type": "function",
-                    "function": {"name": call.name, "arguments": _encode(call.arguments or {})},
+                    "function": {"name": call.name, "arguments": to_json(call.arguments or {})},
                     **({"extra_content": call.extra_content} if signed and call.extra_content else {}),
                 }
                 for call in self.tool_calls
@@ -192,7 +193,7 @@ def join_stream(events: str) -> dict[str, Any]:
 
 def _tool_call(call: _Call) -> ToolCall:
     given = call.function.arguments
-    raw = (given.strip() or "{}") if isinstance(given, str) else _encode({} if given is None else given)
+    raw = (given.strip() or "{}") if isinstance(given, str) else to_json({} if given is None else given)
     try:
         arguments = msgspec.json.decode(raw, type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):
@@ -216,7 +217,3 @@ def _written_calls(content: str) -> list[ToolCall]:
 
 def _count(tokens: int | None) -> int:
     return min(max(tokens or 0, 0), 10**8)
-
-
-def _encode(value: object) -> str:
-    return msgspec.json.encode(value).decode()

@@ -16,11 +16,12 @@ from headwater.config.feed import Feed
 from headwater.errors import Forbidden, HeadwaterError
 from headwater.inference.completion import Completion, Message
 from headwater.inference.model import Model
+from headwater.json_text import to_json
 from headwater.markup import storable
 from headwater.runs.budgets import read_budget, spend
 from headwater.runs.gates import why_gated
 from headwater.runs.provenance import Provenance, Quoted, fingerprints
-from headwater.runs.record import FEED_DELETED, SELECT_RUNS, Result, Run, Status, to_json, to_run
+from headwater.runs.record import FEED_DELETED, SELECT_RUNS, Result, Run, Status, to_run
 from headwater.runs.service import Runs
 from headwater.runs.turns import store_turn, stored_body
 from headwater.store.tables.runs import run_steps, runs

@@ -12,19 +12,11 @@ from sqlalchemy.exc import DBAPIError
 
 from headwater import clock
 from headwater.errors import Forbidden, HeadwaterError, Unavailable
+from headwater.json_text import to_json
 from headwater.markup import storable
 from headwater.runs.context import Halted, Mode, RunContext
 from headwater.runs.provenance import READ_UNDER
-from headwater.runs.record import (
-    ACTIVE,
-    FEED_DELETED,
-    INTERACTIVE_KINDS,
-    Result,
-    Status,
-    end,
-    read_row,
-    to_json,
-)
+from headwater.runs.record import ACTIVE, FEED_DELETED, INTERACTIVE_KINDS, Result, Status, end, read_row
 from headwater.runs.service import Runs
 from headwater.store.tables.runs import runs
 

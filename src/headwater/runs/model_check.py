@@ -12,6 +12,7 @@ from headwater.inference.completion import Completion, Message, ToolCall
 from headwater.inference.endpoint import LoopSkill
 from headwater.inference.errors import ContextOverflow, ModelError, NoToolSupport
 from headwater.inference.model import Model
+from headwater.json_text import to_json
 from headwater.runs.agent.lead import Lead, Lost
 from headwater.runs.agent.loop import Loop, fault_of
 from headwater.runs.agent.prompts import for_task
@@ -20,7 +21,7 @@ from headwater.runs.sift.questions import Questions, Unreadable
 from headwater.tools.arguments import read_arguments
 from headwater.tools.dispatcher import error_text
 from headwater.tools.registry import TOOLS
-from headwater.tools.results import encode, short
+from headwater.tools.results import short
 from headwater.tools.tool import Fields, ToolResult
 
 LOOP_TURNS = 8
@@ -187,7 +188,7 @@ class _Catalog:
     async def result(self, key: str, call: ToolCall, max_tokens: int, turns_left: int) -> ToolResult:
         self.called.append(call.name)
         try:
-            return ToolResult(encode(self._answer(call)))
+            return ToolResult(to_json(self._answer(call)))
         except HeadwaterError as error:
             return ToolResult(error_text(error), True)
 

@@ -111,7 +111,3 @@ def end(connection: Connection, run_id: str, status: Status, outcome: str) -> bo
     )
     connection.execute(delete(run_steps).where(run_steps.c.run_id == run_id))
     return ended.rowcount > 0
-
-
-def to_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

@@ -17,10 +17,11 @@ from headwater.config.feed import Feed
 from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge, TooMany
 from headwater.feeds.service import Feeds
 from headwater.jobs.service import Jobs
+from headwater.json_text import to_json
 from headwater.runs.budgets import Budget, read_budget, spend
 from headwater.runs.gates import Gates, why_gated
 from headwater.runs.provenance import shown_run
-from headwater.runs.record import ACTIVE, INTERACTIVE_KINDS, SELECT_RUNS, Run, Turn, end, to_json, to_run
+from headwater.runs.record import ACTIVE, INTERACTIVE_KINDS, SELECT_RUNS, Run, Turn, end, to_run
 from headwater.runs.turns import read_turns
 from headwater.settings import Settings
 from headwater.store.database import Database, lock

@@ -10,10 +10,11 @@ from sqlalchemy.exc import DBAPIError
 from headwater.access.audit import outcome_of
 from headwater.access.grant import Grant
 from headwater.errors import Forbidden, HeadwaterError, NotFound
+from headwater.json_text import to_json
 from headwater.tools.arguments import read_arguments
 from headwater.tools.memory import Memory
 from headwater.tools.registry import TOOLS
-from headwater.tools.results import encode, present, short
+from headwater.tools.results import present, short
 from headwater.tools.services import Services
 from headwater.tools.tool import Fields, InRun, Invocation, Tool, ToolResult
 
@@ -43,7 +44,7 @@ class Dispatcher:
         call = Invocation(services=self._services, grant=grant, memory=memory, run=run)
         outcome, detail = "cancelled", None
         try:
-            text = encode(await self._perform(call, name, arguments))
+            text = to_json(await self._perform(call, name, arguments))
             result = ToolResult(text, False, call.effects)
             memory.note(call.effects.read)
             outcome = "ok"
@@ -85,4 +86,4 @@ class Dispatcher:
 
 def error_text(error: HeadwaterError) -> str:
     wait = error.retry_after and math.ceil(error.retry_after)
-    return encode(present({"error": short(error.message, 600), "field": error.field, "retryAfter": wait}))
+    return to_json(present({"error": short(error.message, 600), "field": error.field, "retryAfter": wait}))

@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
 from headwater.config.feed import Definition, Feed, Mode
 from headwater.errors import Conflict, Invalid
+from headwater.json_text import to_json
 from headwater.timeline.filter import Filter
 from headwater.tools.results import Offset, listing, present, short, stream_fields
 from headwater.tools.timeline import (
@@ -59,9 +59,7 @@ async def feed_list(call: Invocation, given: FeedList) -> Fields:
     project = await call.services.config.of(feed.project_id)
     rows = [stream_fields(call.viewer, project.describe(stream)) for stream in feed.definition.streams]
     definition = feed.definition
-    filter = (
-        short(msgspec.json.encode(definition.filter).decode(), 400) if definition.filter != Filter() else ""
-    )
+    filter = short(to_json(definition.filter), 400) if definition.filter != Filter() else ""
     head = _summary(feed, 600) | present({"filter": filter, "timezone": definition.timezone})
     return listing(head, "streams", rows, call.room(), given.offset)
 

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from headwater.errors import Forbidden, Invalid
 from headwater.feeds.search import Wanted
+from headwater.json_text import to_json
 from headwater.timeline.entry import Entry, Kind, Origin
 from headwater.tools import lookup
 from headwater.tools.results import (
@@ -17,7 +18,6 @@ from headwater.tools.results import (
     Limit,
     Offset,
     cost,
-    encode,
     entry_fields,
     entry_listing,
     fitting,
@@ -162,7 +162,7 @@ async def _mint(call: Invocation, title: str, body: str) -> Entry:
         allowed_urls=allowed,
         cites=call.memory.linked_in(body),
         # Within a run the same words are one item, whether the model repeats itself or the run resumes.
-        key=sha256(encode([title, body]).encode()).hexdigest() if call.run else None,
+        key=sha256(to_json([title, body]).encode()).hexdigest() if call.run else None,
     )
     call.saw([item])
     call.effects.minted.append(item.id)

@@ -39,10 +39,6 @@ _EIGHTHS = {
 _BYTE_COSTS = bytes(next((n for chars, n in _EIGHTHS.items() if chr(b) in chars), 6) for b in range(256))
 
 
-def encode(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
 def cost(value: object) -> int:
     """The tokens of `value` as JSON. Set by a small model's tokenizer; larger ones need fewer."""
     return sum(msgspec.json.encode(value).translate(_BYTE_COSTS)) // 8 + 1

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from headwater.access.grant import Grant
 from headwater.errors import Forbidden
+from headwater.json_text import to_json
 from headwater.store.database import Database, insert_or_replace, lock
 from headwater.store.tables.reading import reading_preferences
 
@@ -47,6 +48,6 @@ def _load(connection: Connection, user_id: int) -> Choices:
 
 def _change(connection: Connection, user_id: int, changes: Mapping[str, bool]) -> None:
     lock(connection, f"preferences:{user_id}")
-    choices = msgspec.json.encode(replace(_load(connection, user_id), **changes)).decode()
+    choices = to_json(replace(_load(connection, user_id), **changes))
     row = {"user_id": user_id, "choices": choices}
     connection.execute(insert_or_replace(connection, reading_preferences), row)

@@ -16,10 +16,11 @@ from headwater.errors import Unavailable
 from headwater.inference.answers import read_json
 from headwater.inference.completion import Completion, Message, ToolCall
 from headwater.inference.errors import Filtered, ModelError
+from headwater.json_text import to_json
 from headwater.runs.agent import prompts
 from headwater.runs.sift.words import keywords
 from headwater.tools.items import MAX_TITLE
-from headwater.tools.results import encode, fitting, short
+from headwater.tools.results import fitting, short
 from headwater.tools.tool import RESULT_TOKENS, Fields, ToolResult
 
 T = TypeVar("T")
@@ -132,7 +133,7 @@ class Lead:
 
     async def _call(self, name: str, arguments: Fields) -> Fields:
         key = self._key()
-        call = ToolCall(key, name, arguments, encode(arguments))
+        call = ToolCall(key, name, arguments, to_json(arguments))
         result = await self._driver.result(key, call, 2 * RESULT_TOKENS, 0)
         fields: Fields = msgspec.json.decode(result.text)
         if result.is_error:

@@ -14,8 +14,9 @@ from msgspec.structs import replace
 
 from headwater.inference.completion import Completion, Message, ToolCall
 from headwater.inference.errors import ContextOverflow
+from headwater.json_text import to_json
 from headwater.runs.agent.transcript import Exchange, Transcript
-from headwater.tools.results import cost, encode, short
+from headwater.tools.results import cost, short
 from headwater.tools.tool import Fields, ToolResult
 
 MAX_CALLS_PER_TURN = 25
@@ -183,7 +184,7 @@ class Loop:
             exchange.results.append(text)
             exchange.failed.append(result.is_error)
         if skipped := len(reply.tool_calls) - len(calls):
-            remark = encode(
+            remark = to_json(
                 {"notRun": f"{skipped} further calls: a turn makes at most {MAX_CALLS_PER_TURN}."}
             )
             exchange.results[-1] = f"{remark[:-1]},{exchange.results[-1][1:]}"

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from headwater.inference.completion import Completion, Message
 from headwater.inference.errors import ContextOverflow
-from headwater.tools.results import cost, encode, short
+from headwater.json_text import to_json
+from headwater.tools.results import cost, short
 from headwater.tools.tool import RESULT_TOKENS, Fields
 
 MAX_REPLY_TOKENS = 4096
@@ -17,7 +18,7 @@ MIN_RESULT_TOKENS = 150
 _RECALLED_CALLS = 12
 # What a chat template puts around the messages and tools.
 _TEMPLATE_TOKENS = 100
-_DROPPED = encode({"dropped": "Removed to make room. Call again if you need it."})
+_DROPPED = to_json({"dropped": "Removed to make room. Call again if you need it."})
 
 
 @dataclass

@@ -15,7 +15,7 @@ from headwater.config.feed import Feed
 from headwater.config.project import Project
 from headwater.feeds.arrivals import Batch
 from headwater.feeds.contents import contents_of
-from headwater.runs.record import to_json
+from headwater.json_text import to_json
 from headwater.store.database import batches, insert_or_replace
 from headwater.store.tables.alerts import alert_baselines, alerted
 from headwater.store.tables.catalog import items

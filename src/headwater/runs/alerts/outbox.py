@@ -19,12 +19,12 @@ from headwater.errors import Forbidden, HeadwaterError, Unavailable
 from headwater.feeds.service import Feeds
 from headwater.jobs.kinds import JobKind
 from headwater.jobs.service import Jobs
+from headwater.json_text import to_json
 from headwater.markup import plain_text
 from headwater.net.client import Http
 from headwater.runs.alerts.channels import Channels
 from headwater.runs.alerts.message import Gone, Message
 from headwater.runs.alerts.sending import send
-from headwater.runs.record import to_json
 from headwater.settings import Settings
 from headwater.store.database import Database, upsert
 from headwater.store.tables.alerts import outbox

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from urllib.parse import quote
 from zlib import crc32
 
-import msgspec
 from markupsafe import Markup
 from msgspec.structs import replace
 
@@ -17,6 +16,7 @@ from headwater.catalog.search.highlights import Highlight
 from headwater.config.feed import CATALOG
 from headwater.config.project import Project
 from headwater.feeds.paging.scrolls import StoryMember
+from headwater.json_text import to_json
 from headwater.markup import teaser, web_url
 from headwater.protocols.posts import made_title
 from headwater.runs.sift.verdicts import Verdict
@@ -136,7 +136,7 @@ class Card:
     def fields(self) -> str:
         """What a form sends to clip a live entry."""
         body = self.entry.body if self.short else None
-        return msgspec.json.encode(replace(self.entry, body=body, cursor=None, also_in=())).decode()
+        return to_json(replace(self.entry, body=body, cursor=None, also_in=()))
 
 
 async def cards_of(app: App, grant: Grant, entries: Sequence[Entry]) -> list[Card]:
