@@ -12,7 +12,7 @@ from yarl import URL
 from headwater.inference.answers import read_json
 from headwater.inference.completion import join_stream
 from headwater.inference.errors import ModelError
-from headwater.markup import plain_text, teaser
+from headwater.markup import blanked, plain_text, teaser
 from headwater.net.client import Http, NetError, Reply
 from headwater.net.guard import host_and_port
 
@@ -131,7 +131,7 @@ class Endpoint:
         if reply.status == 200 and not answer.get("error"):
             return answer
         reason = _reason(answer)
-        reason = teaser(re.sub(r"[\s\0]+", " ", reason.replace(key, "…") if key else reason), 300)
+        reason = teaser(re.sub(r"[\s\0]+", " ", blanked(reason, key)), 300)
         raise Refusal(self.id, reply.status, reason.rstrip("."), text[:4000].lower())
 
 

@@ -39,6 +39,13 @@ def teaser(text: str, length: int = TEASER_LENGTH) -> str:
     return text[: cut if cut > 0 else length - 1] + "…"
 
 
+def blanked(text: str, *secrets: str | None) -> str:
+    """With "…" for each of these secrets, which a server may echo in its error."""
+    for secret in filter(None, secrets):
+        text = text.replace(secret, "…")
+    return text
+
+
 def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from yarl import URL
 
 from headwater import clock
-from headwater.markup import plain_text, teaser
+from headwater.markup import blanked, plain_text, teaser
 from headwater.net.client import CHALLENGED, MAX_BYTES, MAX_RETRY_AFTER, NetError, Params, Reply
 from headwater.protocols.base import LiveProtocol
 from headwater.protocols.foreign import Json
@@ -125,9 +125,7 @@ class Service(LiveProtocol):
         else:
             usual_cure = self.address_cure
         what = "with an error" if status == 200 else _PHRASES.get(status, str(status))
-        reason = _reason(reply)
-        for secret in await self.secrets():
-            reason = reason.replace(secret, "…") if secret else reason
+        reason = blanked(_reason(reply), *await self.secrets())
         reason = teaser(_ADDRESS.sub("…", plain_text(reason)), 200).rstrip(".")
         return SourceError(
             f"{self.host} answered {what}{f' ({reason})' if reason else ''}. {cure or usual_cure}",

@@ -21,6 +21,7 @@ from headwater.access.service import Access
 from headwater.catalog.enrich.sanitise import safe_entry, without_claims
 from headwater.config.subscription import SubscriptionKind
 from headwater.errors import HeadwaterError, Invalid
+from headwater.markup import blanked
 from headwater.net.client import Http
 from headwater.protocols.base import LiveProtocol, SourceConfig
 from headwater.protocols.synced import SyncedProtocol
@@ -257,8 +258,7 @@ class Source:
 
     async def _redacted(self, message: str) -> str:
         with suppress(SourceError):
-            for secret in (await self.credential(), URL(self.checked.base_url).password):
-                message = message.replace(secret, "…") if secret else message
+            return blanked(message, await self.credential(), URL(self.checked.base_url).password)
         return message
 
     def _crash(self, error: Exception) -> SourceError:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 
-from headwater.markup import teaser
+from headwater.markup import blanked, teaser
 from headwater.net.client import TIMEOUT
 from headwater.net.guard import PrivateAddress, public_socket
 from headwater.protocols.imap.options import ImapOptions
@@ -154,7 +154,7 @@ def _sign_in(client: IMAPClient, options: ImapOptions, password: str) -> None:
     try:
         (client.login if is_simple else client.plain_login)(options.username, password)
     except LoginError as error:
-        said = _said(str(error).replace(password, "…"))
+        said = _said(blanked(str(error), password))
         if "UNAVAILABLE" in said or "LIMIT" in said or "socket error" in said:
             raise SourceError(f"{client.host} cannot sign anyone in just now ({said}).") from None
         raise WrongPassword(
