@@ -156,7 +156,7 @@ async def test_a_secret_resolves_at_its_own_level_and_at_each_call(app, grant, s
 
 async def test_a_pseudonym_is_per_source_and_person_and_under_the_ceiling(app, grant, write):
     async def reader(id, who=grant):
-        return (await app.sources.get(grant.project_id, id)).reader(who)
+        return (await app.sources.get(grant.project_id, id)).pseudonym(who)
 
     asks = ODE + "readerIdentity: pseudonym"
     write("a", asks)

@@ -65,7 +65,7 @@ async def store(app, grant, subscription_id, *entries):
 
 async def tell_one_story(app, grant, *titles):
     """Makes the items with these titles a story, whatever they say."""
-    await app.catalog.catch_up(grant.project_id)
+    await app.catalog.await_index(grant.project_id)
     told = items.c.title.in_(titles)
     first = await app.db.read(lambda connection: connection.scalar(select(func.min(items.c.id)).where(told)))
     telling = update(items).where(told).values(story=first)

@@ -206,9 +206,9 @@ class Catalog:
         """Returns when all that is stored by now can be found."""
         await asyncio.wait([self._indexer.now()])
 
-    async def catch_up(self, project_id: int) -> bool:
+    async def await_index(self, project_id: int) -> bool:
         """Waits a few seconds at most for what is not indexed yet. True if all is indexed then."""
-        return await self._indexer.catch_up(project_id)
+        return await self._indexer.await_backlog(project_id)
 
     async def tidy(self) -> None:
         """Deletes the live entries that nobody keeps any more, and indexes what a stopped process left."""

@@ -77,7 +77,7 @@ class Muting:
 
     async def of(self, grant: Grant, only: int | None = None) -> list[Mute]:
         reader = await self._person(grant)
-        await self._catalog.catch_up(grant.project_id)
+        await self._catalog.await_index(grant.project_id)
         return await self._db.read(_counted, reader, only)
 
     async def _person(self, grant: Grant) -> Reader:

@@ -65,7 +65,7 @@ class Search:
             if not await self._db.read(lambda connection: connection.scalar(left.limit(1))):
                 reader.project.feed(wanted.feed)
         reads_words = conditions_of(selection, reader.viewer, self._db.is_sqlite).reads_words
-        indexing = reads_words and not await self._catalog.catch_up(grant.project_id)
+        indexing = reads_words and not await self._catalog.await_index(grant.project_id)
         binding = ascii((grant.project_id, [getattr(wanted, name) for name in Wanted.__struct_fields__]))
         found = replace(
             await self._db.read(find, reader, selection, limit, cursor, binding), indexing=indexing

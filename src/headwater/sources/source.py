@@ -143,8 +143,8 @@ class Source:
             self.cooldown.forget_refusals()
         return self.project_id, self.id, self._document_hash, digest
 
-    def reader(self, grant: Grant) -> str | None:
-        """A pseudonym that no other source can match. A run has no person behind it, so it has none."""
+    def pseudonym(self, grant: Grant) -> str | None:
+        """No other source can match it. A run has no person behind it, so it has none."""
         if not self.sends_reader or grant.run_id or not (grant.user_id or grant.token_id):
             return None
         person = f"user:{grant.user_id}" if grant.user_id else f"token:{grant.token_id}"

@@ -69,7 +69,7 @@ class Indexer:
         self._hurry.set()
         return task
 
-    async def catch_up(self, project_id: int) -> bool:
+    async def await_backlog(self, project_id: int) -> bool:
         """Waits for a small backlog, whichever process left it. True if the project has none then."""
         if not (backlog := await self._db.read(_backlog, project_id)):
             return True

@@ -108,7 +108,7 @@ class AppView:
     async def _index(self) -> None:
         """An item passes every test of words until it is indexed, and an app keeps what it once got."""
         if self.reader.viewer.mutes.words.parts or len(self.outline.whole) < len(self.outline.subscriptions):
-            await self._catalog.catch_up(self.grant.project_id)
+            await self._catalog.await_index(self.grant.project_id)
 
 
 def _counts(connection: Connection, reader: Reader, outline: Outline) -> Counts:

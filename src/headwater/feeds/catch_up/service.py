@@ -108,7 +108,7 @@ class CatchUps:
         # every item up to it.
         view = await self._views.resolve(grant, asked, inputs=inputs)
         if view.reader.reads_words(view.selection):
-            await self._catalog.catch_up(grant.project_id)
+            await self._catalog.await_index(grant.project_id)
         sections = await self._db.read_one_moment(_sections, view, scroll, request, start)
         muted = sections.pop() if sections and sections[-1].kind == "muted" else None
         return CatchUp(

@@ -160,7 +160,7 @@ class PageBuilder:
             self.merge.lanes[key].direction,
             msgspec.json.encode(live.sent),
             None if since is None else clock.from_micros(since),
-            live.source.reader(self._plan.reader.grant),
+            live.source.pseudonym(self._plan.reader.grant),
         )
 
     def _admit(self, key: int, entry: Entry) -> int | None:

@@ -62,7 +62,7 @@ class ReadState:
         """Until an item is indexed, it counts for every filter. `exact` waits a few seconds for that."""
         grant.require("feeds:read")
         if exact:
-            await self._catalog.catch_up(grant.project_id)
+            await self._catalog.await_index(grant.project_id)
         return await self._db.read(count_unread, await self._catalog.readers.of(grant))
 
     async def live_positions(self, grant: Grant) -> dict[int, int]:
@@ -101,7 +101,7 @@ class ReadState:
         """What is muted, and twins in any feed, are marked too. `positions` are the live ones'."""
         reader = await self._person(grant)
         if not _whole_subscriptions(selection):
-            await self._catalog.catch_up(grant.project_id)
+            await self._catalog.await_index(grant.project_id)
         return await self._db.write(_mark_selection, reader, selection, ceiling, start, positions or {})
 
     async def undo(self, grant: Grant, token: str) -> None:

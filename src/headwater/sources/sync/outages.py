@@ -45,7 +45,7 @@ def make_due(connection: Connection, ids: Sequence[int]) -> None:
     connection.execute(update(polls).where(polls.c.subscription_id.in_(ids)).values(due_at=clock.now()))
 
 
-def catch_up(connection: Connection, succeeded: Sequence[Claim]) -> None:
+def retry_together(connection: Connection, succeeded: Sequence[Claim]) -> None:
     """When a failing stream works again, those that stopped working with it or after it are tried soon."""
     recovered = [one for one in succeeded if one.host and one.note_kind in UNREACHABLE]
     if not recovered:

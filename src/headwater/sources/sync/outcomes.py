@@ -63,7 +63,7 @@ def record(connection: Connection, outcomes: Sequence[Outcome]) -> None:
         connection.execute(_SET_POLL, rows)
     if names:
         connection.execute(_SET_STREAM, names)
-    outages.catch_up(connection, [claim for claim, _ in snapshots])
+    outages.retry_together(connection, [claim for claim, _ in snapshots])
     for claim, snapshot in snapshots:
         if snapshot.found:
             finding.follow(connection, claim, snapshot.found)

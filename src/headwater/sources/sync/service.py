@@ -79,7 +79,7 @@ class Sync:
                     )
             if waits:
                 groups = await asyncio.gather(
-                    *(self._catch_up(project_id, group, s) for s, group in waits.items())
+                    *(self._await_polls(project_id, group, s) for s, group in waits.items())
                 )
                 late = [id for group in groups for id in group]
                 statuses = await self._statuses.read(project_id)
@@ -172,7 +172,7 @@ class Sync:
         is_in_hand = now < status.claimed_until or now - status.due_at < 3 * _TICK_SECONDS * clock.SECOND
         return status.due_at <= now and not (status.polled and now < self._polling_until and is_in_hand)
 
-    async def _catch_up(self, project_id: int, ids: list[int], timeout: float) -> list[int]:
+    async def _await_polls(self, project_id: int, ids: list[int], timeout: float) -> list[int]:
         """Returns the streams that are still not done, here or in another process, at the deadline."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + timeout
