@@ -148,7 +148,7 @@ class Sources:
         # A live source has items too, where a subscription keeps a copy.
         entry = await self._catalog.of_source(reader, id, CATALOG if asked.kind == "catalog" else source)
         if entry is None and asked.kind == "live":
-            entry = await asked.load(id, asked.reader(grant))
+            entry = await asked.load(id, asked.pseudonym(grant))
         if entry is None or not reader.allows(entry):
             raise NotFound(f"{source} has no entry {id[:80]!r}; it may have aged out.", field="itemId")
         return entry
@@ -162,7 +162,7 @@ class Sources:
             asked.cooldown.check()
             outcome: SignalOutcome = "UNSUPPORTED"
             if signal.signal in (await asked.capabilities()).signals_accepted:
-                outcome = await asked.send_signal(signal, asked.reader(grant))
+                outcome = await asked.send_signal(signal, asked.pseudonym(grant))
         except SourceError as error:
             raise _refusal(error) from None
         metrics.SIGNALS.labels(source, outcome.lower()).inc()

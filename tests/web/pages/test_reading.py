@@ -1,8 +1,8 @@
 from datetime import UTC, datetime, timedelta
 from xml.sax.saxutils import escape
 
-from headwater.web.pages.reading import images
 from headwater.web.pages.reading.images import Images
+from headwater.web.remote_images import MAX_IMAGE_BYTES
 from tests.support.ode_source import START
 from tests.support.people import member_session
 from tests.support.publisher import post, rss
@@ -160,7 +160,7 @@ async def test_the_proxy_serves_only_signed_images_from_hosts_that_their_source_
     site.routes |= {
         "/feed": rss(post(1, description=escape(f'<p>Look</p><img src="{site.base}/a.png?x=1&amp;y=%2F">'))),
         "/a.png": PNG,
-        "/large.png": {**PNG, "body": bytes(images.MAX_IMAGE_BYTES + 1)},
+        "/large.png": {**PNG, "body": bytes(MAX_IMAGE_BYTES + 1)},
         "/a.svg": {"body": "<svg/>", "headers": {"Content-Type": "image/svg+xml"}},
         "/a.html": {"body": "<p>", "headers": {"Content-Type": "text/html"}},
     }

@@ -13,7 +13,7 @@ from headwater.app import App
 from headwater.config.subscription import Subscription
 from headwater.errors import HeadwaterError, NotFound
 from headwater.web.greader.calls import PREFIX
-from headwater.web.pages.reading.images import fetch_image
+from headwater.web.remote_images import fetch_image
 
 OURS = "/-/static/icon-192.png"
 MAX_ICON_BYTES = 1024 * 1024

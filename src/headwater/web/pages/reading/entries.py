@@ -14,8 +14,8 @@ from headwater.timeline.contract import Signal
 from headwater.timeline.entry import FULL_TEXT, Entry
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of
-from headwater.web.pages.reading.images import IMAGE_TYPES
 from headwater.web.pages.render import is_part, page, redirect
+from headwater.web.remote_images import IMAGE_TYPES
 
 MAX_STORY_ITEMS = 1000
 

@@ -13,18 +13,12 @@ from starlette.responses import Response
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.errors import Forbidden, NotFound
+from headwater.errors import Forbidden
 from headwater.markup import footnotes, web_url
 from headwater.markup.players import player_address
 from headwater.markup.sanitizer import INLINE_PICTURE, cleaner
+from headwater.web.remote_images import fetch_image
 
-MAX_IMAGE_BYTES = 10 * 1024 * 1024
-IMAGE_SECONDS = 15.0
-
-# SVG is left out because it can hold script.
-IMAGE_TYPES = {
-    f"image/{name}" for name in ("png", "apng", "jpeg", "jpg", "gif", "webp", "avif", "bmp", "x-icon")
-} | {"image/vnd.microsoft.icon"}
 _WITHOUT_ALT = re.compile(r"<img(?![^<>]*\salt=)")
 # These match the sanitiser's own output, in which a quote or "<" inside an attribute is always escaped.
 _LINK = re.compile(r'<a(?: [\w-]+="[^"]*")*>')
@@ -87,22 +81,3 @@ async def image(request: Request, app: App, grant: Grant) -> Response:
         "Cross-Origin-Resource-Policy": "same-origin",
     }
     return Response(picture, media_type=media_type, headers=headers)
-
-
-async def fetch_image(
-    app: App, project_id: int, source_id: str, url: str, max_bytes: int = MAX_IMAGE_BYTES
-) -> tuple[bytes, str]:
-    """The picture and its media type."""
-    source = (await app.sources.of(project_id)).get(source_id)
-    reply = await app.http.request(
-        "GET",
-        url,
-        headers={"Accept": "image/avif,image/webp,image/*"},
-        private_hosts=source.private_hosts if source else (),
-        timeout=IMAGE_SECONDS,
-        max_bytes=max_bytes,
-    )
-    media_type = reply.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-    if reply.status != 200 or media_type not in IMAGE_TYPES:
-        raise NotFound("This address holds no image of a kind that is shown here.")
-    return reply.body, media_type
