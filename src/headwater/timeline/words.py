@@ -18,7 +18,7 @@ from headwater.markup import plain_text
 from headwater.timeline.entry import MODEL_SUMMARY, Entry
 
 # Raise the number when the terms of any text change, and the index is rebuilt.
-VERSION = f"2 {Stemmer.version()} {unicodedata.unidata_version}"
+VERSION = f"3 {Stemmer.version()} {unicodedata.unidata_version}"
 
 # How prominent a term is, for ranking.
 IN_TITLE, OFTEN, TWICE = "^", "=", "-"
@@ -48,6 +48,8 @@ _EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
 _WORD = re.compile(
     rf"[{UNSPACED}{_EMOJI}]|[a-z](?:\+\+|#)(?!\w)|(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
 )
+# The query of a link that is spelt out may hold a key, which a reader could find letter by letter with `*`.
+_LINK_QUERY = re.compile(r"\?[\w-]{1,40}=\S*")
 _FOLD = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "\xad": None}
     | dict.fromkeys(map(chr, chain(range(0x300, 0x370), range(0x5B0, 0x5BE), range(0x64B, 0x653))))
@@ -76,7 +78,7 @@ def words_of(text: str) -> list[str]:
     """Its words, in lower case and without accents, but not stemmed."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text).casefold().translate(_FOLD))
-    return [word[:_MAX_TERM_LENGTH] for word in _WORD.findall(text.lower())]
+    return [word[:_MAX_TERM_LENGTH] for word in _WORD.findall(_LINK_QUERY.sub("", text.lower()))]
 
 
 def stem(word: str) -> str:

@@ -77,6 +77,8 @@ async def test_no_output_gives_the_secret_to_a_reader(app, grant, site, reader, 
     assert replies["page"].json()["notes"] and len(replies["page"].json()["items"]) == len(links) + 3
     outputs |= {path: reply.text for path, reply in replies.items()} | {"log": caplog.text}
     assert [name for name, text in outputs.items() if SECRET in text] == []
+    if "?" in address or "@" in address:
+        assert not (await app.search.find(bob, Wanted(q=f"{SECRET[:6]}*"))).items
     if "@" in address:
         assert SECRET not in stored_text(app)
 
