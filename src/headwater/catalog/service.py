@@ -35,6 +35,7 @@ from headwater.timeline.entry import (
     WITHOUT_MODEL,
     Entry,
     Kind,
+    Stream,
 )
 from headwater.timeline.links import link_number
 
@@ -91,7 +92,9 @@ class Catalog:
         for entry in await self.get_many(reader, [id]):
             if source != CATALOG:
                 return entry if (entry.origin, entry.source) == ("synced", source) else None
-            if reader.grant.allows("catalog:read") or await self._db.read(picks.is_picked, int(entry.id)):
+            if reader.grant.allows("catalog:read") or (entry.clipped and _a_feed_shows_clips(reader)):
+                return entry
+            if await self._db.read(picks.is_picked, int(entry.id)):
                 return entry
         return None
 
@@ -232,6 +235,10 @@ class Catalog:
 
         await self._db.write(store)
         self.index_soon()
+
+
+def _a_feed_shows_clips(reader: Reader) -> bool:
+    return reader.project.describe(Stream(CATALOG, "clips")).id in reader.project.holders
 
 
 def _require_picker(grant: Grant, feed_id: int) -> None:

@@ -51,13 +51,18 @@ class Definition(Struct, frozen=True, kw_only=True, rename="camel"):
     def has_inputs(self) -> bool:
         return bool(self.streams or self.includes)
 
+    @property
+    def reads_nothing(self) -> bool:
+        """Whether it is a sift or digest whose inputs were all unfollowed or deleted."""
+        return self.mode in ("sift", "digest") and not self.has_inputs
+
     def checked(self) -> "Definition":
         """The definition as it is stored, or `Invalid` naming the field."""
         prompt = _text("prompt", self.prompt, MAX_PROMPT_LENGTH)
         if len(self.includes) > MAX_INCLUDES:
             raise _refuse("includes", f"at most {MAX_INCLUDES} feeds.")
         includes = tuple(dict.fromkeys(slug.strip().removeprefix("/") for slug in self.includes))
-        if self.mode in ("sift", "digest") and not self.has_inputs:
+        if self.reads_nothing:
             includes = (ALL,)
         checked = replace(
             self,

@@ -52,6 +52,8 @@ async def execute(service: Runs, modes: Mapping[str, Mode], run_id: str, worker:
     try:
         result = await _supervised(service, run, modes[run.kind])
         status, outcome, columns = "done", result.outcome, _columns(result, run)
+        if run.kind == feed.mode and feed.definition.reads_nothing:
+            outcome = "This feed has nothing left to read. Edit it to give it a feed or a subscription."
     except Halted as halt:
         status, outcome = halt.status, halt.outcome
     except HeadwaterError as error:

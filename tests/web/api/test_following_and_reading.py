@@ -4,10 +4,12 @@ from datetime import timedelta
 
 import pytest
 
+from headwater.runs.digest import Digest
 from tests.support.items import synced
 from tests.support.ode_source import START, OdeSource
 from tests.support.people import member
-from tests.support.server import running
+from tests.support.runs import run_to_end
+from tests.support.server import running, sign_in
 from tests.support.site import Site
 
 
@@ -147,6 +149,30 @@ async def test_unfollowing_changes_no_owner_and_can_be_undone(app, grant, api, s
     await api("PATCH", f"subscriptions/{blog['id']}", {"title": "  "}, 400)
     moved = await api("PATCH", f"subscriptions/{blog['id']}", {"feeds": ["all", "family"], "paused": True})
     assert (moved["feeds"], moved["paused"]) == (["all", "family"], True)
+    edited = moved | {"paused": False}
+    assert await api("PATCH", f"subscriptions/{blog['id']}", edited) == edited
+    await api("PATCH", f"subscriptions/{blog['id']}", moved | {"selector": "https://other.example/"}, 400)
+
+
+async def test_a_feed_that_is_left_with_nothing_to_read_says_so(app, grant, api, site):
+    await follow(api, site, "blog", feeds=["friends"])
+    await api("PUT", "feeds/morning", {"mode": "digest", "includes": ["friends"]})
+    await api("DELETE", "feeds/friends?force=true")
+    digest = Digest(app.settings, app.db, app.outbox, app.arrivals, app.catalog, app.models)
+    assert "nothing left to read" in (await run_to_end(app, grant, "morning", digest.run)).outcome
+    async with running(app) as client:
+        assert "Choose what it reads" in (await client.get("/morning", session=await sign_in(app))).text
+
+
+async def test_a_clip_that_a_feed_shows_opens_with_the_same_scope(app, grant, api, site):
+    await follow(api, site, "blog")
+    clip = await api("POST", "clip", (await api("POST", "page", {"feed": "all"}))["items"][0])
+    reading = {"token": await app.access.tokens.create(grant, "reading", ["feeds:read"])}
+    await api("GET", f"item?sourceId=catalog&itemId={clip['id']}", status=404, **reading)
+    await api("PUT", "feeds/kept", {"streams": [{"source": "catalog", "selector": "clips"}]})
+    (shown,) = (await api("POST", "page", {"feed": "kept"}, **reading))["items"]
+    opened = await api("GET", f"item?sourceId={shown['source']}&itemId={shown['id']}", **reading)
+    assert opened["title"] == clip["title"]
 
 
 async def test_deleting_a_feed_says_what_reads_it_and_its_slug_inherits_nothing(api, site):

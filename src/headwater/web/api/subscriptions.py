@@ -1,11 +1,14 @@
 """Calls for subscriptions."""
 
+from datetime import datetime
+
 from msgspec import Struct
 
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import RSS
 from headwater.config.subscription import Subscription
+from headwater.errors import Invalid
 from headwater.subscriptions.service import Changes
 from headwater.subscriptions.shown import ShownSubscription, shown
 from headwater.timeline.entry import Stream
@@ -25,6 +28,17 @@ class SubscriptionList(Struct):
 class NewSubscription(Changes, frozen=True, kw_only=True):
     source: str = RSS
     selector: str = ""
+
+
+class SubscriptionEdit(Changes, frozen=True, kw_only=True):
+    """A subscription can be sent back as it came. These fields change nothing."""
+
+    id: str | None = None
+    source: str | None = None
+    selector: str | None = None
+    live: bool | None = None
+    has_login: bool | None = None
+    unfollowed_at: datetime | None = None
 
 
 @call("GET", "subscriptions", "feeds:read")
@@ -50,8 +64,12 @@ async def get_subscription(app: App, grant: Grant, id: str) -> ShownSubscription
 
 
 @call("PATCH", "subscriptions/{id}", "feeds:write")
-async def change_subscription(app: App, grant: Grant, id: str, body: Changes) -> ShownSubscription:
+async def change_subscription(app: App, grant: Grant, id: str, body: SubscriptionEdit) -> ShownSubscription:
     """Changes what is given. `feeds` replaces the feeds that hold it, so name `all` too to stay there."""
+    saved = (await app.config.of(grant.project_id)).subscription(id)
+    for field in ("source", "selector"):
+        if getattr(body, field) not in (None, getattr(saved, field)):
+            raise Invalid(f"{field}: it cannot be changed. Follow the other stream.", field=field)
     return await _shown(app, grant, await app.subscriptions.update(grant, id, body))
 
 
