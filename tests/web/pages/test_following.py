@@ -131,6 +131,9 @@ async def test_a_sentence_is_dropped_only_when_that_is_confirmed(app, grant, ope
 async def test_deleting_a_feed_says_what_depends_on_it(app, grant, operator, ode, save):
     await save("port", "news:quay")
     await operator.open("/-/feeds/port/delete")
+    await app.feeds.delete(grant, "port")
+    await save("port", "news:quay")
+    assert "took this address" in (await operator.press("Delete port")).problem
     await save("picks", includes=("port",), prompt="Ferries")
     assert (await operator.press("Delete port")).status == 409
     assert (

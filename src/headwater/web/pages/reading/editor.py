@@ -74,6 +74,8 @@ async def ask_to_delete(request: Request, app: App, grant: Grant) -> Response:
 
 async def delete(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     feed = await app.feeds.get(grant, request.path_params["slug"])
+    if form.text("id") != str(feed.id):
+        raise Conflict("Another feed took this address after you opened the page. Nothing was deleted.")
     if not form.has("force") and (await app.feeds.dependents(grant, feed)).feeds:
         raise Conflict("Another feed began to read this one after you opened the page. Nothing was deleted.")
     await app.feeds.delete(grant, feed.slug, force=form.has("force"))
