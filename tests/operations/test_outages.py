@@ -14,12 +14,13 @@ from headwater.config.feed import Definition
 from headwater.errors import Unavailable
 from headwater.feeds.paging.request import PageRequest
 from headwater.operations.backup import back_up
+from headwater.operations.doctor import examine
 from headwater.operations.staging import staging
 from headwater.store import outages
 from headwater.store.database import SQLITE_FILE
 from headwater.store.tables import metadata
 from tests.support.homes import Blogs
-from tests.support.postgres import sqlite_only
+from tests.support.postgres import postgres_only, sqlite_only
 from tests.support.server import running, sign_in
 
 STOPPED_HALFWAY = """
@@ -69,6 +70,18 @@ async def test_reading_goes_on_while_another_program_locks_the_database(
         await app.sync.poll_due()
         assert (await client.post("/api/v1/page", {"feed": "news"})).json()["notes"] == []
         assert "locked" not in (await client.get("/news", session=session)).text
+
+
+@postgres_only
+async def test_a_read_only_postgresql_is_an_outage(app, grant, database_url):
+    await app.feeds.put(grant, "port", Definition())
+    with psycopg.connect(database_url, autocommit=True) as other:
+        other.execute(f"ALTER DATABASE {other.info.dbname} SET default_transaction_read_only = on")
+    app.db.engine.dispose()
+    with pytest.raises(Unavailable, match="read-only"):
+        await app.feeds.put(grant, "news", Definition())
+    assert not (await app.tools.call(grant, "feed_list", {})).is_error
+    assert any([f.level == "problem" and "read-only" in f.message async for f in examine(app.settings)])
 
 
 @sqlite_only

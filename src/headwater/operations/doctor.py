@@ -185,6 +185,10 @@ async def _home(settings: Settings) -> str:
 async def _database(app: App) -> str:
     if not app.db.is_sqlite:
         version = await app.db.read(lambda c: c.exec_driver_sql("SHOW server_version").scalar())
+        if await app.db.read(lambda c: c.exec_driver_sql("SHOW transaction_read_only").scalar()) == "on":
+            raise Conflict(
+                "PostgreSQL is read-only, so nothing can be stored. Is it a standby, or is it full?"
+            )
         return f"PostgreSQL {version}."
     verdict = await app.db.read(lambda c: c.exec_driver_sql("PRAGMA quick_check(1)").scalar())
     if verdict != "ok":

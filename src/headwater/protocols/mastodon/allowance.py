@@ -7,7 +7,7 @@ whichever of its limits is nearest.
 import math
 
 from headwater import clock
-from headwater.net.client import Reply
+from headwater.net.client import MAX_RETRY_AFTER, Reply
 from headwater.protocols.foreign import Json
 from headwater.protocols.service import seconds_to_reset
 from headwater.timeline.contract import SourceError
@@ -24,7 +24,8 @@ class Allowance:
     def check(self, host: str, *, paged: bool) -> None:
         now = clock.now()
         until = max(self._any_from, self._paged_from if paged else 0)
-        if now < until:
+        # A longer wait was set by a clock that ran ahead.
+        if now < until <= now + MAX_RETRY_AFTER * clock.SECOND:
             seconds = math.ceil((until - now) / clock.SECOND)
             message = f"{host}'s rate limit is nearly used up. It allows more in {seconds} s."
             if now < self._any_from:
