@@ -2,6 +2,7 @@
 
 import asyncio
 from base64 import b64encode
+from contextlib import closing
 from datetime import datetime
 
 import pytest
@@ -13,6 +14,7 @@ from headwater.catalog.listing import Listing
 from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.search import Wanted
 from headwater.runs.sift import records
+from headwater.store.database import Database, database_url
 from headwater.store.tables.catalog import items
 from headwater.store.tables.subscriptions import subscriptions
 from headwater.timeline.policy import host_name
@@ -155,3 +157,13 @@ async def test_a_host_that_is_blocked_afterwards_leaves_the_old_digests(app, gra
     block(app, blockedHosts=host)
     shown = repr(await app.catalog.get(grant, digest.id))
     assert "Things happened" in digest.body and "Things happened" not in shown and host not in shown
+
+
+async def test_a_prompt_feed_includes_the_feed_that_it_copied_and_not_a_new_all(settings):
+    lay_out("0001-lived-in", settings)
+    with closing(Database(database_url(settings))) as db, db.writing() as connection:
+        connection.exec_driver_sql("DELETE FROM feeds WHERE slug NOT IN ('all', 'found')")
+        connection.exec_driver_sql("UPDATE feeds SET slug = 'news' WHERE slug = 'all'")
+    async with open_app(settings) as app:
+        grant = await app.access.grants.operator("default")
+        assert (await app.feeds.get(grant, "found")).definition.includes == ("news",)
