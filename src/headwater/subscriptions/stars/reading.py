@@ -1,7 +1,7 @@
 """Other readers' exports of starred entries.
 
-The top level tells them apart: `items` is Google Reader's style, `entries` Miniflux, `stories` NewsBlur and
-a bare list Feedbin. An entry's fields have different names in each, and those never clash.
+The top level tells them apart: `items` is Google Reader's style, `entries` Miniflux and a bare list Feedbin.
+An entry's fields have different names in each, and those never clash.
 """
 
 import json
@@ -53,7 +53,7 @@ def read_export(data: bytes) -> Export:
         raise Invalid(f"It is not valid JSON: see line {error.lineno}, column {error.colno}.") from None
     except (ValueError, RecursionError):
         raise Invalid("It is not valid JSON in UTF-8.") from None
-    lists = [top.get(name) for name in ("items", "entries", "stories")] if isinstance(top, dict) else [top]
+    lists = [top.get(name) for name in ("items", "entries")] if isinstance(top, dict) else [top]
     listed = next((one for one in lists if isinstance(one, list)), None)
     if "jsonfeed.org" in _text(top, "version"):
         raise Invalid("This is a feed, not an export. Follow its address instead.")
@@ -87,12 +87,12 @@ def _starred(stream_id: str, records: list[Record]) -> list[Record]:
 
 
 def _star(record: Record) -> ExportedStar:
-    starred_at = _time(record, "starred", "starred_timestamp", "actionTimestamp")
-    dates = ("published", "published_at", "story_timestamp", "created_at", "crawlTimeMsec", "timestampUsec")
+    starred_at = _time(record, "starred", "actionTimestamp")
+    dates = ("published", "published_at", "created_at", "crawlTimeMsec", "timestampUsec")
     now = clock.from_micros(clock.now())
     published_at, body = min(_time(record, *dates) or starred_at or now, now), _body(record)
     labels = [label[1] for label in map(_LABEL.fullmatch, _texts(record, "categories")) if label]
-    tags = [*labels, *_texts(record, "tags"), *_texts(record, "user_tags")]
+    tags = [*labels, *_texts(record, "tags")]
     if record.get(ORIGIN_FIELD) == "minted":
         tags.insert(0, "Written by a model")
     entry = Entry(
@@ -103,7 +103,7 @@ def _star(record: Record) -> ExportedStar:
         published_at=published_at,
         body=body or None,
         summary=teaser(plain_text(body[:20_000])) or None,
-        author=_name(record, "author", "story_authors") or None,
+        author=_name(record, "author") or None,
         stream_title=_name(record, "origin.title", "feed.title") or host_of(_link(record)) or "Imported",
         tags=tuple(dict.fromkeys(tag[:_MAX_NAME_LENGTH] for tag in tags[:_MAX_TAGS])),
         enclosures=_enclosures(record),
@@ -113,16 +113,16 @@ def _star(record: Record) -> ExportedStar:
 
 
 def _link(record: object) -> str:
-    paths = ("canonical.0.href", "alternate.0.href", "url", "story_permalink", "canonicalUrl")
+    paths = ("canonical.0.href", "alternate.0.href", "url", "canonicalUrl")
     return next(filter(None, (web_url(_text(record, path)) for path in paths)), "")
 
 
 def _title(record: object) -> str:
-    return _name(record, "title", "story_title")
+    return _name(record, "title")
 
 
 def _body(record: object) -> str:
-    return _text(record, "content.content", "content", "summary.content", "story_content")
+    return _text(record, "content.content", "content", "summary.content")
 
 
 def _enclosures(record: Record) -> tuple[Enclosure, ...]:
