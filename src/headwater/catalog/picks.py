@@ -8,6 +8,7 @@ from headwater.catalog import loose, numbers
 from headwater.catalog.reader import Reader, no_such_item
 from headwater.errors import NotFound
 from headwater.markup import storable
+from headwater.store.tables.apps import withdrawn_picks
 from headwater.store.tables.catalog import items, picks
 from headwater.store.tables.feeds import feeds
 from headwater.timeline.entry import Entry
@@ -58,6 +59,8 @@ def pick(
 def unpick(connection: Connection, project_id: int, feed_id: int, id: int) -> None:
     numbers.lock_catalog(connection)
     this = (picks.c.project_id == project_id, picks.c.feed_id == feed_id, picks.c.item_id == id)
+    withdrawn = select(picks.c.id, picks.c.item_id).where(*this)
+    connection.execute(insert(withdrawn_picks).from_select(["id", "item_id"], withdrawn))
     connection.execute(delete(picks).where(*this))
 
 

@@ -93,6 +93,17 @@ async def test_a_star_stays_where_it_was_put_and_no_clip_is_missing(app, grant, 
     assert await new.sync() == ({C}, {"Other clips: a"})
 
 
+async def test_a_star_on_a_pick_that_is_listed_no_more_goes_to_the_original(app, grant, phone, home):
+    await home.pick(home.c)
+    await phone.sync()
+    await app.catalog.unpick(grant, home.feed.id, home.b)
+    await phone.tag([PICK], a=STARRED)
+    assert (await phone.sync())[1] == {B}
+    await app.feeds.delete(grant, "buy")
+    await phone.tag(["buy: c"], a=[READ, STARRED])
+    assert await phone.sync() == ({A, B}, {B, C})
+
+
 async def test_every_list_is_the_same_at_every_page_size(app, grant, phone, home, advance):
     chance, ids = random.Random(1), []
     for day in range(3):

@@ -12,6 +12,7 @@ from headwater.catalog.selection import NO_MUTES
 from headwater.feeds.apps.outline import FIRST_PICK, Outline
 from headwater.feeds.apps.stars import stars_of
 from headwater.store.database import batches
+from headwater.store.tables.apps import withdrawn_picks
 from headwater.store.tables.catalog import picks
 from headwater.timeline.entry import Entry
 
@@ -34,9 +35,14 @@ class Article(Struct, gc=False):
     reason: str | None = None
 
 
-def item_numbers(connection: Connection, outline: Outline, app_ids: Collection[int]) -> dict[int, int]:
-    """The item behind each app id, without the picks that are gone."""
-    picked = {id: row.item_id for id, row in _picks(connection, outline, app_ids).items()}
+def item_numbers(connection: Connection, app_ids: Collection[int]) -> dict[int, int]:
+    """The item behind each app id, in any project. An app may still hold a pick that is listed no more."""
+    picked = {
+        FIRST_PICK + id: item_id
+        for ids in batches([id - FIRST_PICK for id in app_ids if id > FIRST_PICK])
+        for table in (picks, withdrawn_picks)
+        for id, item_id in connection.execute(select(table.c.id, table.c.item_id).where(table.c.id.in_(ids)))
+    }
     return {id: id for id in app_ids if id < FIRST_PICK} | picked
 
 

@@ -79,7 +79,7 @@ class AppView:
         return bool((await self.ids(Asked(members=OTHER_CLIPS, limit=1))).app_ids)
 
     async def mark(self, app_ids: Sequence[int], read: bool) -> None:
-        ids = list((await self._db.read(articles.item_numbers, self.outline, app_ids)).values())
+        ids = list((await self._db.read(articles.item_numbers, app_ids)).values())
         for start in range(0, len(ids), MAX_ITEMS):
             await self._read_state.mark(self.grant, ids[start : start + MAX_ITEMS], read, strict=False)
 
@@ -95,13 +95,13 @@ class AppView:
     async def star(self, app_ids: Sequence[int]) -> list[tuple[Feed, str]]:
         """Returns the feed and the item's id for each pick that was not starred before."""
         require_clipper(self.grant)
-        wanted = await self._db.read(articles.item_numbers, self.outline, app_ids)
+        wanted = await self._db.read(articles.item_numbers, app_ids)
         new = await self._db.write(stars.star, self.reader, self.outline, wanted)
         return [(self.outline.prompt_feeds[one.feed_id], str(one.item_id)) for one in new if one.feed_id]
 
     async def unstar(self, app_ids: Sequence[int]) -> None:
         require_clipper(self.grant)
-        unwanted = await self._db.read(articles.item_numbers, self.outline, app_ids)
+        unwanted = await self._db.read(articles.item_numbers, app_ids)
         await self._db.write(stars.unstar, self.reader, self.outline, unwanted)
         self._catalog.index_soon()
 

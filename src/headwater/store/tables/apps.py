@@ -12,6 +12,14 @@ app_stars = Table(
     Column("app_id", BigInteger, primary_key=True),
 )
 
+# An app keeps a pick that was withdrawn, and the person may still star it there.
+withdrawn_picks = Table(
+    "withdrawn_picks",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("item_id", Id, ForeignKey("items.id", ondelete="CASCADE"), nullable=False, index=True),
+)
+
 # All that a person marked read in a subscription on one day lies between these two arrival numbers.
 read_spans = Table(
     "read_spans",

@@ -13,6 +13,11 @@ def upgrade() -> None:
         sa.Column("app_id", sa.BigInteger(), primary_key=True),
     )
     op.create_table(
+        "withdrawn_picks",
+        sa.Column("id", ID, primary_key=True, autoincrement=False),
+        sa.Column("item_id", ID, sa.ForeignKey("items.id", ondelete="CASCADE"), nullable=False, index=True),
+    )
+    op.create_table(
         "read_spans",
         sa.Column("user_id", ID, sa.ForeignKey("users.id", ondelete="CASCADE"), primary_key=True),
         sa.Column("day", sa.BigInteger(), primary_key=True),
