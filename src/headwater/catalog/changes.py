@@ -9,6 +9,7 @@ from sqlalchemy import update as update_rows
 
 from headwater.catalog import numbers, rows
 from headwater.catalog.enrich.sanitise import safe_entry, without_claims
+from headwater.catalog.imported import take_over_stars
 from headwater.catalog.lookups import rows_with
 from headwater.catalog.rows import NewItem
 from headwater.markup import plain_text, storable
@@ -95,7 +96,9 @@ def insert(
     backlog: bool = False,
 ) -> range:
     stored = [one._replace(entry=_as_item(one.entry, source), key=storable(one.key)) for one in new]
-    return rows.add_items(connection, project_id, subscription_id, stored, backlog=backlog)
+    ids = rows.add_items(connection, project_id, subscription_id, stored, backlog=backlog)
+    take_over_stars(connection, project_id, ids)
+    return ids
 
 
 def update(connection: Connection, project_id: int, edits: Mapping[int, NewItem]) -> None:

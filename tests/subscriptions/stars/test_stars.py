@@ -10,6 +10,8 @@ from headwater.feeds.search import Wanted
 from headwater.subscriptions.stars.service import Clipped
 from headwater.subscriptions.uploads import MAX_IMPORT_BYTES, read_upload
 from headwater.timeline.entry import Stream
+from tests.support.items import entry, follow_streams, store
+from tests.support.people import member
 from tests.support.publisher import Publisher, post, rss
 
 FILES = {path.name: path.read_bytes() for path in sorted((Path(__file__).parent / "exports").iterdir())}
@@ -121,6 +123,32 @@ async def test_a_star_is_the_item_that_a_subscription_holds(app, grant, serve):
     assert await app.stars.take_in(grant, given) == Clipped(known=3)
     assert await titles(app, grant, clipped=True) == ["An old episode", "Post 1", "Post 3"]
     assert await titles(app, grant) == ["An old episode", "Post 1", "Post 2", "Post 3"]
+
+
+async def test_a_star_that_came_before_its_feed_moves_to_the_entry(app, grant):
+    show, ada = "https://radio.example.org/show", await member(app, "ada", "reader")
+    given = stars(
+        {"title": "Tides", "url": "https://news.example/Tides", "content": "High at noon.", "tags": ["Sea"]},
+        {"title": "Episode 1", "url": show},
+        {"title": "Episode 2", "url": show},
+    )
+    for person in (grant, ada):
+        assert await app.stars.take_in(person, given) == Clipped(added=3)
+    (paper,) = await follow_streams(app, grant)
+    tides, *_ = await store(
+        app,
+        grant,
+        paper,
+        entry("Tides", body="A teaser."),
+        *(entry(f"Episode {n}", url=show) for n in (2, 3)),
+    )
+    for person in (grant, ada):
+        assert await titles(app, person, q="2 OR 3 OR Tides") == ["Episode 2", "Episode 3", "Tides"]
+        assert await titles(app, person, clipped=True) == ["Episode 1", "Episode 2", "Tides"]
+        assert await titles(app, person, q="noon") == ["Tides"]
+        item = await app.catalog.get(person, tides)
+        assert (item.body, item.tags, item.origin) == ("High at noon.", ("Sea",), "synced")
+        assert await app.stars.take_in(person, given) == Clipped(known=3)
 
 
 async def test_a_bare_address_gets_its_page_s_title_and_text(app, grant, serve):

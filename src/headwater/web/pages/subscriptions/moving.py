@@ -20,7 +20,6 @@ from headwater.web.pages.reading.cards import cards_of
 from headwater.web.pages.render import link, page, redirect
 
 _FIRST_ENTRIES = 10
-_FIRST_POLL_SECONDS = 10
 _COUNTS = ("known", "stars", "knownStars", "blockedStars")
 
 
@@ -29,8 +28,6 @@ async def take_in(request: Request, app: App, grant: Grant, form: Typed) -> Resp
     imported = await app.opml.follow(grant, upload.outlines)
     added, clipped = set(map(int, imported.added_ids)), Clipped()
     if upload.stars:
-        # A recent star is still in its feed, and should become a clip of that entry.
-        await app.sync.ready(grant.project_id, added, _FIRST_POLL_SECONDS)
         clipped = await app.stars.take_in(grant, upload.stars)
     notes = [*upload.notes, *((one.title, one.reason) for one in imported.skipped)]
     if not (imported.subscriptions or upload.stars):
