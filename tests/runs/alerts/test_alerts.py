@@ -12,6 +12,7 @@ from headwater.runs.alerts import service
 from headwater.runs.alerts.webhook import Webhook
 from headwater.store.tables.alerts import alert_baselines, outbox
 from headwater.store.tables.feeds import arrival_cursors
+from headwater.subscriptions.uploads import read_upload
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
 from tests.support.channels import Receiver, ntfy
@@ -120,6 +121,31 @@ async def test_a_story_is_told_once_even_if_a_crash_loses_the_cursor(app, grant,
     await app.db.write(
         Connection.execute, update(arrival_cursors).filter_by(feed_id=feed.id).values(cursor=cursor)
     )
+    assert await sent() == []
+
+
+async def test_a_story_is_told_once_while_an_import_holds_the_stories_up(app, grant, save, sent, monkeypatch):
+    first, second, third = await follow_streams(app, grant, 3)
+    await save(includes=("all",))
+    await sent()
+    monkeypatch.setattr(service, "STORY_SECONDS", 0)
+    storm = entry("Storm closes the harbour and every island ferry")
+    await store(app, grant, first, storm)
+    await store(app, grant, second, replace(storm, url="https://second.example/storm"))
+    assert await sent() == [[storm.title]]
+    await store(app, grant, third, replace(storm, url="https://third.example/storm"), entry("Football"))
+    assert await sent() == [["Football"]]
+
+
+async def test_an_imported_star_does_not_make_a_backlog_news(app, grant, serve, save, sent):
+    site = await Site().start(serve)
+    await save(includes=("all",))
+    await sent()
+    site.post("blog", "Old", now(), "https://blog.example/old")
+    export = b'[{"title": "Old", "url": "https://blog.example/old", "published": 1709900000}]'
+    await app.stars.take_in(grant, read_upload([("stars.json", export)]).stars)
+    followed = await app.subscriptions.follow(grant, site.stream("blog"))
+    await app.sync.ready(grant.project_id, [followed.id], 30)
     assert await sent() == []
 
 

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select, update
 
@@ -50,6 +51,16 @@ class Stories:
                 self._by_titles_through = latest
             else:
                 await self._db.write(_note, version, latest, flush=False)
+
+    async def retold(self, earlier: Sequence[int], new: Sequence[int]) -> set[int]:
+        """Those of `new` that tell the story of one before them, judged among these items alone."""
+        settled, waiting = await self._db.read(_named, earlier), await self._db.read(_named, new)
+        model, vectors = await self._vectors.model(), {}
+        with suppress(Unavailable):
+            vectors = await self._vectors.of_items([one.id for one in (*settled, *waiting)])
+        known_scale = model == LocalEmbedder.name
+        found = await asyncio.to_thread(fold, settled, waiting, vectors, known_scale=known_scale)
+        return {id for id, story in found.items() if id != story}
 
     async def _fold(self, floor: int, ceiling: int, model: str | None) -> None:
         for project_id, waiting in (await self._db.read(_arrived, floor, ceiling)).items():
@@ -104,6 +115,13 @@ def _dated(
     )
     rows = connection.execute(query.where(*_FOLDABLE).order_by(items.c.published_at, items.c.id))
     return {row.id: StoryItem._make(row) for row in rows}
+
+
+def _named(connection: Connection, ids: Sequence[int]) -> list[StoryItem]:
+    query = select(*(items.c[name] for name in StoryItem._fields)).where(items.c.id.in_(ids), *_FOLDABLE)
+    return [
+        StoryItem._make(row)._replace(story=None) for row in connection.execute(query.order_by(items.c.id))
+    ]
 
 
 def _store(connection: Connection, stories: Mapping[int, int]) -> None:

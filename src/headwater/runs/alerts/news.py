@@ -18,11 +18,12 @@ from headwater.feeds.contents import contents_of
 from headwater.json_text import to_json
 from headwater.store.database import batches, insert_or_replace
 from headwater.store.tables.alerts import alert_baselines, alerted
-from headwater.store.tables.catalog import items
+from headwater.store.tables.catalog import clips, items
 from headwater.timeline.entry import Entry
 from headwater.timeline.links import link_number, short_hash
 
 REMEMBERED = 7 * clock.DAY
+_COMPARED = 500
 
 # For `feed:<id>` and `live:<id>`: a hash of the rule, and since when it has held.
 Baselines = dict[str, tuple[bytes, int]]
@@ -75,6 +76,11 @@ def note_told(connection: Connection, feed: Feed, entries: Sequence[Entry]) -> N
     connection.execute(insert(alerted).values(feed_id=feed.id, told_at=clock.now()), rows)
 
 
+def told_lately(connection: Connection, feed: Feed) -> Sequence[int]:
+    told = select(alerted.c.item_id).filter_by(feed_id=feed.id, synced=True)
+    return connection.scalars(told.order_by(alerted.c.told_at.desc()).limit(_COMPARED)).all()
+
+
 def forget(connection: Connection, feed: Feed) -> None:
     connection.execute(delete(alert_baselines).filter_by(feed_id=feed.id))
 
@@ -89,7 +95,13 @@ def _is_fresh(connection: Connection, project: Project, entry: Entry, batch: Bat
         # Most sources date an entry in whole seconds.
         return published_at + clock.SECOND > since.get(f"live:{entry.subscription}", (b"", 0))[1]
     if not (entry.pick and (picker := project.feeds.get(entry.pick.feed))):
-        return entry.id not in batch.backlog or (entry.clipped and entry.origin == "synced")
+        # Clipping an old item is news to a feed of clips. An imported star is older than its item.
+        clipped_here = select(clips.c.id).join(items).where(clips.c.clipped_at >= items.c.arrived_at)
+        return entry.id not in batch.backlog or (
+            entry.clipped
+            and entry.origin == "synced"
+            and bool(connection.scalar(clipped_here.where(items.c.id == int(entry.id))))
+        )
     arrived_at = connection.scalar(select(items.c.arrived_at).filter_by(id=int(entry.id))) or 0
     # A live entry becomes an item only when it is picked, so its own date has to say how new it is.
     appeared_at = published_at if entry.origin == "clipped" else arrived_at

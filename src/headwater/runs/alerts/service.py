@@ -3,14 +3,13 @@
 import asyncio
 import secrets
 import time
-from contextlib import suppress
 
 from sqlalchemy import Connection, select
 
 from headwater.catalog.enrich.stories import Stories
 from headwater.config.feed import Feed
 from headwater.config.service import Config
-from headwater.feeds.arrivals import Arrivals
+from headwater.feeds.arrivals import Arrivals, Batch
 from headwater.feeds.contents import contents_of
 from headwater.jobs.kinds import JobKind, Routine, chore
 from headwater.jobs.service import Jobs
@@ -27,8 +26,8 @@ LONGEST_WAIT_SECONDS = 15.0
 LIVE_SECONDS = 60.0
 # Every feed is looked at this often, in case an outage lost its job.
 ANYWAY_SECONDS = 600.0
-# An alert waits this long to learn whether it retells a story. A large import can make that take minutes.
-STORY_SECONDS = 15.0
+# An alert waits this long for its entries to get their stories. A large import can make that take minutes.
+STORY_SECONDS = 5.0
 MAX_HEADLINES = 500
 _KIND = "alerts"
 
@@ -59,19 +58,34 @@ class Alerts:
         grant = await self._outbox.grant_for(feed)
         while not await self._db.read(is_waiting, feed):
             batch = await self._arrivals.read(grant, feed, "alerts", limit=MAX_HEADLINES, live=live)
-            if any(entry.origin == "synced" and entry.id not in batch.backlog for entry in batch.entries):
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stories.fold_new(), STORY_SECONDS)
+            has_stories = await self._await_stories(batch)
             # The rules are read after the batch, so none of its entries comes from a newer one.
             project = await self._config.of(feed.project_id)
             feed = project.feeds_by_id.get(feed.id, feed)
             baselines = await self._db.write(news.baselines, project, feed, flush=False)
-            if entries := await self._db.read(news.worth_telling, project, feed, batch, baselines):
+            entries = await self._db.read(news.worth_telling, project, feed, batch, baselines)
+            if entries and not has_stories:
+                entries = await self._without_retold(feed, entries)
+            if entries:
                 self._outbox.enqueue(feed, await self._db.write(self._store, feed, entries))
             # After a crash here the entries come again, and are then known to have been told.
             await self._arrivals.advance(feed, "alerts", batch.cursor)
             if not batch.more:
                 return
+
+    async def _await_stories(self, batch: Batch) -> bool:
+        if any(entry.origin == "synced" and entry.id not in batch.backlog for entry in batch.entries):
+            try:
+                await asyncio.wait_for(self._stories.fold_new(), STORY_SECONDS)
+            except TimeoutError:
+                return False
+        return True
+
+    async def _without_retold(self, feed: Feed, entries: list[Entry]) -> list[Entry]:
+        """Compares them with what the feed told of lately, which is quick however much else is waiting."""
+        new = [int(entry.id) for entry in entries if entry.origin == "synced"]
+        retold = set(map(str, await self._stories.retold(await self._db.read(news.told_lately, feed), new)))
+        return [entry for entry in entries if not (entry.origin and entry.id in retold)]
 
     def _store(self, connection: Connection, feed: Feed, entries: list[Entry]) -> str:
         message = self._outbox.message(feed, secrets.token_hex(12), headlines=list(map(Headline.of, entries)))
