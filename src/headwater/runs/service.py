@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, or_, select, true, update
+from sqlalchemy import ColumnElement, Connection, Row, insert, or_, select, true, update
 
 from headwater import clock
 from headwater.access.grant import Grant
@@ -22,10 +22,11 @@ from headwater.runs.budgets import Budget, read_budget, spend
 from headwater.runs.gates import Gates, why_gated
 from headwater.runs.provenance import shown_run
 from headwater.runs.record import ACTIVE, INTERACTIVE_KINDS, SELECT_RUNS, Run, Turn, end, to_run
+from headwater.runs.retention import delete_old
 from headwater.runs.turns import read_turns
 from headwater.settings import Settings
 from headwater.store.database import Database, lock
-from headwater.store.tables.runs import runs, spending
+from headwater.store.tables.runs import runs
 
 # There are two queues, since a question must not wait behind hours of sifting.
 FEED_QUEUE = "run"
@@ -36,7 +37,6 @@ MAX_INPUT_BYTES = 16 * 1024
 MAX_INTERACTIVE_EACH = 5
 MAX_LISTED = 200
 TURNS_PER_PAGE = 200
-_TIDY_BATCH = 20
 
 
 class Runs:
@@ -108,8 +108,7 @@ class Runs:
             if current and current.task == _task(feed):
                 return str(current.id)
         gated = why_gated(connection, feed.project_id, feed.id, kind)
-        # Sift paces its own runs. If they were counted, they would use up the budget that people's own runs
-        # need.
+        # Sift paces these runs itself. Counting them would use up the budget that people's own runs need.
         if not gated and started_by != ON_ARRIVAL:
             read_budget(connection, self.settings, feed.project_id).require_run()
             spend(connection, feed.project_id, runs=1)
@@ -174,7 +173,7 @@ class Runs:
 
     async def tidy(self) -> None:
         before = max(clock.now() - self.settings.keep_runs_days * clock.DAY, 0)
-        while await self.db.write(_forget, before):
+        while await self.db.write(delete_old, before):
             pass
 
     def _queue_unasked(
@@ -261,24 +260,3 @@ def _encode_input(input: Mapping[str, Any] | None) -> str:
     if len(encoded.encode()) > MAX_INPUT_BYTES:
         raise TooLarge(f"input: a question or sentence may have {MAX_INPUT_BYTES // 1024} KB.", field="input")
     return encoded
-
-
-def _forget(connection: Connection, before: int) -> bool:
-    """Deletes a few old runs. A feed's latest done run of each kind stays: the next continues from it."""
-    later = runs.alias()
-    superseded = exists().where(
-        later.c.feed_id == runs.c.feed_id,
-        later.c.kind == runs.c.kind,
-        later.c.status == "done",
-        later.c.created_at > runs.c.created_at,
-    )
-    old = select(runs.c.id).where(
-        runs.c.finished_at < before,
-        or_(
-            runs.c.status != "done", runs.c.kind.in_(INTERACTIVE_KINDS), runs.c.feed_id.is_(None), superseded
-        ),
-    )
-    ids = connection.execute(old.limit(_TIDY_BATCH)).scalars().all()
-    connection.execute(delete(runs).where(runs.c.id.in_(ids)))
-    connection.execute(delete(spending).where(spending.c.day < before // clock.DAY))
-    return bool(ids)

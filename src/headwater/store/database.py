@@ -11,13 +11,14 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, Literal, TypeVar, TypeVarTuple
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select, update
+from sqlalchemy import URL, Connection, Table, event, exc, make_url, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.dml import Insert, UpdateBase
 
 from headwater.errors import Invalid, Unavailable
 from headwater.settings import Settings
-from headwater.store.outages import BUSY_SECONDS, NOTICE_SECONDS, WriteOutage, cause_of
+from headwater.store.engines import postgres_engine, sqlite_engine
+from headwater.store.outages import WriteOutage, cause_of
 from headwater.store.shrinking import shrink
 from headwater.store.tables.base import revisions
 
@@ -85,7 +86,10 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.url = url
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+        if self.is_sqlite:
+            self.engine = sqlite_engine(url, _READERS + 2)
+        else:
+            self.engine = postgres_engine(url, _READERS + _POSTGRES_WRITERS)
         event.listen(self.engine, "after_execute", _note_change)
         self.outage = WriteOutage()
         self._readers = ThreadPoolExecutor(_READERS, "read")
@@ -166,8 +170,7 @@ class Database:
             connection.info["changed"] = changed = set[str]()
             try:
                 yield connection
-                # The revisions are raised in one order, so that two writers cannot wait for each other's
-                # rows.
+                # Sorting keeps two writers from waiting for each other's rows.
                 for name in sorted(changed):
                     raising = update(revisions).where(revisions.c.name == name)
                     connection.execute(raising.values(number=revisions.c.number + 1))
@@ -223,44 +226,3 @@ def _note_change(
 ) -> None:
     if isinstance(statement, UpdateBase) and (name := getattr(statement.table, "info", {}).get("revision")):
         connection.info.setdefault("changed", set()).add(name)
-
-
-def _sqlite_engine(url: URL) -> Engine:
-    engine = create_engine(
-        url,
-        isolation_level="AUTOCOMMIT",
-        connect_args={"timeout": BUSY_SECONDS},
-        pool_size=_READERS + 2,
-        pool_use_lifo=True,
-        hide_parameters=True,
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: Any) -> None:
-        connection.execute("PRAGMA foreign_keys=ON")
-        # Without it, most builds of SQLite leave an erased address in the file's free pages.
-        connection.execute("PRAGMA secure_delete=ON")
-        # Otherwise the log keeps the size of the largest transaction.
-        connection.execute(f"PRAGMA journal_size_limit={64 * 2**20}")
-
-    return engine
-
-
-def _postgres_engine(url: URL) -> Engine:
-    engine = create_engine(
-        url,
-        isolation_level="AUTOCOMMIT",
-        connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
-        pool_size=_READERS + _POSTGRES_WRITERS,
-        pool_use_lifo=True,
-        hide_parameters=True,
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        # The planner overrates a selection's subqueries, and then compiles for longer than they would run.
-        connection.execute("SET jit = off")
-        # Only an exclusive lock, such as that of VACUUM FULL, stops a read. A write sets its own limit.
-        connection.execute(f"SET lock_timeout = '{NOTICE_SECONDS}s'")
-
-    return engine
