@@ -7,8 +7,9 @@ from sqlalchemy import func, select, update
 
 from headwater import clock
 from headwater.catalog import changes
-from headwater.catalog.rows import NewItem
+from headwater.catalog.rows import NewItem, unpacked
 from headwater.config.feed import Definition
+from headwater.store.tables import metadata
 from headwater.store.tables.catalog import items
 from headwater.store.tables.subscriptions import polls
 from headwater.timeline.entry import Entry, Stream
@@ -83,3 +84,9 @@ async def other_project(app, grant, name="other"):
     other = await app.access.grants.operator(name)
     await app.config.of(other.project_id)
     return other
+
+
+def stored_text(app):
+    with app.db.reading() as connection:
+        rows = [row for table in metadata.tables.values() for row in connection.execute(table.select())]
+    return repr([(row, unpacked(row.entry) if getattr(row, "entry", None) else "") for row in rows])

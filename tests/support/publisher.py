@@ -79,7 +79,7 @@ class Publisher:
         return None
 
 
-class Reader:
+class Follower:
     """Follows addresses and reads their pages, as the API would."""
 
     def __init__(self, app, grant):

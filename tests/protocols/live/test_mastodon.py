@@ -3,7 +3,7 @@ import pytest
 from headwater import clock
 from headwater.timeline.contract import Fetch, SourceError
 from headwater.timeline.policy import Policy
-from tests.support.publisher import Reader
+from tests.support.publisher import Follower
 from tests.support.services.base import AGES, NOON, ids, read_all
 from tests.support.services.mastodon import IDS, FakeMastodon, status
 
@@ -110,7 +110,7 @@ async def test_a_quote_is_a_post_of_its_own(content, serve, http):
 
 
 async def test_a_home_timeline_that_is_being_rebuilt_delays_only_itself(app, grant, settings, serve, advance):
-    fake, reader = FakeMastodon(), Reader(app, grant)
+    fake, reader = FakeMastodon(), Follower(app, grant)
     fake.rebuilding = True
     document = f"protocol: mastodon\nbaseUrl: {await serve(fake.handle)}\napiKey: user-token\n"
     (settings.home / "sources" / "social.yaml").write_text(document)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.publisher import Publisher, Reader
+from tests.support.publisher import Follower, Publisher
 
 
 @pytest.fixture
@@ -10,4 +10,4 @@ async def site(serve):
 
 @pytest.fixture
 def reader(app, grant):
-    return Reader(app, grant)
+    return Follower(app, grant)

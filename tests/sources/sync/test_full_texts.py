@@ -9,7 +9,7 @@ from headwater.feeds.paging.request import PageRequest
 from headwater.sources.sync import full_texts
 from headwater.subscriptions.service import Changes
 from headwater.timeline.entry import Stream
-from tests.sources.sync.test_secrets import stored_text
+from tests.support.items import stored_text
 from tests.support.publisher import Publisher, post, rss
 
 ARTICLE = "".join(f"<p>The harbour master counted {n} boats at dawn, and logged each.</p>" for n in range(9))

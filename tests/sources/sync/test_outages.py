@@ -8,7 +8,7 @@ from aiohttp import web
 from headwater import clock
 from headwater.app import open_app
 from headwater.feeds.paging.request import PageRequest
-from tests.support.publisher import Reader, item, post, rss
+from tests.support.publisher import Follower, item, post, rss
 
 HOUR, DAY = 3600, 86400
 
@@ -31,7 +31,7 @@ async def test_feeds_catch_up_within_two_minutes_of_an_outage(app, grant, settin
         for _ in range(11):
             advance(10)
             await restarted.sync.poll_due()
-        page = await Reader(restarted, grant).page()
+        page = await Follower(restarted, grant).page()
     assert len(page.items) == 16 and not page.notes
 
 

@@ -13,7 +13,7 @@ from headwater.config.feed import Definition
 from headwater.net.client import NetError
 from headwater.sources.sync import pacing
 from tests.support.items import synced
-from tests.support.publisher import Reader, item, post, rss, streams
+from tests.support.publisher import Follower, item, post, rss, streams
 
 HOUR = 3600
 
@@ -125,7 +125,7 @@ async def test_two_processes_poll_each_address_once_within_the_hosts_limit(
     base = await serve(answer)
     addresses = [f"{base}/{n}" for n in range(30)]
     async with open_app(settings) as other:
-        here, there = Reader(app, grant), Reader(other, grant)
+        here, there = Follower(app, grant), Follower(other, grant)
         pages = await asyncio.gather(here.page(*addresses[:20]), there.page(*addresses[10:]))
         assert [(len(page.items), page.notes) for page in pages] == [(20, [])] * 2
         await here.follow(*addresses)
@@ -139,8 +139,8 @@ async def test_a_hold_reaches_other_processes(grant, settings, site, reader):
     site.routes["/a"] = {"status": 429, "headers": {"Retry-After": "600"}}
     await reader.page(site.base + "/a")
     async with open_app(settings) as other:
-        (note,) = (await Reader(other, grant).page(site.base + "/b")).notes
-        await Reader(other, grant).refresh()
+        (note,) = (await Follower(other, grant).page(site.base + "/b")).notes
+        await Follower(other, grant).refresh()
     assert note.kind == "DELAYED" and site.paths() == ["/a"]
 
 

@@ -8,7 +8,7 @@ from headwater.config.feed import Definition
 from headwater.errors import NotFound
 from headwater.feeds.search import Wanted
 from headwater.sources.sync.pacing import PER_HOST
-from tests.sources.sync.test_secrets import SECRET, stored_text
+from tests.support.items import stored_text
 from tests.support.publisher import post, rss, streams
 
 DAY = 86400
@@ -74,7 +74,7 @@ async def test_a_new_date_brings_nothing_back(app, grant, settings, site, reader
 
 
 async def test_unfollowing_can_be_undone_for_30_days_and_then_erases(app, grant, site, reader, advance):
-    address = f"{site.base}/feed?token={SECRET}"
+    address = f"{site.base}/feed?token=opensesame"
     site.routes["/feed"] = rss(
         post(2, title=f"Yours at {address}", guid=address), post(1, description="Herring")
     )
@@ -90,9 +90,9 @@ async def test_unfollowing_can_be_undone_for_30_days_and_then_erases(app, grant,
             assert len(await stored(app, grant)) == 2
     assert len(site.requests) == 1
     assert await stored(app, grant) == [f"Yours at {site.base}/hidden"]
-    for word in ("herring", SECRET):
+    for word in ("herring", "opensesame"):
         assert not (await app.search.find(grant, Wanted(q=word))).items
-    assert SECRET not in stored_text(app)
+    assert "opensesame" not in stored_text(app)
     with pytest.raises(NotFound):
         await app.subscriptions.restore(grant, kept.subscription)
     assert len((await reader.follow(address)).items) == 2

@@ -7,21 +7,14 @@ import pytest
 
 from headwater.catalog.export import to_markdown
 from headwater.catalog.hiding import without_secrets
-from headwater.catalog.rows import unpacked
 from headwater.config.addresses import secrets_of
 from headwater.feeds.search import Wanted
-from headwater.store.tables import metadata
+from tests.support.items import stored_text
 from tests.support.people import member, member_session
-from tests.support.publisher import Reader, item, post, rss
+from tests.support.publisher import Follower, item, post, rss
 from tests.support.server import running
 
 SECRET = "opensesame"
-
-
-def stored_text(app):
-    with app.db.reading() as connection:
-        rows = [row for table in metadata.tables.values() for row in connection.execute(table.select())]
-    return repr([(row, unpacked(row.entry) if getattr(row, "entry", None) else "") for row in rows])
 
 
 def telling_feed(address, *links):
@@ -105,7 +98,7 @@ async def test_a_password_stays_out_of_a_move(app, site, reader):
 async def test_a_public_feeds_links_reach_a_reader(app, site, reader, path, home, link):
     site.routes[path] = rss(post(1, link=link), site=site.base + home)
     (entry,) = (await reader.follow(site.base + path)).items
-    (seen,) = (await Reader(app, await member(app, "bob", "reader")).page()).items
+    (seen,) = (await Follower(app, await member(app, "bob", "reader")).page()).items
     assert seen.url == entry.url and entry.url.endswith(link)
 
 

@@ -101,7 +101,7 @@ export async function checkNew(inPlace, changed) {
   await renewCounts();
 }
 
-// The place. It lives in the history's entry, so each tab has its own, and a link starts at the top.
+// The reader's place lives in the history's entry, so each tab has its own, and a link starts at the top.
 
 let restoring = false;
 
