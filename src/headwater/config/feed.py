@@ -111,6 +111,11 @@ class Feed(Struct, frozen=True, kw_only=True):
     def mode(self) -> Mode | None:
         return self.definition.mode
 
+    @property
+    def is_folder(self) -> bool:
+        """Whether subscriptions can be filed under it: it is any plain feed but `/all`."""
+        return not self.mode and self.slug != ALL
+
 
 def checked_streams(streams: tuple[Stream, ...]) -> tuple[Stream, ...]:
     if len(streams) > MAX_STREAMS:

@@ -73,10 +73,10 @@ def lock(connection: Connection, name: str) -> None:
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext(%s))", (name,))
 
 
-def batches(values: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Slices that fit in one statement."""
-    for start in range(0, len(values), _ROWS_PER_STATEMENT):
-        yield values[start : start + _ROWS_PER_STATEMENT]
+def batches(values: Sequence[T], size: int = _ROWS_PER_STATEMENT) -> Iterator[Sequence[T]]:
+    """Slices of `size`. By default each fits in one statement."""
+    for start in range(0, len(values), size):
+        yield values[start : start + size]
 
 
 class Database:

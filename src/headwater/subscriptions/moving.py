@@ -88,7 +88,7 @@ class Opml:
             # Another reader needs the password, and OPML has no other place for it.
             if subscription.has_login and (login := await self._logins.get(id)).password:
                 address = with_password(address, login.username, login.password)
-            folders: list[str | None] = [feed.title for feed in holders if not feed.mode and feed.slug != ALL]
+            folders: list[str | None] = [feed.title for feed in holders if feed.is_folder]
             outlines += (Outline(address, subscription.title, folder) for folder in folders or [None])
         return write_opml(outlines)
 
@@ -96,6 +96,6 @@ class Opml:
 def folder_slug(project: Project, folder: str, taken: Iterable[str] = ()) -> str:
     """The slug of the plain feed that has this title, or else a free one for it."""
     for slug, feed in project.feeds.items():
-        if feed.title == folder and not feed.mode and slug != ALL:
+        if feed.title == folder and feed.is_folder:
             return slug
     return free_slug(folder, {*project.feeds, *taken})

@@ -100,8 +100,8 @@ class Vectors:
         raise Unavailable("The built-in models are switched off, and no other model gives embeddings.")
 
     async def _embed_items(self, embedder: Embedder, ids: Sequence[int]) -> None:
-        for start in range(0, len(ids), _BATCH):
-            if leads := await self._db.read(_leads, ids[start : start + _BATCH]):
+        for batch in batches(ids, _BATCH):
+            if leads := await self._db.read(_leads, batch):
                 vectors = await _embed(embedder, list(leads.values()))
                 made = dict(zip(leads, map(pack_vector, vectors), strict=True))
                 await self._db.write(_store, embedder.name, made, flush=False)
@@ -122,9 +122,9 @@ def unpack_vectors(stored: Sequence[bytes]) -> Matrix:
 
 async def _embed(embedder: Embedder, texts: Sequence[str]) -> Matrix:
     vectors: list[list[float]] = []
-    for start in range(0, len(texts), _BATCH):
+    for batch in batches(texts, _BATCH):
         # Hosted models refuse an empty text.
-        vectors += await embedder.embed([text or "-" for text in texts[start : start + _BATCH]])
+        vectors += await embedder.embed([text or "-" for text in batch])
     return await asyncio.to_thread(lambda: unit(np.nan_to_num(np.array(vectors, np.float32))))
 
 

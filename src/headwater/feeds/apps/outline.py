@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from headwater.catalog.reader import Reader
 from headwater.catalog.selection import Part, Selection
-from headwater.config.feed import ALL, Feed
+from headwater.config.feed import Feed
 from headwater.config.project import Project
 from headwater.config.subscription import Subscription
 from headwater.timeline.filter import NO_FILTER
@@ -69,14 +69,14 @@ class Outline:
         return [
             feed
             for feed in self.project.feeds.values()
-            if feed.title == title and not feed.mode and feed.slug != ALL and self._is_folder(feed)
+            if feed.title == title and feed.is_folder and self._suits_apps(feed)
         ]
 
     def members_of(self, feed: Feed) -> Members:
         named = frozenset(id for id in feed.subscription_ids if id in self.subscriptions)
         return Members(named, frozenset(self.project.read_by(feed)).intersection(self.prompt_feeds))
 
-    def _is_folder(self, feed: Feed) -> bool:
+    def _suits_apps(self, feed: Feed) -> bool:
         """A folder cannot filter, so a filtered feed is one only if an app gets no more of its members."""
         if feed.definition.filter == NO_FILTER:
             return True

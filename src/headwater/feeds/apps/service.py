@@ -17,7 +17,7 @@ from headwater.feeds.apps.articles import Article
 from headwater.feeds.apps.lists import Asked, Cursor, Listed
 from headwater.feeds.apps.outline import OTHER_CLIPS, Members, Outline, outline_of
 from headwater.feeds.read_state.service import MAX_ITEMS, ReadState
-from headwater.store.database import Database
+from headwater.store.database import Database, batches
 from headwater.store.tables.catalog import items, picks
 
 _PICK = picks.alias("pick")
@@ -80,8 +80,8 @@ class AppView:
 
     async def mark(self, app_ids: Sequence[int], read: bool) -> None:
         ids = list((await self._db.read(articles.item_numbers, app_ids)).values())
-        for start in range(0, len(ids), MAX_ITEMS):
-            await self._read_state.mark(self.grant, ids[start : start + MAX_ITEMS], read, strict=False)
+        for batch in batches(ids, MAX_ITEMS):
+            await self._read_state.mark(self.grant, batch, read, strict=False)
 
     async def mark_all(self, members: Members, until: int) -> None:
         """Marks what had arrived before that time."""

@@ -22,7 +22,7 @@ from headwater.config import addresses
 from headwater.config.feed import RSS
 from headwater.errors import Invalid, NotFound, Unavailable
 from headwater.sources.service import Sources
-from headwater.store.database import Database
+from headwater.store.database import Database, batches
 from headwater.store.tables.catalog import clips
 from headwater.subscriptions.stars.matching import carriers, match
 from headwater.subscriptions.stars.reading import ExportedStar
@@ -53,8 +53,8 @@ class Stars:
         named = {(normalised(star.entry.url), star.entry.title.casefold()) for star in stars}
         shared = {link for link, titles in Counter(link for link, _ in named).items() if titles > 1}
         ordered = sorted(stars, key=lambda star: star.starred_at)
-        for start in range(0, len(ordered), _BATCH):
-            batch = await asyncio.to_thread(_sanitised, ordered[start : start + _BATCH])
+        for some in batches(ordered, _BATCH):
+            batch = await asyncio.to_thread(_sanitised, some)
             outcomes.update(await self._db.write(_store, reader, batch, shared))
         self._catalog.index_soon()
         return Clipped(**outcomes)

@@ -16,7 +16,7 @@ from headwater.timeline.contract import SETTLED
 from headwater.timeline.entry import Stream
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
-from headwater.web.pages.subscriptions.fields import chosen_folder, folders_of, typed_login
+from headwater.web.pages.subscriptions.fields import chosen_folder, folder_choices, typed_login
 
 
 class Starter(Struct, frozen=True):
@@ -43,7 +43,7 @@ async def add_page(request: Request, app: App, grant: Grant) -> Response:
         feeds=[
             feed for feed in await app.feeds.list(grant) if feed.slug != ALL or feed.definition.has_inputs
         ],
-        folders=folders_of(await app.config.of(grant.project_id)),
+        folders=folder_choices(await app.config.of(grant.project_id)),
         login=Login(),
         starters=[s for s in STARTERS if s.stream.source in sources and sources[s.stream.source].enabled],
         has_model=bool(await app.models.list()),

@@ -12,9 +12,9 @@ from headwater.web.pages.forms import Typed
 _SHOWN_AGAIN = ("username", "user_agent")
 
 
-def folders_of(project: Project) -> list[tuple[str, str]]:
+def folder_choices(project: Project) -> list[tuple[str, str]]:
     """The slug and title of each plain feed but `/all`."""
-    plain = [(feed.slug, feed.title) for feed in project.feeds.values() if not feed.mode and feed.slug != ALL]
+    plain = [(feed.slug, feed.title) for feed in project.feeds.values() if feed.is_folder]
     return sorted(plain, key=lambda folder: folder[1].casefold())
 
 

@@ -13,7 +13,7 @@ from headwater.subscriptions.overview import GROUPS, NOISY_A_WEEK, SILENT_DAYS, 
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.id_lists import pack_ids, unpack_ids
 from headwater.web.pages.render import page, redirect
-from headwater.web.pages.subscriptions.fields import chosen_folder, folders_of
+from headwater.web.pages.subscriptions.fields import chosen_folder, folder_choices
 
 PAGE_SIZE = 50
 _HERE = "/-/subscriptions"
@@ -44,7 +44,7 @@ async def show(request: Request, app: App, grant: Grant) -> Response:
         rows=statuses[(number - 1) * PAGE_SIZE : number * PAGE_SIZE],
         number=number,
         pages=pages,
-        folders=folders_of(project),
+        folders=folder_choices(project),
         checking=sum(status.checking for status in groups[""]),
         did=query.text("did"),
         changed=[project.subscriptions[id] for id in changed],

@@ -16,7 +16,7 @@ from headwater.errors import Invalid, Unavailable
 from headwater.subscriptions.service import Changes
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
-from headwater.web.pages.subscriptions.fields import folders_of, typed_login
+from headwater.web.pages.subscriptions.fields import folder_choices, typed_login
 
 _SWITCHES = ("paused", "keep", "full_text")
 
@@ -33,7 +33,7 @@ async def show(request: Request, app: App, grant: Grant) -> Response:
         "subscription.html",
         one=subscription,
         status=status,
-        choices=[(ALL, project.all.title), *folders_of(project), *prompted],
+        choices=[(ALL, project.all.title), *folder_choices(project), *prompted],
         held=[feed.slug for feed in status.feeds],
         switched_on=[name for name in _SWITCHES if getattr(subscription, name)],
         login=await app.access.logins.get(subscription.id) if may_write else Login(),
