@@ -54,6 +54,17 @@ async def test_picks_say_why_and_entries_are_marked_read(app, grant, call):
     ]
 
 
+async def test_marking_after_a_catch_up_spares_what_came_since(app, grant, call):
+    (paper,) = await follow_streams(app, grant)
+    await store(app, grant, paper, entry("Ferry"), entry("Tides"))
+    found = await call("catch_up")
+    opened = await call("catch_up", section=found["sections"][0]["key"])
+    assert {row["title"] for row in opened["entries"]} == {"Ferry", "Tides"}
+    await store(app, grant, paper, entry("Backdated", -60))
+    assert (await call("mark_read", feed="all", cursor=found["cursor"]))["marked"] == found["total"] == 2
+    assert [row["title"] for row in (await call("feed_read", unread=True))["entries"]] == ["Backdated"]
+
+
 async def test_facets_are_listed_and_sent(call, serve, settings):
     facets = [{"key": "place", "label": "Place", "values": [{"id": "no", "label": "Norway"}]}]
     ode = (await OdeSource(facets=facets).start(serve)).install(settings)

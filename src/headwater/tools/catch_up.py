@@ -33,6 +33,9 @@ async def catch_up(call: Invocation, given: CatchUpOf) -> Fields:
     down = [{"title": short(note.stream_title, 80), "reason": short(note.message)} for note in found.notes]
     named = fitting(down, room // 8)
     head = present({"unavailable": down[:named], "unavailableLeftOut": len(down[named:]) or None})
+    # A later part would give a later cursor, which marks what the first part did not count.
+    if not given.offset:
+        head["cursor"] = found.cursor
     return listing({"total": found.total, **head}, "sections", list(map(_line, sections)), room, given.offset)
 
 
