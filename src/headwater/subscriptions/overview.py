@@ -11,11 +11,13 @@ from headwater.access.grant import Grant
 from headwater.config.feed import Feed
 from headwater.config.service import Config
 from headwater.config.subscription import Subscription
+from headwater.protocols.synced import SyncedProtocol
 from headwater.sources.service import Sources
 from headwater.sources.sync.service import Sync
 from headwater.store.database import Database
 from headwater.store.tables.catalog import items
 from headwater.store.tables.subscriptions import subscriptions
+from headwater.timeline.entry import Stream
 
 SILENT_DAYS = 180
 NOISY_A_WEEK = 70
@@ -72,11 +74,12 @@ class Overview:
         live = {one.id: one for one in await self._sources.health(grant)}
         latest = await self._db.read(_latest, grant.project_id) if activity else {}
         project, now = await self._config.of(grant.project_id), clock.from_micros(clock.now())
+        mailboxes = await self.failing_mailboxes(grant)
         found = []
         for one in wanted:
             poll = polled.get(one.id)
             health = poll or live.get(one.source)
-            error = health.error if health else None
+            error = (health.error if health else None) or mailboxes.get(one.source)
             if not project.is_enabled(one.source):
                 error = f"Its source, {project.source_title(one.source)}, is switched off or was removed."
             found.append(
@@ -93,6 +96,20 @@ class Overview:
                 )
             )
         return found
+
+    async def failing_mailboxes(self, grant: Grant) -> dict[str, str]:
+        """The cause, by source. No page lists the stream that watches a mailbox for new mail."""
+        project = await self._config.of(grant.project_id)
+        watchers = (
+            project.find(Stream(id))
+            for id, source in (await self._sources.of(project.id)).items()
+            if isinstance(source.protocol, SyncedProtocol) and source.protocol.finds_streams
+        )
+        if not (ids := [one.id for one in watchers if one]):
+            return {}
+        return {
+            one.source: one.error for one in await self._sync.health(grant, ids, activity=False) if one.error
+        }
 
 
 def _latest(connection: Connection, project_id: int) -> dict[int, int | None]:

@@ -124,6 +124,11 @@ async def test_each_list_becomes_a_subscription(app, grant, account, connect, ad
     assert await later() == [("Ada", "Hello"), ("Tides", "Daily")] and not await troubles()
 
     by_title = {one.title: one.id for one in await app.subscriptions.in_use(grant)}
+    await connect(apiKey="changed")
+    await later()
+    statuses = await app.overview.of(grant, await app.subscriptions.in_use(grant))
+    assert ["refused the user name" in one.error for one in statuses] == [True, True]
+    await connect()
     await app.subscriptions.unfollow(grant, [by_title["Ada"]])
     account.client.select_folder("INBOX")
     account.client.delete_messages([1, 2])

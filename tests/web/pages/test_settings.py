@@ -3,6 +3,7 @@ from urllib.parse import quote
 import pytest
 
 from headwater.access.sessions import LINK_PATH
+from tests.support.mail import free_port
 from tests.support.model import scripted_model
 from tests.support.ode_source import OdeSource
 from tests.support.people import member, member_session, stored_text
@@ -100,6 +101,18 @@ async def test_a_source_from_its_template(app, grant, serve, operator, visitor):
     await operator.press("Save source", text=operator.value("text") + "\ntitle: Quay")
     await operator.press("Remove Quay")
     assert "news" not in await app.sources.of(grant.project_id)
+
+
+async def test_a_dead_mailbox_says_so_when_it_is_saved_and_later(app, operator):
+    text = (
+        f"protocol: imap\nhost: 127.0.0.1\nport: {free_port()}\nusername: ada\nallowPrivateHosts: 127.0.0.1"
+    )
+    await operator.open("/-/sources/document?protocol=imap")
+    await operator.press("Save source", id="mail", text=text, apiKey="hush-hush")
+    assert "Could not read mail" in operator.text
+    await app.subscriptions.registry.register_mirrors()
+    await app.sync.poll_due()
+    assert "Could not read mail" in (await operator.open("/-/sources")).text
 
 
 async def test_secrets(app, grant, operator):

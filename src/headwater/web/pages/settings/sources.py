@@ -10,6 +10,7 @@ from headwater.app import App
 from headwater.config.documents import DATABASE
 from headwater.config.slugs import free_slug
 from headwater.errors import NotFound
+from headwater.protocols.synced import SyncedProtocol
 from headwater.sources.descriptions import SourceCheck
 from headwater.sources.templates import as_text, template
 from headwater.web.pages.forms import Typed
@@ -20,8 +21,16 @@ from headwater.web.pages.settings.credentials import level_of
 async def sources(request: Request, app: App, grant: Grant, checked: SourceCheck | None = None) -> Response:
     described = await app.sources.describe(grant, ask=False)
     templates = [t for t in app.sources.templates() if t.protocol != "catalog"]
+    failing = await app.overview.failing_mailboxes(grant)
     return await page(
-        request, app, grant, "sources.html", sources=described, templates=templates, checked=checked
+        request,
+        app,
+        grant,
+        "sources.html",
+        failing=failing,
+        sources=described,
+        templates=templates,
+        checked=checked,
     )
 
 
@@ -68,6 +77,10 @@ async def save(request: Request, app: App, grant: Grant, form: Typed) -> Respons
         # Under another id, the document is a new one.
         version=form.text("version") if form.text("id").strip() == form.text("openedId") else "",
     )
+    saved = (await app.sources.of(grant.project_id)).get(form.text("id").strip())
+    # A mailbox has no subscription yet on which a wrong password could show.
+    if saved and isinstance(saved.protocol, SyncedProtocol) and saved.protocol.finds_streams:
+        return await check(request, app, grant, form)
     return redirect("/-/sources", done="saved")
 
 
