@@ -23,6 +23,7 @@ import psycopg
 HEADWATER = str(Path(sys.executable).with_name("headwater"))
 CALLERS = 10
 MOST_GROWTH = 1.5
+_IDLE_MILLISECONDS = 200
 
 
 @dataclass
@@ -123,12 +124,9 @@ class Server:
         return sum(process.memory_info().rss for process in family) / 2**20
 
     async def settle(self):
-        """Waits for background work to end."""
-        while True:
-            before = self.cpu()
-            await asyncio.sleep(0.5)
-            if self.cpu() - before < 0.06:
-                return
+        """Waits for background work to end. Some of it begins only after a few quiet seconds."""
+        while await self.cost_alone(lambda: asyncio.sleep(5), 1) > _IDLE_MILLISECONDS:
+            pass
 
     async def cost(self, call, times=500):
         """Milliseconds of the server's CPU for one call: the median of five rounds.
