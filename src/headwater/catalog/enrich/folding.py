@@ -17,7 +17,7 @@ from headwater.catalog.enrich.headlines import Casing, Headline
 from headwater.catalog.enrich.vectors import Matrix
 
 # Raise it when the rules change, and the recent stories are found again.
-VERSION = 1
+VERSION = 2
 # How far an item may lie from its neighbour, and from the first of its story.
 SPAN = 3 * clock.DAY
 

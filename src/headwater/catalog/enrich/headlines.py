@@ -18,10 +18,14 @@ _FILLERS = frozenset(
     )
 )
 _WORD = re.compile(r"[^\W\d_]+")
-_FIGURE = re.compile(r"\d+(?:\.\d+)*")
+# A match's score is one figure.
+_FIGURE = re.compile(r"\b\d\d?-\d\d?\b(?![-.]\w)|\d+(?:\.\d+)*")
+_TICKER = re.compile(r"<([A-Z.]{1,6})>|\((?i:nyse|nasdaq): ?([A-Z.]{1,6})\)|\$([A-Z]{1,6})\b")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _ORDINALS = ("first", "second", "third", "fourth")
 _STAGES = frozenset(terms_of("alpha beta rc candidate preview"))
+_UP = frozenset(terms_of("rise rose higher gain climb jump rally surge raise increase"))
+_DOWN = frozenset(terms_of("fall fell lower drop slide slip dip sink decline cut decrease"))
 # Headlines that share this much of their words were filled into one form.
 _SAME_FORM = 0.5
 
@@ -52,14 +56,19 @@ class Headline:
         return 2 * len(self.terms & other.terms) / (len(self.terms) + len(other.terms) or 1)
 
     def is_same_form(self, other: "Headline") -> bool:
-        """Whether they are alike but for a figure or a name."""
+        """Whether they are alike but for a figure, a name or a direction."""
+        if self._tickers and other._tickers and self._tickers.isdisjoint(other._tickers):
+            return True
         if self.overlap(other) < _SAME_FORM:
             return False
         mine, theirs = self.terms - other.terms, other.terms - self.terms
         swapped = mine & self._maybe_names and theirs & other._maybe_names
         little_else = len(mine) + len(theirs) <= 4 or self._ending == other._ending
         return (
-            bool(swapped and little_else) or self._differs_in_figures(other) or self._differs_in_names(other)
+            bool(swapped and little_else)
+            or self._direction * other._direction < 0
+            or self._differs_in_figures(other)
+            or self._differs_in_names(other)
         )
 
     def contradicts(self, other: "Headline") -> bool:
@@ -83,7 +92,17 @@ class Headline:
     @cached_property
     def _figures(self) -> set[str]:
         ordinals = {str(n) for n, word in enumerate(_ORDINALS, 1) if word in self.terms}
-        return {*_FIGURE.findall(_THOUSANDS.sub("", self._title)), *ordinals}
+        figures = _FIGURE.findall(_THOUSANDS.sub("", self._title))
+        return {"-".join(sorted(figure.split("-"))) for figure in figures} | ordinals
+
+    @cached_property
+    def _tickers(self) -> set[str]:
+        return set(map("".join, _TICKER.findall(self._title)))
+
+    @cached_property
+    def _direction(self) -> int:
+        """1 if it only tells of something going up, and -1 if down."""
+        return bool(self.terms & _UP) - bool(self.terms & _DOWN)
 
     @cached_property
     def _capitalised(self) -> list[tuple[str, bool | None]]:
