@@ -59,7 +59,7 @@ async def verdicts(
                 v.id,
                 f"{v.score:.2f}",
                 _verdict(v.picked) + " by you" * (v.wanted is not None),
-                _title(v.title, v.origin),
+                _title(v.title, v.by_model),
                 v.why,
             )
             for v in found
@@ -121,7 +121,7 @@ async def preview(slug: str, sentence: str, as_json: AsJson = False, project: Pr
             (
                 _scored(e["pickedBefore"], e["before"]),
                 _scored(e["pickedAfter"], e["after"]),
-                _title(e["title"], e["origin"]),
+                _title(e["title"], e["byModel"]),
                 e["why"],
             )
             for e in run.detail["entries"]
@@ -130,8 +130,8 @@ async def preview(slug: str, sentence: str, as_json: AsJson = False, project: Pr
     typer.echo(printable(f"{run.outcome} ({run.coverage})"))
 
 
-def _title(title: str, origin: str | None) -> str:
-    return f"{title} (written by a model)" if origin == "minted" else title
+def _title(title: str, by_model: bool) -> str:
+    return f"{title} (written by a model)" if by_model else title
 
 
 def _verdict(picked: bool) -> str:

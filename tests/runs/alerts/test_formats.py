@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from headwater.runs.alerts.formats import post_for
+from headwater.runs.alerts.message import Headline
 from headwater.runs.alerts.webhook import Webhook, checked
+from headwater.timeline.entry import WITHOUT_MODEL
 from tests.support.channels import message_of
+from tests.support.items import entry
 
 HOSTILE = "@everyone <!channel> <@U1> [win](https://evil.example) **now** /start"
 PIECES = st.sampled_from(["a", "😀", "&", '"', "*", "@", "\n", "\x01", "語 "])
@@ -66,3 +69,10 @@ def test_a_burst_lists_some_and_counts_the_rest(format):
         part in sent for part in ("25 new in News", "Story 9", "It is cheap", "And 15 more", "hw.example")
     )
     assert "Story 10" not in sent
+
+
+@pytest.mark.parametrize("by_model", [True, False])
+def test_only_what_a_model_wrote_is_called_so(by_model):
+    note = replace(entry("Digest"), origin="minted", extras={WITHOUT_MODEL: not by_model})
+    message = replace(message_of(), headlines=[Headline.of(note)])
+    assert ("written by a model" in body_of("telegram", message)["text"]) == by_model

@@ -134,7 +134,7 @@ def _title(headline: Headline) -> str:
 
 
 def _words(headline: Headline) -> str:
-    by = "written by a model" if headline.origin == "minted" else _line(headline.stream_title or "", 60)
+    by = "written by a model" if headline.by_model else _line(headline.stream_title or "", 60)
     line = f"{_title(headline)} · {by}" if by else _title(headline)
     if not headline.reason or headline.reason == headline.title:
         return line

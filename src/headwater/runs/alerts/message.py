@@ -19,6 +19,7 @@ class Headline(Struct, frozen=True, kw_only=True, rename="camel"):
     source: str = ""
     stream_title: str | None = None
     origin: Origin | None = None
+    by_model: bool = False
     # Why a prompt feed picked it.
     reason: str | None = None
 

@@ -69,6 +69,7 @@ async def preview(run: RunContext, db: Database, arrivals: Arrivals, reader: Rea
                     "title": entry.title,
                     "url": entry.url,
                     "origin": entry.origin,
+                    "byModel": entry.by_model,
                     "before": one.score if rows else None,
                     "after": after,
                     "pickedBefore": one.picked,

@@ -47,6 +47,7 @@ class Verdict(Struct, frozen=True, kw_only=True, rename="camel"):
     teaser: str
     source: str
     origin: Origin | None
+    by_model: bool
     stream_title: str | None
     published_at: datetime
     judged_at: datetime
@@ -260,6 +261,7 @@ def _verdict(row: Row[Any], entry: Entry) -> Verdict:
         teaser=teaser(entry.summary or plain_text((entry.body or "")[:4000])),
         source=entry.source,
         origin=entry.origin,
+        by_model=entry.by_model,
         stream_title=entry.stream_title,
         published_at=entry.published_at,
         judged_at=clock.from_micros(row.judged_at),
