@@ -61,4 +61,9 @@ class TestWithTheModel:
             outage.setattr(app.vectors, "of_items", down)
             assert await folded(app, grant, ids) == [[0, 2]]
         assert await folded(app, grant, ids) == [[0, 2, 4]]
+        retold = await store(app, grant, a, report("Lost Marrow symphony found in a Tessin attic", a))
+        retold += await store(
+            app, grant, b, report("Marrow's lost symphony discovered in attic in Tessin", b)
+        )
+        assert await folded(app, grant, retold) == [[0, 1]]
         assert await folded_form_letters(app.vectors) == []

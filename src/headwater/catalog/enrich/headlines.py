@@ -49,7 +49,7 @@ class Headline:
     def __init__(self, title: str, casing: Casing) -> None:
         self._title, self._casing = title, casing
         terms = [term for term in terms_of(title) if term not in _FILLERS]
-        self.terms, self._ending = frozenset(terms), terms[-2:]
+        self.terms, self._in_order = frozenset(terms), terms
 
     def overlap(self, other: "Headline") -> float:
         """From 0 for no word in common to 1 for the same words."""
@@ -63,7 +63,7 @@ class Headline:
             return False
         mine, theirs = self.terms - other.terms, other.terms - self.terms
         swapped = mine & self._maybe_names and theirs & other._maybe_names
-        little_else = len(mine) + len(theirs) <= 4 or self._ending == other._ending
+        little_else = len(mine) + len(theirs) <= 4 or self._in_order[-2:] == other._in_order[-2:]
         return (
             bool(swapped and little_else)
             or self._direction * other._direction < 0
@@ -76,11 +76,15 @@ class Headline:
         one_word_swapped = len(self.terms - other.terms) == len(other.terms - self.terms) == 1
         no_name_shared = not (self._subjects & other.terms or other._subjects & self.terms)
         return (
-            one_word_swapped
+            # A retelling moves its words about, and a form letter does not.
+            (one_word_swapped and self._shared_with(other) == other._shared_with(self))
             or self._differs_in_figures(other)
             or (no_name_shared and bool(self._subjects and other._subjects))
             or self.is_same_form(other)
         )
+
+    def _shared_with(self, other: "Headline") -> list[str]:
+        return [term for term in self._in_order if term in other.terms]
 
     def _differs_in_figures(self, other: "Headline") -> bool:
         stages = (self.terms ^ other.terms) & _STAGES and self._figures and other._figures
