@@ -14,6 +14,7 @@ from headwater.timeline.contract import Facet, FacetValue, SelectorMode, SourceE
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import split_terms
 from headwater.web.pages.reading.draft import Draft
+from headwater.web.pages.words import natural
 
 # It stands where a source's id does, and no id has a slash.
 _FOLLOWED = "/all"
@@ -59,7 +60,7 @@ def feeds_to_include(project: Project, feed: Feed | None, draft: Draft) -> list[
     left_out = {*draft.definition.includes, *(one.slug for one in readers)}
     return [
         (other.slug, f"The picks of {other.title}" if other.mode else other.title)
-        for other in project.feeds.values()
+        for other in sorted(project.feeds.values(), key=lambda one: natural(one.title))
         if other.slug not in left_out
     ]
 
@@ -67,7 +68,7 @@ def feeds_to_include(project: Project, feed: Feed | None, draft: Draft) -> list[
 async def offer_of(app: App, grant: Grant, draft: Draft) -> Offer | None:
     if draft.source == _FOLLOWED:
         held = set(draft.definition.streams)
-        followed = sorted(await app.subscriptions.in_use(grant), key=lambda one: one.title.casefold())
+        followed = sorted(await app.subscriptions.in_use(grant), key=lambda one: natural(one.title))
         return Offer("ENUMERABLE", choices=[(s.stream, s.title) for s in followed if s.stream not in held])
     if not (source := (await app.sources.of(grant.project_id)).get(draft.source)):
         return None

@@ -8,6 +8,7 @@ from headwater.config.project import Project
 from headwater.errors import Invalid
 from headwater.subscriptions.moving import folder_slug
 from headwater.web.pages.forms import Typed
+from headwater.web.pages.words import natural
 
 _SHOWN_AGAIN = ("username", "user_agent")
 
@@ -15,7 +16,7 @@ _SHOWN_AGAIN = ("username", "user_agent")
 def folder_choices(project: Project) -> list[tuple[str, str]]:
     """The slug and title of each plain feed but `/all`."""
     plain = [(feed.slug, feed.title) for feed in project.feeds.values() if feed.is_folder]
-    return sorted(plain, key=lambda folder: folder[1].casefold())
+    return sorted(plain, key=lambda folder: natural(folder[1]))
 
 
 def chosen_folder(project: Project, form: Typed, field: str) -> tuple[str, str | None]:

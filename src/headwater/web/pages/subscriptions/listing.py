@@ -14,6 +14,7 @@ from headwater.web.pages.forms import Typed
 from headwater.web.pages.id_lists import pack_ids, unpack_ids
 from headwater.web.pages.render import page, redirect
 from headwater.web.pages.subscriptions.fields import chosen_folder, folder_choices
+from headwater.web.pages.words import natural
 
 PAGE_SIZE = 50
 _HERE = "/-/subscriptions"
@@ -99,7 +100,7 @@ async def _groups(app: App, grant: Grant, query: Typed) -> dict[str, list[Status
         return is_in_folder and all(word in text for word in words)
 
     known = [*await app.subscriptions.in_use(grant), *await app.subscriptions.unfollowed(grant)]
-    known.sort(key=lambda one: one.title.casefold())
+    known.sort(key=lambda one: natural(one.title))
     found = list(filter(is_found, await app.overview.of(grant, known)))
     used = [status for status in found if status.feeds]
     groups = {"": used} | {name: list(filter(test, used)) for name, test in GROUPS.items()}
