@@ -114,6 +114,8 @@ NEEDS = {
         POST /-/read
         POST /-/read/all
         GET,POST /-/feeds/{slug}/catch-up
+        GET,POST /-/read/live
+        GET,POST /-/mute
         POST /-/read/undo
         POST /-/preferences
         GET /-/entry

@@ -135,7 +135,8 @@ async def test_a_reader_sees_no_address_and_no_control_of_a_writer(app, visitor,
         assert (path, reader.status, "hush" in reader.source) == (path, 200, False)
         waiting += reader.all("//a[starts-with(@href, '/')]/@href")
         actions |= {
-            action.rpartition("/")[2] for action in reader.all("//form[@method='post'][.//button]/@action")
+            action.partition("?")[0].rpartition("/")[2]
+            for action in reader.all("//form[@method='post'][.//button]/@action")
         }
     assert {"/-/subscriptions", "/-/streams/2", "/-/feeds/ferries/verdicts"} <= seen
     personal = {
@@ -144,6 +145,7 @@ async def test_a_reader_sees_no_address_and_no_control_of_a_writer(app, visitor,
         "all",
         "preferences",
         "clip",
+        "mute",
         "mutes",
         "picks",
         "catch-up",

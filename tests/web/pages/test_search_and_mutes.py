@@ -10,7 +10,7 @@ from headwater.feeds.search import Wanted
 from headwater.inference.embedded.files import EMBEDDER
 from tests.support.embedded import need
 from tests.support.items import START, entry, follow_streams, store, titles
-from tests.support.people import member
+from tests.support.people import member, member_session
 
 DAY = 24 * 60
 
@@ -42,7 +42,7 @@ async def test_a_search_is_narrowed_and_becomes_a_feed(app, grant, operator, cli
     for _ in ("once", "again"):
         await (await operator.open("/-/search?q=late+-bus")).press("Make this search a feed")
     await store(app, grant, second, entry("Tram late", 4 * DAY), entry("Late bus", 5 * DAY))
-    assert (operator.path, (await operator.open(operator.path)).titles) == (
+    assert (operator.path, (await operator.open(operator.path + "?show=all")).titles) == (
         "/late-bus",
         ["Tram late", "Ferry late"],
     )
@@ -85,6 +85,19 @@ async def test_a_mute_holds_everywhere_for_one_person(app, grant, operator, clie
     await (await operator.open("/-/mutes")).press("Unmute")
     await app.feeds.delete(grant, "sport")
     assert len((await operator.open("/all")).titles) == 4
+
+
+async def test_a_reader_mutes_from_a_card_and_searches_one_subscription(app, grant, visitor):
+    first, second = await follow_streams(app, grant, 2)
+    await store(app, grant, first, entry("Calm sea"), entry("Column", 1, author="Doe & Sons"))
+    await store(app, grant, second, entry("Advert", 2, url="https://www.ads.example/1"))
+    reader = visitor(await member_session(app, "ada", "reader"))
+    await reader.open((await reader.open(f"/-/streams/{first}")).all("//a[.='Search it']/@href")[0])
+    assert reader.titles == ["Column", "Calm sea"]
+    for button in ("Mute all from ads.example", "Mute all by Doe & Sons"):
+        await reader.open((await reader.open("/all")).all("//article//a[.='Mute']/@href")[0])
+        assert "Muted" in (await reader.press(button)).text
+    assert (await reader.open("/all")).titles == ["Calm sea"]
 
 
 async def test_what_is_near_in_meaning_follows_the_exact_hits(app, grant, settings):

@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 
 from headwater.config.feed import Definition
+from headwater.timeline.filter import Filter
 from headwater.web.pages.words import without_commands
 from tests.support.items import address, entry, follow_streams, prompt_feed, store, tell_one_story
 from tests.support.ode_source import START
@@ -139,6 +140,15 @@ async def test_a_story_folds_across_pages_in_either_order(app, grant, operator, 
     assert len(await scroll(operator, "/two")) == 6
 
 
+async def test_opening_a_story_s_first_entry_marks_what_was_folded_into_it(app, grant, operator, papers):
+    _, other = await store(app, grant, papers[0], entry("storm 1", 1), entry("calm", 0))
+    await store(app, grant, papers[1], entry("storm 2", 5))
+    await tell_one_story(app, grant, "storm 1", "storm 2")
+    (first, _) = (await operator.open("/all")).all("//a[@data-open]/@href")
+    await operator.open(f"{first}+{other}")
+    assert (await operator.open("/all")).titles == ["calm"]
+
+
 async def test_a_live_subscription_is_new_above_the_reader_s_position(operator, ode, save):
     ode.fill("quay", 3)
     await save("port", "news:quay")
@@ -148,6 +158,29 @@ async def test_a_live_subscription_is_new_above_the_reader_s_position(operator, 
     assert operator.titles == ["Entry unseen"]
     await operator.open("/port?show=all")
     assert operator.all("//article/@class") == ["entry", *["entry read"] * 3]
+
+
+async def test_a_position_moves_to_an_entry_and_the_sidebar_learns_what_is_above(
+    app, grant, operator, visitor, client, ode, save, papers
+):
+    ode.fill("quay", 25)
+    await store(app, grant, papers[0], entry("stored"))
+    await save("port", "news:quay")
+    await save("ships", "news:quay", filter=Filter(text="ship"))
+
+    async def new(session=operator.session):
+        return (await client.get("/-/read/live", session=session)).json()
+
+    (third,) = (await operator.open("/port")).all("(//button[@form='position'])[3]/@value")
+    id = third.split()[0]
+    assert await new() == {id: "20+", "/port": "+"}
+    await operator.open("/-/read/live", {"upTo": third, "back": "/port"})
+    assert (operator.titles, (await new())[id]) == (["Entry quay-0", "Entry quay-1"], "2")
+    assert counts(operator)["Everything"] == 1
+    assert (await new(await member_session(app, "guest", "reader")))[id] == "20+"
+    assert len((await operator.press("Undo")).titles) == 20
+    for wrong in (id, f"{id} soon", "0 2026-03-01"):
+        assert (await operator.open("/-/read/live", {"upTo": wrong})).status in (400, 404)
 
 
 async def test_an_empty_page_does_not_say_all_is_read_while_a_poll_runs(
@@ -187,6 +220,13 @@ async def test_the_sidebar_sorts_naturally_and_carries_little_of_a_long_folder(a
     assert list(counts(operator))[2:] == ["Blogs 10", "Paper 3", "Paper 12", "Paper 20"]
     await operator.open(operator.all("//a[.='Show all 30']/@href")[0])
     assert operator.all("//main//li//span/text()") == [f"Paper {n}" for n in range(30)]
+
+
+async def test_folders_sort_naturally_on_a_subscription_s_page(operator, save, papers):
+    for number in (10, 2):
+        await save(f"blogs-{number}", title=f"Blogs {number}")
+    await operator.open(f"/-/subscriptions/{papers[0]}")
+    assert operator.all("//input[@name='feeds']/@value") == ["all", "blogs-2", "blogs-10", "two"]
 
 
 async def test_a_pick_says_why_in_a_reader_s_words(app, grant, operator, papers):

@@ -28,6 +28,7 @@ from headwater.markup import storable
 from headwater.store.database import Database, batches
 from headwater.store.tables.catalog import items
 from headwater.store.tables.reading import read_undos
+from headwater.timeline.filter import Moment
 from headwater.timeline.position import BEFORE_ALL, Scroll
 
 MAX_ITEMS = 10_000
@@ -103,6 +104,15 @@ class ReadState:
         if not _whole_subscriptions(selection):
             await self._catalog.await_index(grant.project_id)
         return await self._db.write(_mark_selection, reader, selection, ceiling, start, positions or {})
+
+    async def move_position(self, grant: Grant, subscription: str, moment: Moment) -> Marked:
+        """In a live subscription, all up to that moment is read. A position never moves back."""
+        one = (await self._person(grant)).project.subscription(subscription)
+        now = clock.now()
+        # An entry with a wrong date must not hide all that comes until then.
+        return await self.mark_selection(
+            grant, Selection(parts=()), 0, None, {one.id: min(moment.at(now), now)}
+        )
 
     async def undo(self, grant: Grant, token: str) -> None:
         """Takes back the person's last marking of a view. What has arrived since stays as it is."""

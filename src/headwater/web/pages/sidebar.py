@@ -1,5 +1,6 @@
 """The sidebar's feeds, with their subscriptions and what is unread in each."""
 
+from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -8,6 +9,7 @@ from headwater.config.project import Project
 from headwater.config.subscription import Subscription
 from headwater.feeds.contents import contents_of
 from headwater.feeds.read_state.counts import Unread
+from headwater.timeline.filter import NO_FILTER
 from headwater.web.pages.words import natural
 
 # A page carries this many of a folder's subscriptions. The rest load when they are asked for.
@@ -39,6 +41,19 @@ def folders_of(project: Project) -> dict[str, Folder]:
     return _known[project]
 
 
+@lru_cache(maxsize=8)
+def live_holders(project: Project) -> dict[int, list[str]]:
+    """Each live subscription that a feed shows, with the slugs of the feeds that show all of it."""
+    holders: dict[int, list[str]] = {}
+    for slug, feed in project.feeds.items():
+        contents = contents_of(project, feed)
+        for one, paths in contents.live.values():
+            slugs = holders.setdefault(one.id, [])
+            if () in paths and contents.filter == NO_FILTER:
+                slugs.append(slug)
+    return holders
+
+
 class Sidebar:
     def __init__(
         self, project: Project, unread: Unread, feed: Feed | None, subscription: Subscription | None
@@ -47,6 +62,7 @@ class Sidebar:
         self.unread = unread
         self.prompted = [one for one in folders.values() if one.feed.mode]
         self.plain = [one for one in folders.values() if not one.feed.mode]
+        self.has_live = bool(live_holders(project))
         self.is_long = len(folders) + len(folders[ALL].subscriptions) > 15
         self.feed = feed.slug if feed else None
         self.subscription = subscription.id if subscription else None

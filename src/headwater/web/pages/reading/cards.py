@@ -23,6 +23,7 @@ from headwater.runs.sift.verdicts import Verdict
 from headwater.sources.source import Source
 from headwater.timeline.contract import Capabilities, SourceError
 from headwater.timeline.entry import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL, Entry
+from headwater.timeline.policy import host_name
 from headwater.web.pages.reading.images import Images
 from headwater.web.pages.render import link, templates
 from headwater.web.pages.words import relative
@@ -113,6 +114,15 @@ class Card:
         return _naming(self.entry.source, self.entry.id)
 
     @property
+    def opening(self) -> str:
+        """Its page, and what else opening that marks as read."""
+        return link(self.page, story=self.marks) if " " in self.marks else self.page
+
+    @property
+    def mute_page(self) -> str:
+        return _mute_page(self.by, host_name(self.url or ""))
+
+    @property
     def signal_page(self) -> str:
         return link("/-/signal", source=self._source, id=self.entry.extras.get(ENTRY_ID, self.entry.id))
 
@@ -200,6 +210,11 @@ def _naming(source: str, id: str) -> str:
 
 
 _quoted = lru_cache(maxsize=256)(quote)
+
+
+@lru_cache(maxsize=4096)
+def _mute_page(author: str | None, host: str) -> str:
+    return link("/-/mute", author=author, host=host.removeprefix("www."))
 
 
 @lru_cache(maxsize=4096)

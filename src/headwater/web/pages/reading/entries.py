@@ -23,8 +23,9 @@ MAX_STORY_ITEMS = 1000
 async def item(request: Request, app: App, grant: Grant) -> Response:
     entry = await app.catalog.get(grant, request.path_params["id"])
     if not entry.read and _is_opened(request, grant) and (await app.preferences.of(grant)).read_on_opening:
+        ids = [entry.id, *await _told_with(request, app, grant, entry)]
         # Reading goes on while the database takes no writes.
-        entry = replace(entry, read=await app.db.outage.attempt(app.read_state.mark(grant, [entry.id])))
+        entry = replace(entry, read=await app.db.outage.attempt(app.read_state.mark(grant, ids)))
     return await _alone(request, app, grant, entry)
 
 
@@ -120,8 +121,17 @@ async def _alone(request: Request, app: App, grant: Grant, entry: Entry) -> Resp
 
 def _is_opened(request: Request, grant: Grant) -> bool:
     """Whether a person went to the page. The script marks for itself, and a browser may only fetch ahead."""
-    is_plain = request.method == "GET" and not request.query_params and not grant.token_id
+    is_plain = request.method == "GET" and set(request.query_params) <= {"story"} and not grant.token_id
     return is_plain and "sec-purpose" not in request.headers
+
+
+async def _told_with(request: Request, app: App, grant: Grant, entry: Entry) -> list[str]:
+    """Those that its card had folded in. An address cannot make it mark any outside its story."""
+    ids = Typed(request.query_params).text("story").split()[:MAX_STORY_ITEMS]
+    if not (ids and entry.story):
+        return []
+    named = await app.catalog.get_many(await app.catalog.readers.of(grant), ids)
+    return [one.id for one in named if one.story == entry.story]
 
 
 def _sent(form: Typed) -> Entry:

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.errors import Invalid
-from headwater.feeds.mutes import COUNTED_DAYS, MuteKind, NewMute
+from headwater.feeds.mutes import COUNTED_DAYS, Mute, MuteKind, NewMute
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
 
@@ -29,13 +29,31 @@ async def mutes(request: Request, app: App, grant: Grant) -> Response:
 
 
 async def add(request: Request, app: App, grant: Grant, form: Typed) -> Response:
-    for kind in get_args(MuteKind):
-        if kind == form.text("kind"):
-            await app.mutes.add(grant, NewMute(kind, form.text("value")))
-            return redirect("/-/mutes", done="saved")
-    raise Invalid("Choose what to mute.", field="kind")
+    await app.mutes.add(grant, NewMute(_kind(form), form.text("value")))
+    return redirect("/-/mutes", done="saved")
+
+
+async def offer(request: Request, app: App, grant: Grant, muted: Mute | None = None) -> Response:
+    """What a card's "Mute" opens. The address names the entry's author and host."""
+    query = Typed(request.query_params)
+    offered = {kind: value for kind in ("author", "host") if (value := query.text(kind))}
+    return await page(request, app, grant, "mute.html", offered=offered, muted=muted)
+
+
+async def take_offer(request: Request, app: App, grant: Grant, form: Typed) -> Response:
+    kind = _kind(form)
+    muted = await app.mutes.add(grant, NewMute(kind, Typed(request.query_params).text(kind)))
+    return await offer(request, app, grant, muted)
 
 
 async def remove(request: Request, app: App, grant: Grant, form: Typed) -> Response:
     await app.mutes.remove(grant, form.text("id"))
     return redirect("/-/mutes", done="removed")
+
+
+def _kind(form: Typed) -> MuteKind:
+    kinds: tuple[MuteKind, ...] = get_args(MuteKind)
+    for kind in kinds:
+        if kind == form.text("kind"):
+            return kind
+    raise Invalid("Choose what to mute.", field="kind")

@@ -16,6 +16,7 @@ from headwater.timeline.filter import Filter
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of
 from headwater.web.pages.render import link, page, redirect
+from headwater.web.pages.sidebar import folders_of
 
 # What the menu "Show" stands for.
 _SHOWN = {"unread": {"unread": "true"}, "clips": {"clipped": "true"}, "model": {"origin": "minted"}}
@@ -39,7 +40,7 @@ async def search(request: Request, app: App, grant: Grant) -> Response:
         grant,
         "search.html",
         asked=asked,
-        feeds=[(feed.slug, feed.title) for feed in project.feeds.values() if may_list],
+        feeds=[(slug, folder.feed.title) for slug, folder in folders_of(project).items() if may_list],
         within=project.subscription(wanted.subscription) if wanted.subscription and may_list else None,
         may_save=grant.allows("feeds:write") and _can_be_a_feed(wanted),
         continued=query.has("cursor"),

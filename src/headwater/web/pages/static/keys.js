@@ -22,7 +22,7 @@ async function move(step) {
 }
 
 function toNextUnread(step) {
-  const links = all("#feeds li:not([hidden]) > a:is([aria-current], :has([data-count]:not(:empty)))");
+  const links = all("#feeds li:not([hidden]) > a:is([aria-current], :has([data-count]:not(:empty), [data-new]))");
   const here = links.findIndex((link) => link.matches("[aria-current]"));
   links.at(here < 0 ? Math.min(step, 0) : (here + step) % links.length)?.click();
 }
@@ -35,7 +35,7 @@ const keys = {
   K: () => toNextUnread(-1),
   o: press("a[data-open]"),
   v: press("a[data-original]"),
-  m: press("button[form=marking]"),
+  m: press("button:is([form=marking], [form=position])"),
   x: press("a[data-story]"),
   s: press("button[data-clip]"),
   a: press("a[data-ask]"),

@@ -37,7 +37,7 @@ document.addEventListener("click", (event) => {
     if (again) return panel.replaceChildren();
     busy(link, async () => {
       panel.replaceChildren(await part(link.href, "[data-panel-content]"));
-      one("textarea, select, input:not([type=hidden])", panel)?.focus();
+      one("textarea, select, input:not([type=hidden]), button", panel)?.focus();
     });
   } else if (link.dataset.check) {
     for (const box of all(`${link.dataset.check} li:not([hidden]) input`)) box.checked = link.value === "on";

@@ -1,6 +1,6 @@
 // The sidebar's folders. Those that the reader unfolded stay so in this browser.
 
-import { all, busy, onClick, one, part, quietly } from "./parts.js";
+import { all, busy, onClick, one, part, quietly, send } from "./parts.js";
 
 const unfolded = new Set(JSON.parse(localStorage.getItem("unfolded")));
 const isWhole = (link) => one(".held:not(:has([data-rest]))", link.parentElement);
@@ -11,6 +11,30 @@ async function unfold(link, whole) {
   one(".held", link.parentElement)?.remove();
   link.parentElement.append(list);
   link.ariaExpanded = true;
+  showLive();
+}
+
+// What is new in live subscriptions costs a request to each source, so this tab keeps the answer for a while.
+const LIVE_MS = 180_000;
+const justMarked = /[?&](marked=|done=undone)/.test(location.search);
+let live = (!justMarked && JSON.parse(sessionStorage.getItem("live"))) || { at: 0, counts: {} };
+
+function showLive() {
+  for (const element of all("[data-has-live] [data-count]")) {
+    const count = live.counts[element.dataset.count];
+    if (count) element.dataset.new = count;
+    else delete element.dataset.new;
+  }
+}
+
+async function renewLive() {
+  if (!one("[data-has-live]") || Date.now() - live.at < LIVE_MS) return;
+  sessionStorage.removeItem("live");
+  const response = await send("/-/read/live");
+  if (!response.ok) return;
+  live = { at: Date.now(), counts: await response.json() };
+  sessionStorage.setItem("live", JSON.stringify(live));
+  showLive();
 }
 
 onClick("#feeds .unfold", (link) =>
@@ -47,5 +71,7 @@ function showCurrent() {
 
 const remembered = all("#feeds .unfold").filter((link) => unfolded.has(link.pathname) && link.ariaExpanded === "false");
 showCurrent();
+showLive();
+quietly(renewLive);
 one("#side")?.addEventListener("toggle", showCurrent);
 Promise.all(remembered.map((link) => quietly(() => unfold(link)))).then(showCurrent);
