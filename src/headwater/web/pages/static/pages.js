@@ -1,5 +1,6 @@
 // Every page works without the scripts. They save page loads, keep the reader's place, and add the keys.
 
+import { renewCounts } from "./entries.js";
 import { all, ask, busy, complaint, inUse, one, part, quietly, replace, sleep, without } from "./parts.js";
 import { checkNew } from "./scrolling.js";
 import "./keys.js";
@@ -18,6 +19,7 @@ async function renew(region) {
   if (!region.isConnected || inUse(region)) return;
   if (!next.dataset.live && !one(".entry", next)) one("#spoken").textContent = next.textContent.slice(0, 600);
   if (next.outerHTML !== region.outerHTML) replace(region, next);
+  if (next.id === "import" && !next.dataset.live) await renewCounts();
   if (next.id === "status") await checkNew(true, !next.dataset.live);
 }
 
