@@ -1,8 +1,11 @@
 import re
 from datetime import UTC, datetime
 
+from headwater.config.feed import Definition
 from headwater.timeline.entry import Stream
+from headwater.timeline.filter import Filter
 from tests.support.apps import Phone
+from tests.support.items import address, follow_streams
 from tests.support.ode_source import OdeSource
 from tests.support.people import member_session
 from tests.support.server import running
@@ -37,3 +40,15 @@ async def test_the_page_gives_all_that_an_app_needs(app, grant, serve):
         "Phone": ["catalog:read", "feeds:read", "feeds:write"],
         "Tablet": ["catalog:read", "feeds:read"],
     }
+
+
+async def test_the_page_names_the_filtered_feeds_that_no_app_shows(app, grant, operator):
+    await follow_streams(app, grant)
+    for slug, fields in {
+        "over-all": {"includes": ("all",)},
+        "followed-too": {"streams": (address(0),)},
+        "a-folder": {"streams": (address(1),)},
+    }.items():
+        await app.feeds.put(grant, slug, Definition(filter=Filter(text="lava"), **fields), fetch=False)
+    await operator.open("/-/apps")
+    assert set(operator.all("//section[h2='Not in apps']//a/@href")) == {"/over-all", "/followed-too"}

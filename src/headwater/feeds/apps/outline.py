@@ -72,6 +72,15 @@ class Outline:
             if feed.title == title and feed.is_folder and self._suits_apps(feed)
         ]
 
+    def left_out(self) -> list[Feed]:
+        """The filtered feeds that no folder stands for."""
+        return [
+            feed
+            for feed in self.project.feeds.values()
+            if feed.is_folder and feed.definition.filter != NO_FILTER
+            if not (self._suits_apps(feed) and feed.title in self.folders)
+        ]
+
     def members_of(self, feed: Feed) -> Members:
         named = frozenset(id for id in feed.subscription_ids if id in self.subscriptions)
         return Members(named, frozenset(self.project.read_by(feed)).intersection(self.prompt_feeds))

@@ -27,6 +27,7 @@ async def apps(request: Request, app: App, grant: Grant, password: str | None = 
         is_local=urlsplit(base).hostname in _THIS_MACHINE,
         user_name=(await app.access.users.current(grant)).name,
         password=password,
+        left_out=(await app.apps.of(grant)).outline.left_out(),
         live=[one for one in await app.subscriptions.in_use(grant) if one.kind == "live"],
     )
 
