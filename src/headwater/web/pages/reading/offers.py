@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.config.feed import Feed
+from headwater.config.feed import ALL, Feed
 from headwater.config.project import Project
 from headwater.errors import HeadwaterError, Invalid
 from headwater.protocols.catalog import CatalogProtocol
@@ -60,7 +60,7 @@ def feeds_to_include(project: Project, feed: Feed | None, draft: Draft) -> list[
     left_out = {*draft.definition.includes, *(one.slug for one in readers)}
     return [
         (other.slug, f"The picks of {other.title}" if other.mode else other.title)
-        for other in sorted(project.feeds.values(), key=lambda one: natural(one.title))
+        for other in sorted(project.feeds.values(), key=lambda one: (one.slug != ALL, natural(one.title)))
         if other.slug not in left_out
     ]
 
