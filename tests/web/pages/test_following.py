@@ -80,12 +80,12 @@ async def test_each_starter_names_a_stream_that_its_source_offers(app, grant):
 async def test_import_names_what_it_cannot_use_and_export_gives_the_rest_back(operator, site):
     assert (await operator.open("/-/import", upload(opml(site, "b"), b"<html>no</html>"))).status == 400
     assert "Choose a file" in (await operator.open("/-/import", {"files": ""})).problem
-    site.routes["/a"], star = rss(post(1)), b'[{"title": "A star", "url": "https://news.example.org/1"}]'
+    star = b'[{"title": "A star", "url": "https://elsewhere.example/1"}]'
     await operator.open("/-/import", upload(opml(site, "a", "x" * 3000), star))
     assert "left out. xxxxxxxxx: The address is longer" in operator.text and "1 star added" in operator.text
     exported = await operator.client.get("/-/export.opml")
     assert [(each.title, each.address) for each in parse_opml(exported.body)] == [("a", f"{site.base}/a")]
-    assert json.loads((await operator.client.get("/-/export-clips")).body)["items"][0]["title"] == "Post 1"
+    assert json.loads((await operator.client.get("/-/export-clips")).body)["items"][0]["title"] == "A star"
 
 
 async def test_each_import_has_its_own_totals_and_ends_when_a_site_asks_for_a_pause(
