@@ -97,7 +97,7 @@ def insert(
 ) -> range:
     stored = [one._replace(entry=_as_item(one.entry, source), key=storable(one.key)) for one in new]
     ids = rows.add_items(connection, project_id, subscription_id, stored, backlog=backlog)
-    take_over_stars(connection, project_id, ids)
+    take_over_stars(connection, project_id, ids, [one.entry for one in stored])
     return ids
 
 

@@ -1,42 +1,43 @@
 """A star may be imported before its feed is first polled. The entry then takes the star's place."""
 
-from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, literal_column, select, update
+from collections import defaultdict
+from collections.abc import Sequence
 
+from msgspec.structs import replace
+from sqlalchemy import Connection, select, update
+
+from headwater import clock
 from headwater.catalog import rows
 from headwater.catalog.conditions import opaque
-from headwater.config.feed import CATALOG
+from headwater.catalog.lookups import rows_with
 from headwater.store.tables.catalog import clips, items
-from headwater.store.tables.subscriptions import subscriptions
+from headwater.timeline.entry import Entry
 
-_STAR = items.alias("star")
-_LOOSE = select(subscriptions.c.id).filter_by(project_id=bindparam("project"), source=CATALOG, selector="")
-# Episodes may share a link, so the title or the date has to agree too.
-_SAME_ENTRY = (_STAR.c.title == items.c.title) | (_STAR.c.published_at == items.c.published_at)
-_PAIRS = (
-    select(_STAR.c.id, items.c.id)
-    .where(items.c.id.between(bindparam("first"), bindparam("last")))
-    # The sum keeps the planner from starting at the stars, of which there may be many thousands.
-    .where(_STAR.c.link == items.c.link + literal_column("0"))
-    .where(_STAR.c.subscription_id == _LOOSE.scalar_subquery(), opaque(_STAR.c.backlog & _SAME_ENTRY))
-    .order_by(_STAR.c.title != items.c.title, items.c.id)
+_STARS = select(*items.c["id", "link", "title", "published_at"]).where(
+    opaque((items.c.origin == "clipped") & items.c.backlog)
 )
 
 
-def take_over_stars(connection: Connection, project_id: int, new: range) -> None:
+def take_over_stars(connection: Connection, project_id: int, ids: range, new: Sequence[Entry]) -> None:
     """Moves the clips of imported stars to those of the new items that are the same entries.
 
     Each clip keeps the text and the tags that it was imported with.
     """
-    if not new:
-        return
+    by_link = defaultdict(list)
+    for id, entry in zip(ids, new, strict=True):
+        by_link[rows.link_of(project_id, entry)].append((id, entry))
     heirs: dict[int, int] = {}
-    for star, id in connection.execute(_PAIRS, {"project": project_id, "first": new[0], "last": new[-1]}):
-        heirs.setdefault(star, id)
+    for row in rows_with(connection, _STARS, items.c.link, list(filter(None, by_link))):
+        # Episodes may share a link, so the title or the date has to agree too.
+        same = [id for id, entry in by_link[row.link] if entry.title == row.title]
+        same += (id for id, one in by_link[row.link] if clock.to_micros(one.published_at) == row.published_at)
+        if same:
+            heirs[row.id] = same[0]
     for star, id in heirs.items():
         texts = rows.texts_of(connection, [star, id])
         kept = replace(texts[star].entry, origin="synced", source=texts[id].entry.source)
         have_one = connection.scalars(select(clips.c.user_id).filter_by(item_id=id)).all()
         moving = (clips.c.item_id == star, clips.c.entry.is_(None), clips.c.user_id.not_in(have_one))
         connection.execute(update(clips).where(*moving).values(item_id=id, entry=rows.packed(kept)))
-    rows.delete_items(connection, heirs)
+    if heirs:
+        rows.delete_items(connection, heirs)
