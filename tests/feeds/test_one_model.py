@@ -75,7 +75,7 @@ def ids_of(entries):
 @pytest.mark.parametrize("seed", range(3))
 async def test_every_door_agrees_with_the_model(app, grant, seed, monkeypatch):
     if seed:
-        # A small archive then takes the routes of a large one.
+        # A small archive then takes the scans of a large one.
         monkeypatch.setattr(listing, "_FEW_HITS", 5 * seed)
         monkeypatch.setattr(listing, "_WALKS", (15,))
         monkeypatch.setattr(listing, "_WALKS_FOR_WORDS", (10, 40))

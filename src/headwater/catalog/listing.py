@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, Executable, Row, Select, and_, bindparam, func, or_, select
 
 from headwater import clock
-from headwater.catalog import routes
+from headwater.catalog import scans
 from headwater.catalog.conditions import Conditions, are_twins, is_pending, opaque
 from headwater.catalog.numbers import FAR
-from headwater.catalog.routes import Route
+from headwater.catalog.scans import Scan
 from headwater.catalog.selection import CLIPS, Mutes, Part, Selection, Viewer
 from headwater.catalog.unread import Totals, totals_from, totals_query
 from headwater.store.database import batches
@@ -28,10 +28,10 @@ Query = Select[*tuple[Any, ...]]
 _FEW_SUBSCRIPTIONS = 24
 _FEW_HITS = 2000
 _SMALL_FEED = 300
-# How far the project's items are walked before a route is taken that costs more to begin.
+# How far the project's items are walked before a scan is chosen that costs more to begin.
 _WALKS = (1000,)
 _WALKS_FOR_WORDS = (200, 4000, 60_000)
-# The routes whose ids are quickly found, and may lie close together.
+# The scans whose ids are quickly found, and may lie close together.
 _WITH_SPAN = ("recent", "unread", "arrival")
 # A statement takes longer to build than to run.
 _STATEMENTS = 512
@@ -64,14 +64,14 @@ class Listing:
         """Newest first, or oldest. A person's clips alone go by when they were clipped."""
         since, until = self._times()
         if self._selection.parts == CLIPS:
-            return self._along(Route("clips"), self._bounds(limit, after, oldest, -FAR, FAR), oldest)
-        values, exact = self._bounds(limit, after, oldest, since, until), self._exact_routes()
+            return self._along(Scan("clips"), self._bounds(limit, after, oldest, -FAR, FAR), oldest)
+        values, exact = self._bounds(limit, after, oldest, since, until), self._exact_scans()
         if not all(map(_starts_quickly, exact)):
-            # Past a short walk, what is unread is found more quickly by its own route.
+            # Past a short walk, what is unread is found more quickly by its own scan.
             for size in _WALKS_FOR_WORDS if self.reads_words and not self._selection.unread else _WALKS:
-                if len(found := self._along(Route("recent", size=size), values, oldest)) == limit:
+                if len(found := self._along(Scan("recent", size=size), values, oldest)) == limit:
                     return found
-        places = set(chain.from_iterable(self._along(route, values, oldest) for route in exact))
+        places = set(chain.from_iterable(self._along(scan, values, oldest) for scan in exact))
         return sorted(places, reverse=not oldest)[:limit]
 
     def rows(self, *columns: Column) -> Sequence[Row[*tuple[Any, ...]]]:
@@ -83,31 +83,31 @@ class Listing:
         return sorted(id for (id,) in self.rows(items.c.id))
 
     def count(self) -> int:
-        match self._exact_routes() if self._selection.unread else ():
-            case [Route(by="unread")]:
+        match self._exact_scans() if self._selection.unread else ():
+            case [Scan(by="unread")]:
                 return sum(self.unread_totals().counts.values())
         return sum(count for (count,) in self.rows(_COUNT))
 
     def unread_totals(self, *, with_twins: bool = False) -> Totals:
         """Of a selection of what is unread, without a floor."""
-        route = self._unread_route()
-        query = _totals(self._conditions, route.ids, with_twins)
-        return totals_from(self._connection.execute(query, self._with_span(route, self._values, False)).all())
+        scan = self._unread_scan()
+        query = _totals(self._conditions, scan.ids, with_twins)
+        return totals_from(self._connection.execute(query, self._with_span(scan, self._values, False)).all())
 
     def among(self, ids: Sequence[int]) -> set[int]:
         """Those of these items that are selected."""
         span = {"lowest_id": min(ids, default=0), "highest_id": max(ids, default=0)}
-        return {id for batch in batches(ids) for (id,) in self.run(_NAMED, routed=False, ids=batch, **span)}
+        return {id for batch in batches(ids) for (id,) in self.run(_NAMED, scanned=False, ids=batch, **span)}
 
-    def run(self, query: Query, *, routed: bool = True, **values: object) -> Sequence[Row[*tuple[Any, ...]]]:
-        """A query over `items`, of the selected ones only. Unless `routed`, it names its own few rows.
+    def run(self, query: Query, *, scanned: bool = True, **values: object) -> Sequence[Row[*tuple[Any, ...]]]:
+        """A query over `items`, of the selected ones only. Unless `scanned`, it names its own few rows.
 
         Pass the same object each time, so that its statement is built once.
         """
-        if not (exact := tuple(self._exact_routes())):
+        if not (exact := tuple(self._exact_scans())):
             return []
-        narrowed = _narrowed(query, self._conditions, exact if routed else (), bool(self._floor))
-        own = self._with_span(exact[0], self._values, False) if routed and len(exact) == 1 else self._values
+        narrowed = _narrowed(query, self._conditions, exact if scanned else (), bool(self._floor))
+        own = self._with_span(exact[0], self._values, False) if scanned and len(exact) == 1 else self._values
         return self._connection.execute(narrowed, own | values).all()
 
     def twins(self, ids: Sequence[int]) -> list[tuple[int, int]]:
@@ -126,8 +126,8 @@ class Listing:
             return []
         return list(self._connection.scalars(_PENDING, {"ids": ids}))
 
-    def _exact_routes(self) -> list[Route]:
-        """Routes that together propose every selected item."""
+    def _exact_scans(self) -> list[Scan]:
+        """Scans that together propose every selected item."""
         selection = self._selection
         if not selection.parts or selection.subscriptions == ():
             return []
@@ -137,47 +137,47 @@ class Listing:
             if (few := self._few_hits(AllOf((muted.words,)))) is not None:
                 return few
         if self._floor:
-            return [Route("arrival")]
+            return [Scan("arrival")]
         if selection.clipped:
-            return [Route("clips")]
+            return [Scan("clips")]
         if selection.unread:
-            return [self._unread_route()]
+            return [self._unread_scan()]
         if selection.kind and selection.kind != "entry":
-            return [Route("kind", kind=selection.kind)]
+            return [Scan("kind", kind=selection.kind)]
         words = both(selection.words, *(criteria.words for criteria in selection.criteria))
         if (few := self._few_hits(words)) is not None:
             return few
         if selection.subscriptions:
-            return [Route("subscriptions", selection.subscriptions)]
-        return list(dict.fromkeys(chain.from_iterable(map(self._routes_of, selection.parts))))
+            return [Scan("subscriptions", selection.subscriptions)]
+        return list(dict.fromkeys(chain.from_iterable(map(self._scans_of, selection.parts))))
 
-    def _unread_route(self) -> Route:
+    def _unread_scan(self) -> Scan:
         """A small feed should not pay for all that is unread elsewhere."""
         match self._selection.parts:
             case [part] if part == Part(subscriptions=part.subscriptions, criteria=part.criteria):
-                return Route("unread", part.subscriptions if len(part.subscriptions) <= _SMALL_FEED else ())
+                return Scan("unread", part.subscriptions if len(part.subscriptions) <= _SMALL_FEED else ())
             case [part] if part == Part(picks=part.picks, criteria=part.criteria) and len(part.picks) == 1:
-                return Route("picks", part.picks)
-        return Route("unread")
+                return Scan("picks", part.picks)
+        return Scan("unread")
 
-    def _routes_of(self, part: Part) -> Iterator[Route]:
+    def _scans_of(self, part: Part) -> Iterator[Scan]:
         if (few := self._few_hits(both(*(criteria.words for criteria in part.criteria)))) is not None:
             yield from few
         elif part.everything or part.picks_of_deleted:
-            yield Route("project")
+            yield Scan("project")
         else:
             if part.subscriptions:
-                yield Route("subscriptions", part.subscriptions)
-            yield from (Route("picks", (feed_id,)) for feed_id in part.picks)
+                yield Scan("subscriptions", part.subscriptions)
+            yield from (Scan("picks", (feed_id,)) for feed_id in part.picks)
             if part.clips:
-                yield Route("clips")
+                yield Scan("clips")
 
-    def _few_hits(self, words: AllOf) -> list[Route] | None:
-        """The routes to the items with these words, unless too many have them."""
+    def _few_hits(self, words: AllOf) -> list[Scan] | None:
+        """The scans that find the items with these words, unless too many have them."""
         if not words.parts:
             return None
         count = self._connection.execute(_count_of_few(words, self._sqlite)).scalar_one()
-        return None if count > _FEW_HITS else [Route("hits", words=words)] if count else []
+        return None if count > _FEW_HITS else [Scan("hits", words=words)] if count else []
 
     def _times(self) -> tuple[int, int]:
         criteria = self._selection.criteria
@@ -193,25 +193,25 @@ class Listing:
         at, number = (max if oldest else min)(after or first, first)
         return self._values | {"limit": limit, "at": at, "number": number, "end": until if oldest else since}
 
-    def _along(self, route: Route, values: dict[str, int], oldest: bool) -> list[Place]:
-        query = _by_time(self._conditions, route, oldest, bool(self._floor))
+    def _along(self, scan: Scan, values: dict[str, int], oldest: bool) -> list[Place]:
+        query = _by_time(self._conditions, scan, oldest, bool(self._floor))
         return [
             (at, id)
-            for at, id in self._connection.execute(query, self._with_span(route, values, oldest)).all()
+            for at, id in self._connection.execute(query, self._with_span(scan, values, oldest)).all()
         ]
 
-    def _with_span(self, route: Route, values: dict[str, int], oldest: bool) -> dict[str, int]:
-        if not (self._sqlite and self.reads_words and route.by in _WITH_SPAN):
+    def _with_span(self, scan: Scan, values: dict[str, int], oldest: bool) -> dict[str, int]:
+        if not (self._sqlite and self.reads_words and scan.by in _WITH_SPAN):
             return values
-        if route.by == "unread":
+        if scan.by == "unread":
             every = Listing(self._connection, _UNREAD, replace(self._viewer, policies=()))
             return values | {"lowest_id": values["lowest_id"] or every.unread_totals().lowest_id or FAR}
-        lowest, highest = self._connection.execute(_span(route, self._viewer, True, oldest), values).one()
+        lowest, highest = self._connection.execute(_span(scan, self._viewer, True, oldest), values).one()
         return values | {"lowest_id": lowest or 0, "highest_id": highest or 0}
 
 
 conditions_of = lru_cache(_STATEMENTS)(Conditions)
-_span = lru_cache(_STATEMENTS)(routes.span)
+_span = lru_cache(_STATEMENTS)(scans.span)
 _UNREAD = Selection(unread=True, muted="show")
 _COUNT = func.count()
 _NAMED = select(items.c.id).where(items.c.id.in_(bindparam("ids", expanding=True)))
@@ -219,11 +219,11 @@ _PENDING = _NAMED.where(is_pending(items))
 
 
 @lru_cache(_STATEMENTS)
-def _by_time(conditions: Conditions, route: Route, oldest: bool, has_floor: bool) -> Select[int, int]:
-    holds = conditions.holds(routes.FLOOR if has_floor else None)
+def _by_time(conditions: Conditions, scan: Scan, oldest: bool, has_floor: bool) -> Select[int, int]:
+    holds = conditions.holds(scans.FLOOR if has_floor else None)
     if conditions.selection.parts == CLIPS:
-        return routes.by_clip_time(holds, conditions.viewer, oldest)
-    return routes.by_time(route, holds, conditions.viewer, conditions.sqlite, oldest)
+        return scans.by_clip_time(holds, conditions.viewer, oldest)
+    return scans.by_time(scan, holds, conditions.viewer, conditions.sqlite, oldest)
 
 
 @lru_cache(_STATEMENTS)
@@ -232,9 +232,9 @@ def _of_columns(columns: tuple[Column, ...]) -> Query:
 
 
 @lru_cache(_STATEMENTS)
-def _narrowed(query: Query, conditions: Conditions, along: tuple[Route, ...], has_floor: bool) -> Query:
-    proposed = [and_(*routes.proposed(route, conditions.viewer, conditions.sqlite)) for route in along]
-    holds = conditions.holds(routes.FLOOR if has_floor else None)
+def _narrowed(query: Query, conditions: Conditions, along: tuple[Scan, ...], has_floor: bool) -> Query:
+    proposed = [and_(*scans.proposed(scan, conditions.viewer, conditions.sqlite)) for scan in along]
+    holds = conditions.holds(scans.FLOOR if has_floor else None)
     return query.where(or_(*proposed), holds) if proposed else query.where(holds)
 
 
@@ -255,13 +255,13 @@ def _totals(conditions: Conditions, only: tuple[int, ...], with_twins: bool) -> 
 def _in_stories(conditions: Conditions, has_floor: bool) -> Select[int, int, int, int]:
     told = items.c.story.in_(bindparam("stories", expanding=True))
     query = select(items.c.story, items.c.published_at, items.c.id, items.c.subscription_id)
-    return query.where(told, conditions.holds(routes.FLOOR if has_floor else None))
+    return query.where(told, conditions.holds(scans.FLOOR if has_floor else None))
 
 
 @lru_cache(_STATEMENTS)
 def _count_of_few(words: AllOf, sqlite: bool) -> Select[int]:
-    return select(_COUNT).select_from(routes.hits_or_pending(words, sqlite).limit(_FEW_HITS + 1).subquery())
+    return select(_COUNT).select_from(scans.hits_or_pending(words, sqlite).limit(_FEW_HITS + 1).subquery())
 
 
-def _starts_quickly(route: Route) -> bool:
-    return route.by not in ("unread", "project") and len(route.ids) <= _FEW_SUBSCRIPTIONS
+def _starts_quickly(scan: Scan) -> bool:
+    return scan.by not in ("unread", "project") and len(scan.ids) <= _FEW_SUBSCRIPTIONS

@@ -118,13 +118,13 @@ def _arrived(
         listing = Listing(connection, replace(selection, unread=asked.read is False), reader.viewer)
         query = _query(of, read, asked.oldest_first)
         bounds = {**values, **more, "above": above, "below": below}
-        # A route gathers its rows anew for each page, so a long list first looks at the items straight ahead.
+        # A scan gathers its rows anew for each page, so a long list first looks at the items straight ahead.
         if of == "items" and cursor.last and not asked.oldest_first:
             edge = connection.scalar(_FURTHER_DOWN, {"below": below, "limit": 3 * asked.limit}) or 0
-            near = listing.run(query, routed=False, **bounds | {"above": max(above, edge)})
+            near = listing.run(query, scanned=False, **bounds | {"above": max(above, edge)})
             if len(near) > asked.limit or edge <= above:
                 return [id for (id,) in near]
-        return [id for (id,) in listing.run(query, routed=of != "read lately", **bounds)]
+        return [id for (id,) in listing.run(query, scanned=of != "read lately", **bounds)]
 
     found = run(outline.items(members), "items", cursor.floor, cursor.ceiling + 1)
     if read and cursor.floor:

@@ -59,7 +59,7 @@ def stars_of(
         rows = listing.run(_ALL, user=user)
     else:
         rows = [
-            row for ids in batches(item_ids) for row in listing.run(_SOME, routed=False, user=user, ids=ids)
+            row for ids in batches(item_ids) for row in listing.run(_SOME, scanned=False, user=user, ids=ids)
         ]
     by_item = defaultdict(list)
     for row in rows:

@@ -35,27 +35,27 @@ _FORGET = delete(read_exceptions).where(
 )
 
 
-class State(Struct, frozen=True, array_like=True):
+class ReadMark(Struct, frozen=True, array_like=True):
     """Of one subscription: its items up to `mark` are read, but for `exceptions` it is the reverse."""
 
     mark: int = 0
     exceptions: frozenset[int] = field(default_factory=frozenset)
 
-    def with_items(self, ids: Collection[int], read: bool) -> "State":
+    def with_items(self, ids: Collection[int], read: bool) -> "ReadMark":
         odd = {id for id in ids if (id <= self.mark) != read}
-        return State(self.mark, self.exceptions.difference(ids) | odd)
+        return ReadMark(self.mark, self.exceptions.difference(ids) | odd)
 
-    def read_through(self, ceiling: int) -> "State":
-        return State(max(self.mark, ceiling), frozenset(id for id in self.exceptions if id > ceiling))
+    def read_through(self, ceiling: int) -> "ReadMark":
+        return ReadMark(max(self.mark, ceiling), frozenset(id for id in self.exceptions if id > ceiling))
 
-    def read_since(self, old: "State") -> tuple[int, int] | None:
+    def read_since(self, old: "ReadMark") -> tuple[int, int] | None:
         """Two numbers between which lies all that is read here and was not in `old`."""
         read = [id for id in self.exceptions ^ old.exceptions if (id <= self.mark) != (id in self.exceptions)]
         read += (old.mark + 1, self.mark) if self.mark > old.mark else ()
         return (min(read), max(read)) if read else None
 
 
-def load(connection: Connection, user_id: int, subscription_ids: Iterable[int]) -> dict[int, State]:
+def load(connection: Connection, user_id: int, subscription_ids: Iterable[int]) -> dict[int, ReadMark]:
     lock(connection, f"read:{user_id}")
     ids, marks, exceptions = list(subscription_ids), dict[int, int](), defaultdict(set)
     for batch in batches(ids):
@@ -63,11 +63,11 @@ def load(connection: Connection, user_id: int, subscription_ids: Iterable[int]) 
         marks.update(connection.execute(_MARKS, values).all())
         for subscription_id, item_id in connection.execute(_EXCEPTIONS, values).all():
             exceptions[subscription_id].add(item_id)
-    return {id: State(marks.get(id, 0), frozenset(exceptions[id])) for id in ids}
+    return {id: ReadMark(marks.get(id, 0), frozenset(exceptions[id])) for id in ids}
 
 
 def save(
-    connection: Connection, user_id: int, before: Mapping[int, State], after: Mapping[int, State]
+    connection: Connection, user_id: int, before: Mapping[int, ReadMark], after: Mapping[int, ReadMark]
 ) -> None:
     marks, gone, new = [], list[int](), []
     for id, wanted in after.items():
@@ -103,7 +103,7 @@ def set_positions(connection: Connection, user_id: int, times: Mapping[int, int]
         connection.execute(insert_or_replace(connection, live_positions), row)
 
 
-def _folded(connection: Connection, subscription_id: int, state: State) -> State:
+def _folded(connection: Connection, subscription_id: int, state: ReadMark) -> ReadMark:
     """The same read state, with the mark where it leaves the fewest exceptions."""
     above = sum(id > state.mark for id in state.exceptions)
     for query, count in ((_ABOVE, above), (_BELOW, len(state.exceptions) - above)):
@@ -120,7 +120,7 @@ def _folded(connection: Connection, subscription_id: int, state: State) -> State
                 best, passed = gain, number
         if passed:
             last = ahead[passed - 1]
-            return State(
+            return ReadMark(
                 last if query is _ABOVE else last - 1, state.exceptions.symmetric_difference(ahead[:passed])
             )
     return state

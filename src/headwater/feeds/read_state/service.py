@@ -22,7 +22,7 @@ from headwater.errors import Forbidden, Invalid, NotFound
 from headwater.feeds.paging.request import View
 from headwater.feeds.read_state import marks
 from headwater.feeds.read_state.counts import Unread, count_unread
-from headwater.feeds.read_state.marks import State
+from headwater.feeds.read_state.marks import ReadMark
 from headwater.feeds.views import Resolved, Views
 from headwater.markup import storable
 from headwater.store.database import Database, batches
@@ -51,7 +51,7 @@ class Marked(Struct, frozen=True):
 
 class _Before(Struct, frozen=True):
     ceiling: int
-    states: dict[int, State]
+    states: dict[int, ReadMark]
     positions: dict[int, int]
 
 
@@ -210,7 +210,7 @@ def _undo(connection: Connection, reader: Reader, token: str) -> None:
         )
         later = connection.scalars(own.where(items.c.id > undone.ceiling)).all()
         read = {item for item in later if (item <= state.mark) != (item in state.exceptions)}
-        restored = State(old.mark, frozenset(chain.from_iterable(odd)))
+        restored = ReadMark(old.mark, frozenset(chain.from_iterable(odd)))
         after[id] = restored.with_items(read, True).with_items(set(later) - read, False)
     marks.save(connection, user_id, now, after)
     marks.set_positions(

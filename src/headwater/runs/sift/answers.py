@@ -5,7 +5,7 @@ from sqlalchemy import select
 from headwater import clock
 from headwater.inference.embedded.models import Classifier
 from headwater.markup import storable
-from headwater.runs.sift.questions import digest
+from headwater.runs.sift.questions import hash_of
 from headwater.store.database import Database, upsert
 from headwater.store.tables.verdicts import sift_answers
 
@@ -29,7 +29,7 @@ class Answers:
         )
 
     async def classify(self, classifier: Classifier, text: str, claim: str) -> float:
-        key = digest(classifier.name, storable(text), claim)
+        key = hash_of(classifier.name, storable(text), claim)
         if (answer := await self.recall(key)) is None:
             answer = f"{await classifier.log_odds(text, claim):.3f}"
             await self.keep(key, answer)

@@ -18,7 +18,7 @@ from headwater.config.feed import Feed
 from headwater.feeds.arrivals import FIRST_LOOK, Arrivals, Batch
 from headwater.runs.sift import records
 from headwater.runs.sift.describing import WORDS, Describer
-from headwater.runs.sift.questions import digest
+from headwater.runs.sift.questions import hash_of
 from headwater.store.database import Database, batches, upsert
 from headwater.store.tables.catalog import items
 from headwater.store.tables.verdicts import verdicts
@@ -37,7 +37,7 @@ class Intake:
         self._db, self._arrivals, self._reader, self._feed = db, arrivals, reader, feed
         self._basis = records.basis_of(feed)
 
-    async def restart(self, state: records.State) -> None:
+    async def restart(self, state: records.LastRun) -> None:
         """After an edit, the look back is made again. What already has a verdict is not new then."""
         if not state.basis and state.sentence == self._feed.definition.prompt:
             # These verdicts came with an upgrade, and they hold for this sentence.
@@ -132,7 +132,7 @@ class Intake:
 
 def key_of(entry: Entry) -> str:
     """An item keeps its number, and a live entry its id, when the headline is edited."""
-    return digest(None if entry.origin else entry.source, entry.id)
+    return hash_of(None if entry.origin else entry.source, entry.id)
 
 
 def timely(feed: Feed, batch: Batch) -> list[Entry]:

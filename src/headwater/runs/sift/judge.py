@@ -15,7 +15,7 @@ from headwater.runs.sift.questions import Example, Questions
 from headwater.runs.sift.ranking import probability
 from headwater.runs.sift.samples import BACKGROUND, QUIZ
 from headwater.runs.sift.scoring import UNMET
-from headwater.runs.sift.sentence import Part, Sentence
+from headwater.runs.sift.sentence import Clause, Sentence
 from headwater.runs.sift.skill import Skill, weight_of
 from headwater.runs.sift.words import keywords
 
@@ -73,7 +73,7 @@ class Judge:
         """With what a reader would want to be told of it."""
         wanted, excluded = self._sentence.wanted, self._sentence.excluded
         if self.is_trusted and not self._sentence.has_conditions:
-            wanted, excluded = (Part(self._sentence.text),), ()
+            wanted, excluded = (Clause(self._sentence.text),), ()
         results = [await self._meets(story, part) for part in wanted]
         reading, notes = max(results, key=lambda result: _chance(result[0]) * result[0].passes)
         if excluded and _chance(reading) * reading.passes < _HOPELESS:
@@ -93,7 +93,7 @@ class Judge:
         opinion = await self.questions.is_about(story.for_model(subject), subject)
         return replace(reading, opinion=weight_of(opinion), trust=self.skill.trust)
 
-    async def _meets(self, story: EntryText, part: Part) -> tuple[Reading, list[str]]:
+    async def _meets(self, story: EntryText, part: Clause) -> tuple[Reading, list[str]]:
         reading, notes = await self._on_topic(story, part), list[str]()
         for condition, phrase in part.conditions:
             if _chance(reading) < _HOPELESS or reading.passes < 1:
@@ -103,7 +103,7 @@ class Judge:
             notes.append(note)
         return reading, notes
 
-    async def _on_topic(self, story: EntryText, part: Part) -> Reading:
+    async def _on_topic(self, story: EntryText, part: Clause) -> Reading:
         questions = self.questions
         reading = Reading(self.model, classified=bool(self.classify))
         if not part.topic:
@@ -135,7 +135,7 @@ def _chance(reading: Reading) -> float:
     return 1 if reading.odds is None else float(probability(reading.odds / 2))
 
 
-def _rules_out(story: EntryText, part: Part, reading: Reading) -> float:
+def _rules_out(story: EntryText, part: Clause, reading: Reading) -> float:
     if reading.opinion is not None or not part.topic:
         return _chance(reading)
     words = keywords(part.subject).keys()

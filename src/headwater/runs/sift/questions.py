@@ -33,7 +33,7 @@ class Unreadable(ModelError):
     """The model gave no answer to this question, though it may to others."""
 
 
-class Memory(Protocol):
+class AnswerStore(Protocol):
     async def recall(self, key: str) -> str | None: ...
 
     async def keep(self, key: str, answer: str) -> None: ...
@@ -45,14 +45,14 @@ class Opinion(Struct, frozen=True, array_like=True):
     odds: float | None = None
 
 
-def digest(*parts: object) -> str:
+def hash_of(*parts: object) -> str:
     return blake2b(msgspec.json.encode(parts), digest_size=12).hexdigest()
 
 
 class Questions:
     """Asks each question once, ever: `memory` holds the answers by model and question."""
 
-    def __init__(self, chat: Chat, memory: Memory, model_id: str) -> None:
+    def __init__(self, chat: Chat, memory: AnswerStore, model_id: str) -> None:
         self._chat = chat
         self._memory = memory
         self.model_id = model_id
@@ -76,7 +76,7 @@ class Questions:
         await self._ask_opinion(_topic_question(*QUIZ[0][:2]), None)
 
     async def _remembered(self, question: str, ask: Callable[[str, str], Awaitable[str]]) -> str:
-        key = digest(self.model_id, self._numbers, question)
+        key = hash_of(self.model_id, self._numbers, question)
         answer = await self._memory.recall(key)
         if answer is None:
             answer = await ask(question, key)

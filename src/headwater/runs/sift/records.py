@@ -19,7 +19,7 @@ from headwater.markup import storable
 from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.learning import MAX_CORRECTIONS
 from headwater.runs.sift.pool import Candidate, Reading, Topic
-from headwater.runs.sift.questions import digest
+from headwater.runs.sift.questions import hash_of
 from headwater.runs.sift.sentence import read_sentence
 from headwater.store.database import batches, upsert
 from headwater.store.tables.verdicts import sift_states, verdicts
@@ -33,7 +33,7 @@ _decode_entry = msgspec.json.Decoder(Entry).decode
 _decode_reading = msgspec.json.Decoder(Reading).decode
 
 
-class State(Struct, frozen=True, kw_only=True):
+class LastRun(Struct, frozen=True, kw_only=True):
     """What the last run went by."""
 
     sentence: str = ""
@@ -51,7 +51,7 @@ class State(Struct, frozen=True, kw_only=True):
         return Topic(np.array(self.vector, np.float32), self.unrelated, self.related) if self.vector else None
 
 
-class Outcome(NamedTuple):
+class Weighed(NamedTuple):
     """What a run has found out about one candidate."""
 
     candidate: Candidate
@@ -65,19 +65,19 @@ def threshold_of(feed: Feed) -> float:
 
 
 def basis_of(feed: Feed) -> str:
-    return digest(feed.definition.prompt, feed.definition.filter)
+    return hash_of(feed.definition.prompt, feed.definition.filter)
 
 
-def inputs_digest(feed: Feed) -> str:
-    return digest(sorted(feed.subscription_ids), sorted(feed.included_ids))
+def inputs_hash(feed: Feed) -> str:
+    return hash_of(sorted(feed.subscription_ids), sorted(feed.included_ids))
 
 
-def read_state(connection: Connection, feed_id: int) -> State:
+def read_state(connection: Connection, feed_id: int) -> LastRun:
     stored = connection.scalar(select(sift_states.c.state).where(sift_states.c.feed_id == feed_id))
-    return msgspec.json.decode(stored, type=State) if stored else State()
+    return msgspec.json.decode(stored, type=LastRun) if stored else LastRun()
 
 
-def write_state(connection: Connection, feed: Feed, state: State) -> None:
+def write_state(connection: Connection, feed: Feed, state: LastRun) -> None:
     picks.slug_of(connection, feed.project_id, feed.id)
     columns = {"state": msgspec.json.encode(state).decode()}
     row = upsert(connection, sift_states).values(feed_id=feed.id, **columns)
@@ -112,7 +112,7 @@ def has_unranked_corrections(connection: Connection, feed_id: int) -> bool:
     return connection.scalar(query.limit(1)) is not None
 
 
-def load_pool(connection: Connection, feed_id: int, state: State, latest: int) -> list[Candidate]:
+def load_pool(connection: Connection, feed_id: int, state: LastRun, latest: int) -> list[Candidate]:
     """The latest verdicts, with all that wait or were corrected."""
     c = verdicts.c
     mine = select(
@@ -146,7 +146,7 @@ def load_entries(connection: Connection, reader: Reader, ids: Sequence[int]) -> 
     return entries_of(connection, reader, rows)
 
 
-def store_outcomes(connection: Connection, reader: Reader, feed: Feed, outcomes: Sequence[Outcome]) -> None:
+def store_outcomes(connection: Connection, reader: Reader, feed: Feed, outcomes: Sequence[Weighed]) -> None:
     numbers.lock_catalog(connection)
     changing = update(verdicts).where(verdicts.c.id == bindparam("which"))
     scores = [

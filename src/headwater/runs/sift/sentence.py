@@ -63,7 +63,7 @@ _LEAD_IN = re.compile(
 _GENRE = re.compile(r"(?<!good)(?<!bad)(?<!fake) (?:news|stories|articles|posts)$", re.I)
 
 
-class Part(Struct, frozen=True):
+class Clause(Struct, frozen=True):
     # Empty when anything will do.
     topic: str
     # Each with the phrase whose blank the model fills in.
@@ -78,8 +78,8 @@ class Part(Struct, frozen=True):
 
 class Sentence(Struct, frozen=True):
     text: str
-    wanted: tuple[Part, ...]
-    excluded: tuple[Part, ...] = ()
+    wanted: tuple[Clause, ...]
+    excluded: tuple[Clause, ...] = ()
 
     @property
     def subject(self) -> str:
@@ -103,7 +103,7 @@ def read_sentence(text: str) -> Sentence:
     for number, condition in reversed(list(enumerate(conditions))):
         masked = f"{masked[: condition.start]}\0{number}\0{masked[condition.end :]}"
 
-    def part(words: str, context: str = "") -> Part:
+    def part(words: str, context: str = "") -> Clause:
         bare = (_trimmed(_DANGLING.sub("", version)) for version in (_TRAILING.sub("", words), words))
         topic = next(filter(keywords, bare), "")
         filled = []
@@ -111,18 +111,18 @@ def read_sentence(text: str) -> Sentence:
             condition = conditions[int(slot[1])]
             phrase = _DANGLING.sub("", words[: slot.start()] + condition.blank + words[slot.end() :])
             filled.append((condition, _trimmed(phrase if topic else f"{context} {phrase}")))
-        return Part(topic, tuple(filled))
+        return Clause(topic, tuple(filled))
 
-    wanted: list[Part] = []
+    wanted: list[Clause] = []
     for words in _alternatives(_EXCLUSION.sub("", masked)):
         found = part(words, wanted[-1].topic if wanted else "")
         # In "under $5 or over $50", the second shares the topic of the first.
-        wanted.append(found if found.topic or not wanted else Part(wanted[-1].topic, found.conditions))
+        wanted.append(found if found.topic or not wanted else Clause(wanted[-1].topic, found.conditions))
     ruled_out = (part(match["what"], wanted[0].topic) for match in _EXCLUSION.finditer(masked))
     excluded = [found for found in ruled_out if found.topic or found.conditions]
     nothing_left = not (excluded or conditions)
     if nothing_left or len(wanted) + len(excluded) + len(conditions) > MAX_PARTS:
-        return Sentence(text, (Part(text),))
+        return Sentence(text, (Clause(text),))
     return Sentence(text, tuple(wanted), tuple(excluded))
 
 

@@ -22,8 +22,8 @@ from headwater.runs.sift.intake import Intake
 from headwater.runs.sift.judge import CORRECTIONS_SHOWN
 from headwater.runs.sift.panel import Panel
 from headwater.runs.sift.preview import preview
-from headwater.runs.sift.questions import digest
-from headwater.runs.sift.records import Outcome, State
+from headwater.runs.sift.questions import hash_of
+from headwater.runs.sift.records import LastRun, Weighed
 from headwater.runs.sift.sentence import read_sentence
 from headwater.runs.sift.weighing import Weighing
 from headwater.settings import Settings
@@ -84,7 +84,7 @@ class Sift:
             if warming:
                 warming.cancel()
         model, corrections = await panel.chat_model(), await self._db.read(records.corrections, feed.id)
-        judge = digest(model and model.name, list(corrections.items()))
+        judge = hash_of(model and model.name, list(corrections.items()))
         total = await self._db.read(records.count_waiting, feed.id)
         result = Result(
             "Nothing new.", "; ".join([coverage.judged(0, 0), *coverage.unavailable(intake.notes)])
@@ -115,15 +115,15 @@ class Sift:
     async def preview(self, run: RunContext) -> Result:
         return await preview(run, self._db, self._arrivals, await self._reader(run), self._panel(run))
 
-    async def _take_in(self, run: RunContext, intake: Intake, describer: Describer) -> State:
+    async def _take_in(self, run: RunContext, intake: Intake, describer: Describer) -> LastRun:
         feed = run.feed
         state = before = await self._db.read(records.read_state, feed.id)
-        basis, inputs = records.basis_of(feed), records.inputs_digest(feed)
+        basis, inputs = records.basis_of(feed), records.inputs_hash(feed)
         if (basis, inputs) != (before.basis, before.inputs):
             await intake.restart(before)
             state = replace(state, inputs=inputs)
         if (basis, describer.embedder) != (before.basis, before.embedder):
-            state = State(
+            state = LastRun(
                 sentence=feed.definition.prompt or "",
                 basis=basis,
                 inputs=inputs,
@@ -191,7 +191,7 @@ class Sift:
             one = weighing.pool[n]
             one.score = weighing.score(n)
             one.waiting = not final and one.score < threshold + _SAFE_MARGIN
-            outcomes.append(Outcome(one, weighing.notes.get(n)))
+            outcomes.append(Weighed(one, weighing.notes.get(n)))
         # Each write holds the catalog's lock, so none may be long.
         for some in batches(outcomes):
             await self._db.write(records.store_outcomes, reader, feed, some, flush=False)

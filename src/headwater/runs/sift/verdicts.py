@@ -60,7 +60,7 @@ class Verdict(Struct, frozen=True, kw_only=True, rename="camel"):
     item_id: str | None
 
 
-class Listing(Struct, frozen=True, kw_only=True, rename="camel"):
+class VerdictPage(Struct, frozen=True, kw_only=True, rename="camel"):
     verdicts: list[Verdict]
     next_cursor: str | None
     threshold: float
@@ -82,7 +82,7 @@ class Verdicts:
 
     async def list(
         self, grant: Grant, feed: Feed, picked: bool | None = None, limit: int = 50, cursor: str | None = None
-    ) -> Listing:
+    ) -> VerdictPage:
         """Highest score first. Content policy can make a page short."""
         _require(grant, feed, write=False)
         if not 1 <= limit <= MAX_LISTED:
@@ -94,7 +94,7 @@ class Verdicts:
             query = query.where(tuple_(verdicts.c.score, verdicts.c.id) < _read_cursor(cursor))
         rows = await self._db.read(lambda connection: connection.execute(query).all())
         last = rows[limit - 1] if len(rows) > limit else None
-        return Listing(
+        return VerdictPage(
             verdicts=await self._db.read(_shown, await self._catalog.readers.of(grant), rows[:limit]),
             next_cursor=f"{last.score!r}_{last.id}" if last else None,
             threshold=threshold_of(feed),

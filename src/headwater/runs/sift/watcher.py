@@ -55,7 +55,7 @@ class Watcher:
             return False
         state = await self._runs.db.read(records.read_state, feed.id)
         seen.version = feed.updated_at
-        return (state.basis, state.inputs) != (records.basis_of(feed), records.inputs_digest(feed))
+        return (state.basis, state.inputs) != (records.basis_of(feed), records.inputs_hash(feed))
 
     async def _has_work(self, feed: Feed, seen: _Seen, latest: int) -> bool:
         now, db = clock.now(), self._runs.db

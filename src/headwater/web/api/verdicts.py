@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from headwater.access.grant import Grant
 from headwater.app import App
-from headwater.runs.sift.verdicts import MAX_LISTED, Listing, Verdict
+from headwater.runs.sift.verdicts import MAX_LISTED, Verdict, VerdictPage
 from headwater.web.api.calls import Calls, row_id
 
 call = Calls("Verdicts")
@@ -23,7 +23,7 @@ class Correction(Struct, forbid_unknown_fields=True):
 
 
 @call("GET", "feeds/{slug}/verdicts", "feeds:read")
-async def list_verdicts(app: App, grant: Grant, slug: str, query: VerdictQuery) -> Listing:
+async def list_verdicts(app: App, grant: Grant, slug: str, query: VerdictQuery) -> VerdictPage:
     """What was picked and dropped, highest score first. To move the line, put the feed's `threshold`."""
     feed = await app.feeds.get(grant, slug)
     return await app.verdicts.list(grant, feed, query.picked, query.limit, query.cursor)

@@ -1,6 +1,6 @@
 """The ways to come by the rows that a selection is tested on. Each follows one index.
 
-A route only proposes rows. `Conditions.holds` decides, so a poor choice of route costs time, never entries.
+A scan only proposes rows. `Conditions.holds` decides, so a poor choice of scan costs time, never entries.
 """
 
 from typing import Literal, TypeVarTuple
@@ -36,7 +36,7 @@ FLOOR, LIMIT = bindparam("floor", type_=BigInteger), bindparam("limit", type_=Bi
 AT, NUMBER, END = (bindparam(name, type_=BigInteger) for name in ("at", "number", "end"))
 
 
-class Route(Struct, frozen=True):
+class Scan(Struct, frozen=True):
     # `recent` is the project's next `size` items, and `project` all of them.
     by: Literal["recent", "project", "subscriptions", "picks", "clips", "unread", "hits", "kind", "arrival"]
     ids: tuple[int, ...] = ()
@@ -49,45 +49,45 @@ def hits_or_pending(words: AllOf, sqlite: bool) -> CompoundSelect[int]:
     return union_all(index.hits(words, sqlite), select(pending_items.c.item_id))
 
 
-def proposed(route: Route, viewer: Viewer, sqlite: bool) -> list[Condition]:
-    """What singles out the route's rows of `items`. Where `recent` ends is up to `_end`."""
-    match route.by:
+def proposed(scan: Scan, viewer: Viewer, sqlite: bool) -> list[Condition]:
+    """What singles out the scan's rows of `items`. Where `recent` ends is up to `_end`."""
+    match scan.by:
         case "recent" | "project":
             return [items.c.project_id == viewer.project_id]
         case "subscriptions":
-            return [listed(items.c.subscription_id, route.ids)]
+            return [listed(items.c.subscription_id, scan.ids)]
         case "picks":
-            picked = (listed(picks.c.feed_id, route.ids), picks.c.item_id >= index.LOWEST_ID)
+            picked = (listed(picks.c.feed_id, scan.ids), picks.c.item_id >= index.LOWEST_ID)
             return [items.c.id.in_(select(picks.c.item_id).where(*picked))]
         case "clips":
             mine = (clips.c.project_id == viewer.project_id, own_clips(viewer.user_id))
             return [items.c.id.in_(select(clips.c.item_id).where(*mine))]
         case "unread":
-            return [items.c.id.in_(maybe_unread(viewer, sqlite, route.ids))]
+            return [items.c.id.in_(maybe_unread(viewer, sqlite, scan.ids))]
         case "hits":
-            return [items.c.id.in_(hits_or_pending(route.words, sqlite))]
+            return [items.c.id.in_(hits_or_pending(scan.words, sqlite))]
         case "kind":
             # The second test is spelt out, so that the planner can match the partial index.
-            return [items.c.kind == route.kind, items.c.kind != literal_column("'entry'")]
+            return [items.c.kind == scan.kind, items.c.kind != literal_column("'entry'")]
         case "arrival":
             return [items.c.id.in_(union_all(*map(_arrived, (items.alias("arrived"), picks, clips))))]
 
 
-def by_time(route: Route, holds: Condition, viewer: Viewer, sqlite: bool, oldest: bool) -> Select[int, int]:
-    """The time and id of the route's next items that are selected."""
-    if route.by == "picks":
+def by_time(scan: Scan, holds: Condition, viewer: Viewer, sqlite: bool, oldest: bool) -> Select[int, int]:
+    """The time and id of the scan's next items that are selected."""
+    if scan.by == "picks":
         at, id = picks.c.published_at, picks.c.item_id
-        own = select(at, id).where(picks.c.feed_id == route.ids[0])
+        own = select(at, id).where(picks.c.feed_id == scan.ids[0])
         held = select(holds).where(items.c.id == id).correlate(picks).scalar_subquery()
         return _in_order(own.where(held), at, id, oldest).limit(LIMIT)
     at, id = items.c.published_at, items.c.id
-    query = _in_order(select(at, id).where(holds), at, id, oldest, _end(route, viewer, oldest)).limit(LIMIT)
-    if route.by != "subscriptions" or sqlite or len(route.ids) == 1:
-        return query.where(*proposed(route, viewer, sqlite))
+    query = _in_order(select(at, id).where(holds), at, id, oldest, _end(scan, viewer, oldest)).limit(LIMIT)
+    if scan.by != "subscriptions" or sqlite or len(scan.ids) == 1:
+        return query.where(*proposed(scan, viewer, sqlite))
     # SQLite leaves each subscription as soon as it cannot add to the page. PostgreSQL has to be shown how.
     chosen = subscriptions.alias("chosen")
     each = query.where(items.c.subscription_id == chosen.c.id).correlate(chosen).lateral()
-    merged = select(each).select_from(chosen).join(each, true()).where(listed(chosen.c.id, route.ids))
+    merged = select(each).select_from(chosen).join(each, true()).where(listed(chosen.c.id, scan.ids))
     return merged.order_by(*(column if oldest else column.desc() for column in each.c)).limit(LIMIT)
 
 
@@ -98,21 +98,21 @@ def by_clip_time(holds: Condition, viewer: Viewer, oldest: bool) -> Select[int, 
     return _in_order(mine.where(held), at, id, oldest).limit(LIMIT)
 
 
-def span(route: Route, viewer: Viewer, sqlite: bool, oldest: bool) -> Select[int, int]:
-    """The lowest and highest id that the route proposes."""
-    query = select(func.min(items.c.id), func.max(items.c.id)).where(*proposed(route, viewer, sqlite))
-    if route.by != "recent":
+def span(scan: Scan, viewer: Viewer, sqlite: bool, oldest: bool) -> Select[int, int]:
+    """The lowest and highest id that the scan proposes."""
+    query = select(func.min(items.c.id), func.max(items.c.id)).where(*proposed(scan, viewer, sqlite))
+    if scan.by != "recent":
         return query
-    return query.where(*_ahead(items.c.published_at, items.c.id, oldest, _end(route, viewer, oldest)))
+    return query.where(*_ahead(items.c.published_at, items.c.id, oldest, _end(scan, viewer, oldest)))
 
 
-def _end(route: Route, viewer: Viewer, oldest: bool) -> Number:
+def _end(scan: Scan, viewer: Viewer, oldest: bool) -> Number:
     """The time at which a walk stops. It is one value, because SQLite ends a scan by only one of two."""
-    if route.by != "recent":
+    if scan.by != "recent":
         return END
     other = items.alias("other")
     walk = select(other.c.published_at).where(other.c.project_id == viewer.project_id)
-    last = _in_order(walk, other.c.published_at, other.c.id, oldest).limit(1).offset(route.size)
+    last = _in_order(walk, other.c.published_at, other.c.id, oldest).limit(1).offset(scan.size)
     return func.coalesce(last.scalar_subquery(), END)
 
 
