@@ -34,6 +34,7 @@ RETRY_SECONDS = 5.0
 _RECORDING_SECONDS = 0.05
 # Importing DBOS would compete with a server's first answers.
 _FIRST_PAGES_SECONDS = 0.3
+_STOP_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +119,8 @@ class Jobs:
                 del self._requests[key]
         await asyncio.to_thread(engine.tend, self._presence.alive)
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._wake.wait(), LOOK_SECONDS)
+            async with asyncio.timeout(LOOK_SECONDS):
+                await self._wake.wait()
 
     async def _tidy(self) -> None:
         await self._presence.tidy()
@@ -184,6 +186,9 @@ def _log_failure(name: str, error: Exception) -> None:
 
 
 async def _stop(tasks: Sequence[asyncio.Task[Any]]) -> None:
-    for task in tasks:
-        task.cancel()
+    # A library may swallow a cancellation, and a routine would then go on for ever.
+    while running := [task for task in tasks if not task.done()]:
+        for task in running:
+            task.cancel()
+        await asyncio.wait(running, timeout=_STOP_SECONDS)
     await asyncio.gather(*tasks, return_exceptions=True)

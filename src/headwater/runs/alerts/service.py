@@ -76,7 +76,8 @@ class Alerts:
     async def _await_stories(self, batch: Batch) -> bool:
         if any(entry.origin == "synced" and entry.id not in batch.backlog for entry in batch.entries):
             try:
-                await asyncio.wait_for(self._stories.fold_new(), STORY_SECONDS)
+                async with asyncio.timeout(STORY_SECONDS):
+                    await self._stories.fold_new()
             except TimeoutError:
                 return False
         return True
