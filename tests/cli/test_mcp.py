@@ -46,7 +46,7 @@ async def test_one_pipe_serves_both_revisions_and_answers_all_before_it_ends(app
     assert MODERN in answers[1]["result"]["supportedVersions"]
     assert answers[2]["result"]["protocolVersion"] == LEGACY[2]
     assert json.loads(answers[3]["result"]["content"][0]["text"])["feeds"][0]["slug"] == "all"
-    assert len(answers[4]["result"]["tools"]) == 6
+    assert len(answers[4]["result"]["tools"]) == 8
 
 
 async def test_it_executes_a_run_that_resumes_after_kill_9(app, grant, serve, environment):

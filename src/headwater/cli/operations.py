@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -99,6 +100,8 @@ async def _audit(settings: "Settings") -> None:
 
 def _unwind_when_stopped() -> None:
     """By default these signals end the process at once, and the staged copy of the database would stay."""
+    if threading.current_thread() is not threading.main_thread():
+        return
     for name in {"SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
         # Under `nohup`, a hang-up stays ignored.
         if signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:

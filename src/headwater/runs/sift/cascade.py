@@ -4,7 +4,7 @@ The judge reads from the top of the ranking, and its answers refit the ranking. 
 dried up: after a long enough stretch of the ranking without one. That rule needs no memory of its own. An
 entry that arrives later is read if it ranks above that point, so one at a time costs what all at once does.
 
-The judge also reads a random sample. If the part of it below the stopping point holds matches, the ranking
+The judge also reads a random sample. If it finds matches there that the ranking would leave out, the ranking
 does not suit this sentence, and the judge reads everything.
 """
 
@@ -70,7 +70,7 @@ class Cascade:
         self.scores = probability(self.log_odds).round(4)
         self.order = np.argsort(-(evidence.rank + 2 * self.shift), kind="stable")
         self._depth = _where_dry(np.flatnonzero(on_topic[self.order] > _NEAR_MISS), len(self.order))
-        below = np.setdiff1d(self.sample, self.likeliest)
+        below = self.sample[on_topic[self.sample] < 0]
         below = below[evidence.unranked[below] == 0]
         if (evidence.judged[below] > _CLEAR_YES).sum() >= _portion(_TELLING_MATCHES, len(below)):
             self.reads_everything = True
