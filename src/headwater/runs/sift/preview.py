@@ -11,7 +11,7 @@ from headwater.catalog.reader import Reader
 from headwater.errors import Invalid
 from headwater.feeds.arrivals import Arrivals
 from headwater.runs.context import Result, RunContext
-from headwater.runs.sift import coverage, records
+from headwater.runs.sift import coverage, records, topic_change
 from headwater.runs.sift.describing import Describer
 from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.intake import passes_filter, timely
@@ -49,6 +49,11 @@ async def preview(run: RunContext, db: Database, arrivals: Arrivals, reader: Rea
 
     topic, described = await panel.describing(sentence, describe)
     pool = [_candidate(id, rows.get(id), columns) for id, columns in zip(entries, described, strict=True)]
+    state = await db.read(records.read_state, feed.id)
+    if (instead := topic_change.corrections_under(state, sentence.text)) is not None:
+        wanted = {correction.verdict_id: correction.wanted for correction in instead}
+        for one in pool:
+            one.wanted = wanted.get(one.id)
     threshold, remarks = records.threshold_of(feed), []
     shown: list[dict[str, Any]] = []
     if pool:

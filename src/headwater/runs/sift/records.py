@@ -33,6 +33,12 @@ _decode_entry = msgspec.json.Decoder(Entry).decode
 _decode_reading = msgspec.json.Decoder(Reading).decode
 
 
+class Correction(NamedTuple):
+    verdict_id: int
+    wanted: bool
+    at: int | None
+
+
 class LastRun(Struct, frozen=True, kw_only=True):
     """What the last run went by."""
 
@@ -45,6 +51,9 @@ class LastRun(Struct, frozen=True, kw_only=True):
     vector: list[float] = []
     unrelated: float = 0
     related: float = 1
+    # The sentence that the corrections are for, and those that were made for other topics, by their sentence.
+    answered: str = ""
+    set_aside: dict[str, list[Correction]] = {}
 
     @property
     def topic(self) -> Topic | None:
@@ -169,7 +178,7 @@ def store_outcomes(connection: Connection, reader: Reader, feed: Feed, outcomes:
         [
             one.id
             for one, _ in outcomes
-            if not one.waiting and (one.picked or one.score >= threshold_of(feed))
+            if not one.waiting and (one.picked or one.wanted or one.score >= threshold_of(feed))
         ],
     )
 

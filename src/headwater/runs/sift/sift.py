@@ -14,7 +14,7 @@ from headwater.feeds.arrivals import Arrivals
 from headwater.inference.service import Models
 from headwater.markup import counted
 from headwater.runs.context import Mode, Result, RunContext
-from headwater.runs.sift import coverage, records
+from headwater.runs.sift import coverage, records, topic_change
 from headwater.runs.sift.answers import Answers
 from headwater.runs.sift.describing import Describer
 from headwater.runs.sift.entry_text import EntryText
@@ -76,6 +76,12 @@ class Sift:
             reader.grant.require("catalog:read")
         intake = Intake(self._db, self._arrivals, reader, feed)
         before = await self._db.read(records.read_state, feed.id)
+        if before.answered != feed.definition.prompt and (
+            aside := await self._db.write(topic_change.switch_corrections, feed)
+        ):
+            panel.remarks.append(
+                f"The topic is new, so it set aside {counted(aside, 'answer')} until the earlier one returns."
+            )
         warming = asyncio.create_task(panel.warm_up()) if before.basis != records.basis_of(feed) else None
         try:
             await run.report("reading the streams")
@@ -128,6 +134,8 @@ class Sift:
                 basis=basis,
                 inputs=inputs,
                 embedder=describer.embedder,
+                answered=before.answered,
+                set_aside=before.set_aside,
             )
             if topic := await describer.topic():
                 state = replace(
