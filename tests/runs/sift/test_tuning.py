@@ -4,7 +4,9 @@ from msgspec.structs import replace
 from headwater.errors import Forbidden, Invalid, NotFound
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
-from tests.support.sifting import LIVE
+from tests.support.hosted import GEMINI_FILTERED
+from tests.support.model import judges
+from tests.support.sifting import LIVE, knows_volcanoes
 
 
 @pytest.fixture
@@ -57,6 +59,35 @@ async def test_later_verdicts_learn_from_a_correction_until_it_is_taken_back(jud
     example, answer = judged.model.requests[-1]["messages"][-3:-1]
     assert lamps.title in example["content"] and answer["content"] == "No"
     assert (await app.verdicts.correct(grant, judged.feed, lamps.id, None)).picked
+
+
+async def test_answers_outlast_a_rewording_and_wait_while_the_topic_is_another(judged, app, grant):
+    before = await judged.verdicts()
+    await app.verdicts.correct(grant, judged.feed, before["Ash cloud closes the sea lanes"].id, True)
+    await app.verdicts.correct(grant, judged.feed, before["Bus fares rise"].id, False)
+    await app.verdicts.correct(grant, judged.feed, before["Lava lamps are back in fashion"].id, False)
+    taught = {"Lava reaches the sea", "Ash cloud closes the sea lanes"}
+    for sentence, picks, outcome in (
+        ("Active volcanoes", taught, "It would add 0 and drop 0."),
+        ("Bus", {"Bus fares rise"}, "It would add 1 and drop 2."),
+        ("Volcanoes", taught, "It would add 2 and drop 1."),
+    ):
+        assert (await judged.preview(sentence)).outcome == outcome
+        await judged.save(prompt=sentence)
+        assert ("set aside 3 answers" in (await judged.run()).outcome) == (sentence == "Bus")
+        assert await judged.picks() == picks
+
+
+async def test_an_answer_about_an_entry_that_the_model_declines_is_not_shown_to_it(judged, app, grant):
+    judge = judges(knows_volcanoes)
+    judged.model.script = [lambda body: GEMINI_FILTERED if "grisly" in str(body["messages"]) else judge]
+    judged.add("A grisly find in the lava")
+    assert "1 entry got no answer" in (await judged.run()).outcome
+    await app.verdicts.correct(
+        grant, judged.feed, (await judged.verdicts())["A grisly find in the lava"].id, True
+    )
+    judged.add("Lava buries a village")
+    assert (await judged.run()).status == "done" and "Lava buries a village" in await judged.picks()
 
 
 async def test_a_star_on_a_pick_asks_for_more_like_it(judged, app, grant):

@@ -5,13 +5,14 @@ numbers and gives second opinions. So connecting a weak model takes nothing away
 """
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from headwater.runs.sift.entry_text import EntryText
 from headwater.runs.sift.numbers import compare
 from headwater.runs.sift.pool import Reading
-from headwater.runs.sift.questions import Example, Questions
+from headwater.runs.sift.questions import Example, Questions, Unreadable
 from headwater.runs.sift.ranking import probability
 from headwater.runs.sift.samples import BACKGROUND, QUIZ
 from headwater.runs.sift.scoring import UNMET
@@ -64,10 +65,14 @@ class Judge:
         opinions = [await self.questions.is_about(story, topic) for story, topic, _ in QUIZ]
         self.skill = Skill.shown_by(opinions, [truth for _, _, truth in QUIZ])
         numbers = self._sentence.has_conditions
+        shown = []
         # Examples would move a small model's odds off the scale that the quiz measured.
-        self.questions.open_with(
-            numbers=numbers, corrections=corrections if self.is_trusted and not numbers else ()
-        )
+        for story, topic, wanted in corrections if self.is_trusted and not numbers else ():
+            # A story that the model declines would make it decline every question that shows it.
+            with suppress(Unreadable):
+                await self.questions.is_about(story, topic)
+                shown.append((story, topic, wanted))
+        self.questions.open_with(numbers=numbers, corrections=shown)
 
     async def read(self, story: EntryText) -> tuple[Reading, list[str]]:
         """With what a reader would want to be told of it."""
