@@ -10,7 +10,8 @@ from tests.support.site import Site
 async def test_create_edit_and_delete(headwater, serve, settings):
     (await OdeSource().start(serve)).install(settings)
     await headwater("feed create news --stream ode:a --exclude 'ad, sport' --since -7d --title News")
-    await headwater("feed create boats --like news --prompt 'About boats' --schedule '0 7 * * *'")
+    saved = await headwater("feed create boats --like news --prompt 'About boats' --schedule '0 7 * * *'")
+    assert "A running server fills it" in saved
     with pytest.raises(Conflict):
         await headwater("feed create news")
     with pytest.raises(Invalid, match="reserved"):

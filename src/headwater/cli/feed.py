@@ -77,7 +77,8 @@ async def save(
         feed = await app.feeds.put(
             grant, slug, msgspec.convert(fields, Definition), create=create, fetch=False
         )
-    typer.echo(f"Saved /{slug}." + (f" Run it with: headwater run start {slug}" if feed.mode else ""))
+        how = "A running server fills it. Without one" if await app.sift.applies_to(feed) else "Run it with"
+    typer.echo(f"Saved /{slug}." + (f" {how}: headwater run start {slug}" if feed.mode else ""))
 
 
 @commands.command()

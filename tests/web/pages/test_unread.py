@@ -230,7 +230,7 @@ async def test_folders_sort_naturally_on_a_subscription_s_page(operator, save, p
 
 
 async def test_a_pick_says_why_in_a_reader_s_words(app, grant, operator, papers):
-    ids = await store(app, grant, papers[0], entry("Kettle"), entry("Lamp", 1))
+    ids = await store(app, grant, papers[0], entry("Kettle", summary="Half <price> today"), entry("Lamp", 1))
     await app.read_state.mark(grant, ids[1:])
     feed, as_run = await prompt_feed(app, grant)
     for id in ids:
@@ -238,6 +238,7 @@ async def test_a_pick_says_why_in_a_reader_s_words(app, grant, operator, papers)
     await operator.open("/buy")
     assert (operator.titles, counts(operator)["buy"]) == (["Kettle"], 1)
     assert operator.all("//*[@class='reason']/q/text()") == ["Half <price> today"]
+    assert not operator.all("//*[@class='summary']")
     assert "synced" not in operator.text
 
 
