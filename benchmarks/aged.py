@@ -57,7 +57,7 @@ async def pages(headwater, home):
     page = 2 if home.database else 1
     requests, ids = await _scroll(headwater, 100, feed="all")
     yield "API page of 20", await headwater.cost(_page(headwater, requests)), "ms", page
-    oldest = (await headwater.page(feed="all", order="oldest"))["items"][-1]["publishedAt"]
+    oldest = (await headwater.page(feed="all", order="oldest", pageSize=200))["items"][-1]["publishedAt"]
     days = [{"feed": "all", "filter": {"until": until}} for until in (oldest, "-100d", "-30d")]
     yield "  at a date, back to the first", await headwater.cost(_page(headwater, days)), "ms", page
     for work, request in {
@@ -223,11 +223,10 @@ async def _rows(bench, count):
     ):
         yield "Disk for an item, with index and vector", home.bytes_per_item / 1000, "KB", 3
         yield "serve, until /up answers, CPU", headwater.startup.cpu, "s", 1.5
-        yield "Memory, idle", headwater.megabytes(), "MB", 150
         for slug in SENTENCE_FEEDS:
             await _run(headwater, slug)
         await headwater.settle()
-        yield "  after five sifts", headwater.megabytes(), "MB", 150
+        yield "Memory, idle after five sifts", headwater.megabytes(), "MB", 150
         yield (
             "CPU for an idle second",
             await headwater.cost_alone(partial(asyncio.sleep, 2), 3) / 2,

@@ -72,6 +72,8 @@ async def _archive(bench, count):
 
 async def _move_in(app, upstream):
     operator, tokens = await app.access.grants.operator(), []
+    # A new version of the analyser indexes everything again.
+    await app.catalog.index()
     await app.db.write(_point_feeds_at, upstream)
     ids = await app.db.read(lambda c: c.scalars(select(items.c.id).order_by(items.c.id.desc())).all())
     for number, word in enumerate(_SENTENCES):

@@ -14,7 +14,7 @@ from headwater.catalog.conditions import Conditions, are_twins, is_pending, opaq
 from headwater.catalog.numbers import FAR
 from headwater.catalog.scans import Scan
 from headwater.catalog.selection import CLIPS, Mutes, Part, Selection, Viewer
-from headwater.catalog.unread import Totals, totals_from, totals_query
+from headwater.catalog.unread import Totals, lowest_query, totals_from, totals_query
 from headwater.store.database import batches
 from headwater.store.tables.catalog import items
 from headwater.timeline.query import AllOf, both
@@ -32,7 +32,7 @@ _SMALL_FEED = 300
 _WALKS = (1000,)
 _WALKS_FOR_WORDS = (200, 4000, 60_000)
 # The scans whose ids are quickly found, and may lie close together.
-_WITH_SPAN = ("recent", "unread", "arrival")
+_WITH_SPAN = ("recent", "arrival")
 # A statement takes longer to build than to run.
 _STATEMENTS = 512
 
@@ -201,18 +201,20 @@ class Listing:
         ]
 
     def _with_span(self, scan: Scan, values: dict[str, int], oldest: bool) -> dict[str, int]:
-        if not (self._sqlite and self.reads_words and scan.by in _WITH_SPAN):
+        """With the range of ids outside which neither the search index nor a feed's picks need be read."""
+        by_words = self._sqlite and self.reads_words
+        if self._selection.unread and (scan.by == "picks" or (by_words and scan.by == "unread")):
+            lowest = values["lowest_id"] or self._connection.scalar(_lowest_unread(self._viewer))
+            return values | {"lowest_id": lowest or FAR}
+        if not (by_words and scan.by in _WITH_SPAN):
             return values
-        if scan.by == "unread":
-            every = Listing(self._connection, _UNREAD, replace(self._viewer, policies=()))
-            return values | {"lowest_id": values["lowest_id"] or every.unread_totals().lowest_id or FAR}
         lowest, highest = self._connection.execute(_span(scan, self._viewer, True, oldest), values).one()
         return values | {"lowest_id": lowest or 0, "highest_id": highest or 0}
 
 
 conditions_of = lru_cache(_STATEMENTS)(Conditions)
 _span = lru_cache(_STATEMENTS)(scans.span)
-_UNREAD = Selection(unread=True, muted="show")
+_lowest_unread = lru_cache(_STATEMENTS)(lowest_query)
 _COUNT = func.count()
 _NAMED = select(items.c.id).where(items.c.id.in_(bindparam("ids", expanding=True)))
 _PENDING = _NAMED.where(is_pending(items))

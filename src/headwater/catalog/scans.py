@@ -12,6 +12,7 @@ from sqlalchemy import (
     FromClause,
     Select,
     bindparam,
+    case,
     func,
     literal_column,
     select,
@@ -79,7 +80,7 @@ def by_time(scan: Scan, holds: Condition, viewer: Viewer, sqlite: bool, oldest: 
         at, id = picks.c.published_at, picks.c.item_id
         own = select(at, id).where(picks.c.feed_id == scan.ids[0])
         held = select(holds).where(items.c.id == id).correlate(picks).scalar_subquery()
-        return _in_order(own.where(held), at, id, oldest).limit(LIMIT)
+        return _in_order(own.where(case((id >= index.LOWEST_ID, held))), at, id, oldest).limit(LIMIT)
     at, id = items.c.published_at, items.c.id
     query = _in_order(select(at, id).where(holds), at, id, oldest, _end(scan, viewer, oldest)).limit(LIMIT)
     if scan.by != "subscriptions" or sqlite or len(scan.ids) == 1:

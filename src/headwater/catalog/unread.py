@@ -7,7 +7,20 @@ right by the exceptions to the mark.
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, Text, and_, case, cast, func, null, select, true, union_all
+from sqlalchemy import (
+    ColumnElement,
+    Integer,
+    Select,
+    Text,
+    and_,
+    case,
+    cast,
+    func,
+    null,
+    select,
+    true,
+    union_all,
+)
 from sqlalchemy.sql.selectable import CompoundSelect
 
 from headwater.catalog.conditions import (
@@ -18,6 +31,7 @@ from headwater.catalog.conditions import (
     opaque,
     subscriptions_of,
 )
+from headwater.catalog.selection import Viewer
 from headwater.store.tables.catalog import items
 from headwater.store.tables.reading import read_exceptions
 from headwater.store.tables.subscriptions import subscriptions
@@ -65,6 +79,18 @@ def totals_query(
         .group_by(read_exceptions.c.subscription_id, items.c.subscription_id)
     )
     return union_all(each.where(subscriptions_of(viewer, only)), exceptions)
+
+
+def lowest_query(viewer: Viewer) -> Select[int]:
+    """No item with a lower id is unread. It takes one look into each subscription, however much is."""
+    above = (
+        items.c.subscription_id == subscriptions.c.id,
+        items.c.id > mark_of(viewer.user_id, subscriptions.c.id),
+    )
+    first = select(items.c.id).where(*above).order_by(items.c.id).limit(1).scalar_subquery()
+    marked = select(read_exceptions.c.item_id).filter_by(user_id=viewer.user_id, read=False)
+    either = union_all(marked, select(first).where(subscriptions_of(viewer, ()))).subquery()
+    return select(func.min(either.c.item_id))
 
 
 def totals_from(rows: Iterable[Sequence[Any]]) -> Totals:

@@ -36,6 +36,7 @@ MAX_ITEMS = 10_000
 _TWIN = items.alias("twin")
 _NAMED = items.c.id.in_(bindparam("ids", expanding=True))
 _HAVING_TWINS = select(items.c.id).where(items.c.has_twin)
+_ANY_TWIN = _HAVING_TWINS.where(items.c.subscription_id.in_(bindparam("ids", expanding=True))).limit(1)
 _WITH_TWINS = union(
     select(items.c.id, items.c.subscription_id).where(_NAMED),
     select(_TWIN.c.id, _TWIN.c.subscription_id).where(_NAMED, items.c.has_twin, are_twins(items, _TWIN)),
@@ -166,7 +167,12 @@ def _mark_selection(
     hidden_too = listing(
         replace(unread, once=False, muted="show" if selection.muted == "hide" else selection.muted)
     )
-    twins = _with_twins(connection, [id for (id,) in hidden_too.run(_HAVING_TWINS)])
+    # Finding the twins is most of the work, and is not needed if all of them are marked anyway.
+    others = batches(list(reader.project.subscriptions.keys() - whole))
+    has_other_twins = any(connection.scalar(_ANY_TWIN, {"ids": batch}) for batch in others)
+    twins = _with_twins(
+        connection, [id for (id,) in hidden_too.run(_HAVING_TWINS)] if has_other_twins else []
+    )
     rows = [(id, owner) for id, owner in twins if id <= ceiling and owner not in whole]
     chosen = _by_subscription(
         chain(rows, () if whole else hidden_too.rows(items.c.id, items.c.subscription_id))
