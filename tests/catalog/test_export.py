@@ -23,7 +23,7 @@ async def test_files_have_safe_names_and_provenance(app, grant, tmp_path):
     folder = tmp_path / "out" / "items"
     block(app, blockedAuthors="spam")
     for _ in ("once", "again"):
-        assert await export_items(app.search.pages(grant, Wanted()), folder) == 8
+        assert await export_items(app.search.pages(grant, Wanted()), folder) == (8, [])
     files = {path.name: parts(path.read_text()) for path in folder.iterdir()}
     assert sorted(
         front.get("title", "") for front, _ in files.values() if front["origin"] == "synced"
@@ -36,6 +36,10 @@ async def test_files_have_safe_names_and_provenance(app, grant, tmp_path):
         run.run_id,
         "# Two\n\n- *cheap*",
     )
+    mine = folder / f"2026-03-01-up-{first}.md"
+    mine.write_text(mine.read_text() + "My note.")
+    assert await export_items(app.search.pages(grant, Wanted()), folder) == (7, [mine.name])
+    assert mine.read_text().endswith("My note.")
     with pytest.raises(Invalid, match="Could not write"):
         await export_items(app.search.pages(grant, Wanted()), folder / f"2026-03-01-up-{first}.md")
 

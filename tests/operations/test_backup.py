@@ -13,6 +13,7 @@ from headwater.operations import copying
 from headwater.operations.backup import back_up, restore
 from headwater.operations.move import move_to_postgres
 from headwater.settings import Settings
+from headwater.store.schema import MOVED_FILE, open_database
 from headwater.timeline.entry import Stream
 from tests.store.old_homes import HOMES
 from tests.support.homes import assert_furnished, furnish
@@ -148,6 +149,9 @@ async def test_a_home_moves_to_postgres_once(sqlite_home, database_url):
     assert move_to_postgres(new)["items"] == 6
     async with open_app(new) as moved:
         await assert_furnished(moved, *marks)
+    with pytest.raises(Conflict, match="was moved to PostgreSQL"):
+        open_database(old)
+    (old.home / MOVED_FILE).unlink()
     with pytest.raises(Conflict, match="already holds"):
         move_to_postgres(new)
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import re
+import zlib
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from markdownify import MarkdownConverter
@@ -14,6 +15,12 @@ from headwater.markup import plain_text
 from headwater.timeline.entry import ENTRY_ID, MODEL_SUMMARY, SUMMARY_MODEL, Entry
 
 _NAME_LENGTH = 50
+
+
+class Exported(NamedTuple):
+    written: int
+    # The names of the files that were left as they are.
+    edited: list[str]
 
 
 class _Converter(MarkdownConverter):
@@ -59,25 +66,42 @@ def file_name(item: Entry) -> str:
     return "-".join(filter(None, (item.published_at.date().isoformat(), words, item.id))) + ".md"
 
 
-async def export_items(pages: AsyncIterator[list[Entry]], folder: Path) -> int:
-    """Writes a file for each item, and returns how many."""
-    count = 0
+async def export_items(pages: AsyncIterator[list[Entry]], folder: Path) -> Exported:
+    """Writes a file for each item, except where someone has edited the file since an earlier export."""
+    written, edited = 0, list[str]()
     async for items in pages:
         try:
-            await asyncio.to_thread(_write, folder, items)
+            spared = await asyncio.to_thread(_write, folder, items)
         except OSError as error:
-            raise Invalid(f"Could not write to {folder} after {count} items: {error.strerror}.") from None
-        count += len(items)
-    return count
+            raise Invalid(f"Could not write to {folder} after {written} items: {error.strerror}.") from None
+        written, edited = written + len(items) - len(spared), edited + spared
+    return Exported(written, edited)
 
 
-def _write(folder: Path, items: list[Entry]) -> None:
+def _write(folder: Path, items: list[Entry]) -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
+    edited = []
     for item in items:
+        file, text = folder / file_name(item), to_markdown(item).encode()
+        if file.exists() and not _is_as_exported(file.read_bytes(), text):
+            edited.append(file.name)
+            continue
         # An earlier export stays whole if this one is cut short.
         partial = folder / f".{item.id}.partial"
-        partial.write_text(to_markdown(item), encoding="utf-8", newline="\n")
-        partial.replace(folder / file_name(item))
+        partial.write_bytes(text.replace(b"\n", b"\n" + _checksum_line(text), 1))
+        partial.replace(file)
+    return edited
+
+
+def _is_as_exported(stored: bytes, fresh: bytes) -> bool:
+    """The first line of a file's front matter is the checksum of all the rest."""
+    opening, _, rest = stored.partition(b"\n")
+    line, _, rest = rest.partition(b"\n")
+    return stored == fresh or line + b"\n" == _checksum_line(opening + b"\n" + rest)
+
+
+def _checksum_line(text: bytes) -> bytes:
+    return b"checksum: c%08x\n" % zlib.crc32(text)
 
 
 def _body(item: Entry) -> str:

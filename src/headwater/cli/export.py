@@ -46,5 +46,7 @@ async def items(
     # The search checks the origin and the kind, and names what is wrong with them.
     wanted = Wanted(q=query, feed=feed, origin=cast(Any, origin), kind=cast(Any, kind), clipped=clips)
     async with as_operator(project) as (app, grant):
-        count = await export_items(app.search.pages(grant, wanted), folder)
+        count, edited = await export_items(app.search.pages(grant, wanted), folder)
+    for name in edited:
+        typer.echo(f"Left {name} as it is, since it was edited. Delete it to export it again.", err=True)
     typer.echo(f"Wrote {count} {'item' if count == 1 else 'items'} to {folder}.")

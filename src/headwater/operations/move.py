@@ -9,7 +9,7 @@ from headwater.jobs.presence import living
 from headwater.operations.copying import IN_USE, copy_tables, holds_data
 from headwater.settings import Settings
 from headwater.store.database import SQLITE_FILE
-from headwater.store.schema import open_database
+from headwater.store.schema import MOVED_FILE, open_database
 
 
 def move_to_postgres(settings: Settings) -> dict[str, int]:
@@ -29,4 +29,6 @@ def move_to_postgres(settings: Settings) -> dict[str, int]:
             raise Conflict(IN_USE)
         if holds_data(target):
             raise Conflict("That PostgreSQL database already holds a Headwater's data. Name an empty one.")
-        return copy_tables(source, target)
+        counts = copy_tables(source, target)
+    (settings.home / MOVED_FILE).touch()
+    return counts

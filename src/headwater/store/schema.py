@@ -15,10 +15,17 @@ from headwater.store.shrinking import require_shrinking, shrink
 # The newest migration. Knowing it here keeps Alembic's import off an ordinary start.
 VERSION = "0002"
 MIGRATIONS = Path(__file__).with_name("migrations")
+# A home has this file once its SQLite database has been copied to PostgreSQL.
+MOVED_FILE = "moved-to-postgres"
 
 
 def open_database(settings: Settings) -> Database:
     """Creates or migrates the home. A migration is one transaction, so an interrupted one changes nothing."""
+    if not settings.database_url and (moved := settings.home / MOVED_FILE).exists():
+        raise Conflict(
+            "This home was moved to PostgreSQL, so set HEADWATER_DATABASE_URL. "
+            f"To use its SQLite database as it was before the move, delete {moved}."
+        )
     database = Database(database_url(settings))
     try:
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)

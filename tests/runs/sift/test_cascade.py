@@ -4,6 +4,7 @@ import numpy as np
 
 from headwater.catalog.enrich.vectors import unit
 from headwater.runs.sift.cascade import Cascade
+from headwater.runs.sift.describing import _of_words
 from headwater.runs.sift.pool import Candidate, Reading, Topic
 
 SIZE = 1500
@@ -55,3 +56,9 @@ def test_an_answer_moves_its_twin_and_many_that_agree_move_everything():
     for other in pool[2:20]:
         other.wanted = True
     assert Cascade(pool, topic, strict=False).shift[20:].mean() > 3 * one[20:].mean() > 0
+
+
+def test_without_embeddings_no_other_word_passes_for_the_one_asked_for():
+    asked = _of_words("bike")
+    assert max(_of_words(f"Kelp report 2-{n}") @ asked for n in range(2000)) < 0.2
+    assert _of_words("Bikes for sale") @ asked > 0.5

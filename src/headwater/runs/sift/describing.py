@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
@@ -84,8 +84,9 @@ class Describer:
 
 
 def _of_words(text: str) -> Matrix:
-    vector = np.zeros(_WORD_DIMENSIONS, np.float32)
-    for stem in keywords(text):
-        sign, place = divmod(crc32(stem.encode()) % (2 * _WORD_DIMENSIONS), _WORD_DIMENSIONS)
-        vector[place] += 2 * sign - 1
-    return unit(vector)
+    """Each word's hash sets every dimension, so that no two words can be taken for one."""
+    hashes = b"".join(
+        blake2b(stem.encode(), digest_size=_WORD_DIMENSIONS // 8).digest() for stem in keywords(text)
+    )
+    bits = np.unpackbits(np.frombuffer(hashes, np.uint8)).reshape(-1, _WORD_DIMENSIONS)
+    return unit((2 * bits.astype(np.float32) - 1).sum(axis=0))
