@@ -11,7 +11,7 @@ from headwater.feeds.search import Wanted
 from headwater.operations.backup import restore
 from tests.store.make_home import row_counts
 
-FORMATS = ["0001"]
+FORMATS = ["0001", "0002"]
 
 
 @pytest.mark.parametrize("version", FORMATS)
