@@ -1,9 +1,11 @@
 import asyncio
 import ipaddress
 import os
+import shutil
 import signal
 import socket
 import uuid
+from contextlib import contextmanager
 
 import psycopg
 import pytest
@@ -14,6 +16,8 @@ from headwater import clock
 from headwater.app import open_app
 from headwater.net.client import Http
 from headwater.settings import Settings
+from headwater.store.database import SQLITE_FILE
+from headwater.store.schema import open_database
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -63,8 +67,8 @@ def loopback_only(monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", local_connect)
 
 
-@pytest.fixture
-def database_url():
+@contextmanager
+def postgres_database(template="template1"):
     """None for SQLite; a new database if HEADWATER_TEST_POSTGRES names a server."""
     server = os.environ.get("HEADWATER_TEST_POSTGRES")
     if not server:
@@ -72,16 +76,34 @@ def database_url():
         return
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
     yield f"{server}/{name}"
     with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
         connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """Tests that ask for `app` start from a copy of this, as migrating takes longer than most of them."""
+    with postgres_database() as url:
+        settings = Settings(home=tmp_path_factory.mktemp("migrated"), database_url=url)
+        open_database(settings).engine.dispose()
+        yield settings
+
+
 @pytest.fixture
-def settings(tmp_path, database_url):
+def database_url(request, migrated):
+    copies = migrated.database_url and "app" in request.fixturenames
+    with postgres_database(migrated.database_url.rpartition("/")[2] if copies else "template1") as url:
+        yield url
+
+
+@pytest.fixture
+def settings(request, tmp_path, database_url, migrated):
     home = tmp_path / "home"
     (home / "sources").mkdir(parents=True)
+    if not database_url and "app" in request.fixturenames:
+        shutil.copy(migrated.home / SQLITE_FILE, home)
     (home / "sources" / "rss.yaml").write_text("protocol: rss\nallowPrivateHosts: 127.0.0.1\n")
     return Settings(home=home, database_url=database_url, embedded_models=False)
 
