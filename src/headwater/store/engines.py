@@ -43,6 +43,8 @@ def postgres_engine(url: URL, pool_size: int) -> Engine:
     def configure(connection: Any, _: Any) -> None:
         # The planner overrates a selection's subqueries, and then compiles for longer than they would run.
         connection.execute("SET jit = off")
+        # A plan made without the values takes a range of ids for a narrow one, and walks the archive.
+        connection.execute("SET plan_cache_mode = force_custom_plan")
         # Only an exclusive lock, such as that of VACUUM FULL, stops a read. A write sets its own limit.
         connection.execute(f"SET lock_timeout = '{NOTICE_SECONDS}s'")
 
