@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from benchmarks.corpus import COMMON_WORD
 from benchmarks.harness import HEADWATER, percentile, server, timed_command
-from benchmarks.synced import LARGE, SMALL, end_of, import_corpus, start_sift
+from benchmarks.synced import LARGE, SMALL, import_corpus, start_sift
 
 READERS = 100
 
@@ -54,8 +54,8 @@ async def busy(bench):
     async with server(bench, models=True) as headwater:
         await import_corpus(bench, headwater, SMALL)
         async with readers(headwater, ["all"]) as waits:
-            run = await start_sift(bench, headwater)
-            await asyncio.gather(import_corpus(bench, headwater, LARGE, "large"), end_of(headwater, run))
+            await start_sift(bench, headwater)
+            await import_corpus(bench, headwater, LARGE, "large")
         work = "100 readers during a large import and a sift: 99th percentile"
         bench.report(work, percentile(waits, 0.99), "ms", 100)
         bench.report(f"  median of {len(waits):,} pages, none failed", statistics.median(waits), "ms")

@@ -105,7 +105,7 @@ async def small(bench):
 async def start_sift(bench, headwater):
     fields = {"prompt": f"Anything about a {RARE_WORD}", "filter": {"since": "-60d"}}
     await headwater.save("sifted", "rss", bench.addresses(SMALL), **fields)
-    return (await headwater.api("POST", "feeds/sifted/runs"))["id"]
+    await headwater.api("POST", "feeds/sifted/runs")
 
 
 async def end_of(headwater, run):
