@@ -112,7 +112,7 @@ async def test_a_poll_does_not_read_the_archive(app, grant, site, reader, shared
     (subscription,) = (await synced(app, grant)).values()
     steps = []
     event.listen(
-        app.db.engine, "checkout", lambda raw, *_: raw.set_progress_handler(lambda: steps.append(1), 100)
+        app.db.engine, "checkout", lambda raw, *_: raw.set_progress_handler(lambda: steps.append(1), 1)
     )
 
     async def steps_of_a_poll(archived):
