@@ -92,17 +92,22 @@ def migrated(tmp_path_factory):
 
 
 @pytest.fixture
-def database_url(request, migrated):
-    copies = migrated.database_url and "app" in request.fixturenames
+def starts_migrated(request):
+    return "app" in request.fixturenames
+
+
+@pytest.fixture
+def database_url(migrated, starts_migrated):
+    copies = migrated.database_url and starts_migrated
     with postgres_database(migrated.database_url.rpartition("/")[2] if copies else "template1") as url:
         yield url
 
 
 @pytest.fixture
-def settings(request, tmp_path, database_url, migrated):
+def settings(tmp_path, database_url, migrated, starts_migrated):
     home = tmp_path / "home"
     (home / "sources").mkdir(parents=True)
-    if not database_url and "app" in request.fixturenames:
+    if starts_migrated and not database_url:
         shutil.copy(migrated.home / SQLITE_FILE, home)
     (home / "sources" / "rss.yaml").write_text("protocol: rss\nallowPrivateHosts: 127.0.0.1\n")
     return Settings(home=home, database_url=database_url, embedded_models=False)

@@ -28,6 +28,11 @@ FACTS = facts_of("0001-lived-in")
 
 
 @pytest.fixture
+def starts_migrated():
+    return False
+
+
+@pytest.fixture
 async def app(settings, serve, advance):
     lay_out("0001-lived-in", settings)
     advance((FACTS["now"] - clock.now()) / clock.SECOND)
