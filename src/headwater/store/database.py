@@ -6,7 +6,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, Literal, TypeVar, TypeVarTuple
@@ -123,13 +123,24 @@ class Database:
 
         Without `flush` it survives a killed process, but a power cut only once a later write is flushed.
         That is for work that nobody was told is done, and that is simply done again.
+
+        A thread cannot be cancelled. So a cancelled write that has begun is waited for, or it could commit
+        after whatever its caller does next.
         """
 
         def call() -> T:
             with self.writing(flush=flush) as connection:
                 return change(connection, *args)
 
-        return await asyncio.get_running_loop().run_in_executor(self._writers, call)
+        job = self._writers.submit(call)
+        try:
+            return await asyncio.wrap_future(job)
+        except asyncio.CancelledError:
+            job.cancel()
+            while not job.done():
+                with suppress(Exception, asyncio.CancelledError):
+                    await asyncio.wrap_future(job)
+            raise
 
     async def revision(self, name: Revision) -> int:
         """A number that rises whenever any process writes a table of that revision."""
