@@ -32,9 +32,13 @@ async def mint(app, grant):
 
 @pytest.mark.parametrize("policy", [{"blockedHosts": "spam.example"}, {"blockedAuthors": "mallory"}])
 async def test_an_old_digest_loses_what_is_blocked_until_the_block_is_lifted(app, grant, mint, policy):
+    async def is_found_by(word):
+        return bool((await app.search.find(grant, Wanted(q=word, kind="digest"))).items)
+
     written = await mint("Morning", OLD_DIGEST, kind="digest")
+    assert await is_found_by("pills")
     block(app, **policy)
-    await app.catalog.index()
+    assert not await is_found_by("pills") and not await is_found_by("prais*")
     item = await app.catalog.get(grant, written.id)
     found = await app.search.find(grant, Wanted(q="ferry"))
     assert written.id in [one.id for one in found.items]
@@ -46,6 +50,7 @@ async def test_an_old_digest_loses_what_is_blocked_until_the_block_is_lifted(app
 
     block(app)
     assert (await app.catalog.get(grant, written.id)).body == written.body
+    assert await is_found_by("pills") and not await is_found_by("blocked")
 
 
 async def test_a_note_is_judged_by_the_entries_that_it_cites_and_the_names_that_it_spells(app, grant, mint):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from headwater.config.addresses import SHORTEST_SECRET
 from headwater.json_text import to_json
-from headwater.timeline.entry import PRIVATE_FOLDER, Entry
+from headwater.timeline.entry import MODEL_SUMMARY, PRIVATE_FOLDER, Entry
 
 _FOREIGN_FIELDS = (
     "title",
@@ -32,10 +32,17 @@ _ANY_REST = "/*"
 _REST_OF_LINK = r"(?![\w%~-])[^\s\"'<>]*"
 
 
+def spells_secret(entry: Entry, secrets: Collection[str]) -> bool:
+    """A quick test of whether `hide_secrets` changes a field that is searched."""
+    fields = (entry.title, entry.summary, entry.body, entry.author, entry.extras.get(MODEL_SUMMARY))
+    text = "\n".join(filter(None, (*fields, *entry.tags)))
+    return without_secrets(text, _with_folder(entry, secrets)) != text
+
+
 def hide_secrets(entry: Entry, secrets: Collection[str]) -> Entry:
     """Without these parts of an address. A link that holds one is dropped, since it would not work."""
-    if folder := entry.extras.get(PRIVATE_FOLDER):
-        secrets = [*secrets, f"{folder}{_ANY_REST}"]
+    secrets = _with_folder(entry, secrets)
+    if PRIVATE_FOLDER in entry.extras:
         entry = replace(entry, extras={name: v for name, v in entry.extras.items() if name != PRIVATE_FOLDER})
     encoded = to_json(entry)
     if not (secrets := [secret for secret in secrets if secret.removesuffix(_ANY_REST) in encoded]):
@@ -83,6 +90,11 @@ def without_password(entry: Entry, password: str) -> Entry:
     names = ("id", "url", "imageUrl", *_FOREIGN_FIELDS)
     hidden = {name: _each_text(fields[name], lambda text: login.sub("", text)) for name in names}
     return msgspec.convert(fields | hidden, Entry)
+
+
+def _with_folder(entry: Entry, secrets: Collection[str]) -> Collection[str]:
+    folder = entry.extras.get(PRIVATE_FOLDER)
+    return [*secrets, f"{folder}{_ANY_REST}"] if folder else secrets
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -4,7 +4,6 @@ It applies content policy as it stands now, keeps private addresses out, and add
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 from msgspec.structs import force_setattr, replace
@@ -12,6 +11,7 @@ from sqlalchemy import ARRAY, JSON, BigInteger, Connection, Row, any_, bindparam
 
 from headwater.access.grant import Grant
 from headwater.catalog.conditions import Conditions, is_read, own_clips
+from headwater.catalog.enrich.indexer import Indexer
 from headwater.catalog.enrich.sanitise import safe_entry
 from headwater.catalog.hiding import hide_secrets, without_secrets
 from headwater.catalog.numbers import number_of
@@ -61,7 +61,7 @@ class Reader:
         self.grant = grant
         self.project = project
         self.viewer = Viewer(project.id, grant.user_id or 0, tuple(project.policies.items()), muted)
-        self._secrets = {} if sees_addresses(grant) else project.secrets
+        self._sees_addresses = sees_addresses(grant)
         self._selectors: dict[int, str] = {}
 
     def allows(self, entry: Entry) -> bool:
@@ -133,21 +133,23 @@ class Reader:
         if pick:
             made_by = {} if entry.feed else {"feed": pick.feed, "run": pick.run}
             entry = replace(entry, pick=Pick(pick.feed, pick.reason, pick.score), **made_by)
-        secrets = self.all_secrets if subscription.kind == "catalog" else self._secrets.get(subscription_id)
+        secrets = () if self._sees_addresses else self.project.secrets_in(subscription_id)
         return hide_secrets(entry, secrets) if secrets else entry
 
-    @cached_property
-    def all_secrets(self) -> set[str]:
-        return set().union(*self._secrets.values())
+    @property
+    def all_secrets(self) -> Collection[str]:
+        return () if self._sees_addresses else self.project.all_secrets
 
 
 class Readers:
-    def __init__(self, db: Database, config: Config) -> None:
+    def __init__(self, db: Database, config: Config, indexer: Indexer) -> None:
         self._db = db
         self._config = config
+        self._indexer = indexer
 
     async def of(self, grant: Grant, only_mute: int | None = None) -> Reader:
         project = await self._config.of(grant.project_id)
+        await self._indexer.follow_policy(project)
         # What a run finds is for everyone, so its owner's mutes play no part.
         if not project.has_mutes or grant.run_id or grant.feed_id:
             return Reader(grant, project)

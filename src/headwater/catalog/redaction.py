@@ -25,6 +25,7 @@ from headwater.timeline.policy import NO_POLICY
 NOTICE = "Parts of this are hidden, because they may quote a site or author that is blocked."
 HIDDEN_TITLE = "Hidden title"
 
+_LAST_PASSAGE = f"<p><em>{NOTICE}</em></p>"
 # A shorter title could stand in a passage by chance.
 _LEAST_TITLE_LENGTH = 12
 _PASSAGES = "./*[not(self::ul or self::ol or self::table)] | ./ul/li | ./ol/li | ./table//tr"
@@ -77,10 +78,14 @@ def redacted(connection: Connection, project: Project, item: Entry) -> Entry:
     return replace(
         item,
         title=HIDDEN_TITLE if names_it else item.title,
-        body=f"{text}<p><em>{NOTICE}</em></p>",
+        body=text + _LAST_PASSAGE,
         summary=teaser(plain_text(text)) or NOTICE,
         extras={key: value for key, value in item.extras.items() if key != MODEL_SUMMARY},
     )
+
+
+def is_redacted(item: Entry) -> bool:
+    return item.origin == "minted" and (item.body or "").endswith(_LAST_PASSAGE)
 
 
 def _stored(connection: Connection, project_id: int, urls: Iterable[str]) -> Iterator[Cited]:

@@ -25,7 +25,7 @@ from headwater.store.tables.catalog import (
     pending_items,
     picks,
 )
-from headwater.timeline.entry import Entry
+from headwater.timeline.entry import INDEXED_TERMS, Entry
 from headwater.timeline.filter import primary_language
 from headwater.timeline.links import link_number, story_url
 from headwater.timeline.policy import author_name, host_name
@@ -36,9 +36,14 @@ NOBODY_KEEPS: ColumnElement[bool] = and_(
 )
 
 _decode = msgspec.json.Decoder(Entry).decode
-_TEXTS = select(items.c.id, pending_items.c.stamp, pending_items.c.entry, item_entries.c.entry).select_from(
-    items.outerjoin(pending_items).outerjoin(item_entries)
-)
+_TEXTS = select(
+    items.c.id,
+    items.c.project_id,
+    items.c.subscription_id,
+    pending_items.c.stamp,
+    pending_items.c.entry,
+    item_entries.c.entry,
+).select_from(items.outerjoin(pending_items).outerjoin(item_entries))
 
 
 class NewItem(NamedTuple):
@@ -57,18 +62,29 @@ class StoredText(NamedTuple):
     stamp: int | None
     # The earlier forms of it that people clipped.
     as_clipped: list[Entry]
+    project_id: int
+    subscription_id: int
+    # The terms that it was last indexed by, if those left something out.
+    indexed_terms: list[str] | None
 
-    def terms(self) -> list[str]:
+    @property
+    def forms(self) -> list[Entry]:
         """A clip is found by the words that it was clipped with."""
-        return [term for entry in (self.entry, *self.as_clipped) for term in index_terms(entry)]
+        return [self.entry, *self.as_clipped]
 
 
-def packed(entry: Entry) -> bytes:
+def terms_in(entries: Iterable[Entry]) -> list[str]:
+    return [term for entry in entries for term in index_terms(entry)]
+
+
+def packed(entry: Entry, indexed_terms: list[str] | None = None) -> bytes:
+    if indexed_terms is not None:
+        entry = replace(entry, extras=entry.extras | {INDEXED_TERMS: indexed_terms})
     return pack(msgspec.json.encode(entry))
 
 
 def unpacked(stored: bytes) -> Entry:
-    return _decode(unpack(stored))
+    return _with_indexed_terms(stored)[0]
 
 
 def link_of(project_id: int, entry: Entry) -> int | None:
@@ -190,10 +206,11 @@ def delete_items(connection: Connection, ids: Iterable[int]) -> list[int]:
 
 def texts_of(connection: Connection, ids: Sequence[int]) -> dict[int, StoredText]:
     """What is stored of these items, for deriving from it or changing it. Only a `Reader` may show it."""
-    found = {
-        id: StoredText(safe_entry(unpacked(raw)) if raw else unpacked(stored), stamp, [])
-        for id, stamp, raw, stored in connection.execute(_TEXTS.where(items.c.id.in_(ids))).all()
-    }
+    found = {}
+    for row in connection.execute(_TEXTS.where(items.c.id.in_(ids))).all():
+        id, project_id, subscription_id, stamp, raw, stored = row
+        entry, terms = (safe_entry(unpacked(raw)), None) if raw else _with_indexed_terms(stored)
+        found[id] = StoredText(entry, stamp, [], project_id, subscription_id, terms)
     kept = select(clips.c.item_id, clips.c.entry).where(clips.c.item_id.in_(ids), clips.c.entry.is_not(None))
     for id, entry in connection.execute(kept.order_by(clips.c.id)).all():
         if id in found:
@@ -219,7 +236,13 @@ def _preserve_clips(connection: Connection, id: int, entry: Entry, *whose: Colum
 
 
 def _unindex(connection: Connection, texts: dict[int, StoredText]) -> None:
-    index.remove(connection, [(id, text.terms()) for id, text in sorted(texts.items()) if text.stamp is None])
+    indexed = ((id, text) for id, text in sorted(texts.items()) if text.stamp is None)
+    index.remove(connection, [(id, text.indexed_terms or terms_in(text.forms)) for id, text in indexed])
+
+
+def _with_indexed_terms(stored: bytes) -> tuple[Entry, list[str] | None]:
+    entry = _decode(unpack(stored))
+    return entry, entry.extras.pop(INDEXED_TERMS, None)
 
 
 def _columns(project_id: int, item: NewItem) -> dict[str, Any]:

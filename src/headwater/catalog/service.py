@@ -51,8 +51,8 @@ class Catalog:
         renew_if_outdated(db)
         self._db = db
         self._config = config
-        self._indexer = Indexer(db)
-        self.readers = Readers(db, config)
+        self._indexer = Indexer(db, config)
+        self.readers = Readers(db, config, self._indexer)
         self.clips = Clips(db, self.readers, self.index_soon)
         self.inbox = Inbox(db, self.readers)
 

@@ -1,6 +1,6 @@
 """A project's configuration at one moment. It is the same for every person, and never changes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,6 +56,15 @@ class Project:
         addressed = (one for one in self.subscriptions.values() if one.has_address)
         found = {one.id: set().union(*map(secrets_of, {one.selector, one.address})) for one in addressed}
         return {id: parts for id, parts in found.items() if parts}
+
+    @cached_property
+    def all_secrets(self) -> set[str]:
+        return set().union(*self.secrets.values())
+
+    def secrets_in(self, subscription_id: int) -> Collection[str]:
+        """What its items may repeat. A clipped or minted item may quote any subscription."""
+        is_loose = self.subscriptions[subscription_id].kind == "catalog"
+        return self.all_secrets if is_loose else self.secrets.get(subscription_id, ())
 
     def feed(self, slug: str) -> Feed:
         if slug not in self.feeds:

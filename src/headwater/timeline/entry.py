@@ -13,6 +13,8 @@ MODEL_SUMMARY = "modelSummary"
 SUMMARY_MODEL = "summaryModel"
 FULL_TEXT = "fullText"
 ENTRY_ID = "entryId"
+# The terms that an item is indexed by, if they are not those of its text. It never leaves `catalog.rows`.
+INDEXED_TERMS = "indexedTerms"
 # The start of the feed's address, if the entry's relative links took it over and it may hold a key.
 PRIVATE_FOLDER = "privateFolder"
 # Of a minted item: the entries that it draws on, and whether code alone wrote it.

@@ -188,7 +188,7 @@ async def test_the_index_follows_edits_summaries_and_removal(app, grant, stream)
 
 async def test_an_edit_during_indexing_wins(app, grant, stream):
     [id] = await store(app, grant, stream, entry("before"))
-    prepared = await app.db.read(indexer._prepare, [int(id)])
+    prepared = await Indexer(app.db, app.config)._prepare(rows.texts_of, [int(id)])
     await app.db.write(changes.update, grant.project_id, {int(id): rows.NewItem(entry("after"), "key")})
     await app.db.write(indexer._store, prepared)
     assert await search(app, grant, "after") == ["after"]
@@ -222,7 +222,7 @@ async def test_a_search_says_so_when_it_does_not_wait_for_a_large_backlog(app, g
 
 @pytest.mark.parametrize("turns", range(3))
 async def test_closing_stops_an_indexer_that_was_just_hurried(app, turns):
-    indexer = Indexer(app.db)
+    indexer = Indexer(app.db, app.config)
     indexer.after_arrivals()
     for _ in range(3):
         await asyncio.sleep(0)

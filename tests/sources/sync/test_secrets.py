@@ -8,7 +8,9 @@ import pytest
 from headwater.catalog.export import to_markdown
 from headwater.catalog.hiding import without_secrets
 from headwater.config.addresses import secrets_of
+from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.search import Wanted
+from headwater.timeline.filter import Filter
 from tests.support.items import stored_text
 from tests.support.people import member, member_session
 from tests.support.publisher import Follower, item, post, rss
@@ -70,10 +72,23 @@ async def test_no_output_gives_the_secret_to_a_reader(app, grant, site, reader, 
     assert replies["page"].json()["notes"] and len(replies["page"].json()["items"]) == len(links) + 3
     outputs |= {path: reply.text for path, reply in replies.items()} | {"log": caplog.text}
     assert [name for name, text in outputs.items() if SECRET in text] == []
-    if "?" in address or "@" in address:
-        assert not (await app.search.find(bob, Wanted(q=f"{SECRET[:6]}*"))).items
+    guess = f"{SECRET[:6]}*"
+    assert not (await app.search.find(bob, Wanted(q=guess))).items
+    assert not (await app.pager.page(bob, PageRequest(feed="news", filter=Filter(include=guess)))).items
     if "@" in address:
         assert SECRET not in stored_text(app)
+
+
+async def test_an_edit_leaves_no_old_word_of_a_post_that_spelt_a_key_in_the_index(app, grant, site, reader):
+    key = "a1b2c3d4e5"
+    site.routes[f"/{key}/feed"] = [
+        rss(post(1, description=f"Your key is {key}, for all about {what}")) for what in ("boats", "trains")
+    ]
+    await reader.follow(f"{site.base}/{key}/feed")
+    for words in (["boats"], ["trains"]):
+        hits = {q: (await app.search.find(grant, Wanted(q=q))).items for q in ("a1b*", "boats", "trains")}
+        assert [q for q in hits if hits[q]] == words and hits[words[0]][0].extras == {}
+        await reader.refresh()
 
 
 async def test_a_password_stays_out_of_a_move(app, site, reader):

@@ -3,14 +3,19 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+from weakref import WeakSet
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, literal, select
 
 from headwater.catalog import numbers, rows
 from headwater.catalog.conditions import is_pending
+from headwater.catalog.enrich import findable
 from headwater.catalog.search import index
+from headwater.config.project import Project
+from headwater.config.service import Config
 from headwater.errors import Unavailable
 from headwater.store.database import Database, insert_or_replace
 from headwater.store.tables.catalog import derived_versions, item_entries, items, pending_items
@@ -37,17 +42,24 @@ _BACKLOG = select(func.count()).select_from(
     .subquery()
 )
 
+T = TypeVar("T")
+_Texts = dict[int, rows.StoredText]
+
 
 class _Prepared(NamedTuple):
     id: int
     stamp: int
     entry: bytes
     terms: list[str]
+    # The terms that are stored with the entry have changed, so it has to be written again.
+    restated: bool
 
 
 class Indexer:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, config: Config) -> None:
         self._db = db
+        self._config = config
+        self._followed: WeakSet[Project] = WeakSet()
         self._task: asyncio.Task[None] | None = None
         self._asked = False
         self._hurry = asyncio.Event()
@@ -81,7 +93,17 @@ class Indexer:
     async def first(self, ids: list[int]) -> None:
         """Indexes these now, since a page is waiting for them, and then the rest."""
         self.start()
-        await self._db.write(_store, await self._db.read(_prepare, ids), flush=False)
+        await self._db.write(_store, await self._prepare(rows.texts_of, ids), flush=False)
+
+    async def follow_policy(self, project: Project) -> None:
+        """Has the project's minted items indexed again, if its content policy has changed."""
+        if project in self._followed or self._db.outage.cause:
+            return
+        with suppress(Unavailable):
+            if not await self._db.read(findable.follows_policy, project):
+                await self._db.write(findable.follow_policy, project)
+                self.start()
+            self._followed.add(project)
 
     async def close(self) -> None:
         if self._task:
@@ -94,15 +116,26 @@ class Indexer:
             while self._asked:
                 await self._give_way(latest)
                 self._asked = False
-                batch = await self._db.read(_prepare_newest, numbers.FAR)
+                batch = await self._prepare(_newest, numbers.FAR)
                 while batch:
                     _, batch = await asyncio.gather(
                         self._db.write(_store, batch, flush=False),
-                        self._db.read(_prepare_newest, batch[0].id),
+                        self._prepare(_newest, batch[0].id),
                     )
                     await self._give_way(latest)
         except Unavailable as error:
             log.warning("Indexing stopped, and resumes with the next sync or search. %s", error.message)
+
+    async def _prepare(self, read: Callable[[Connection, T], _Texts], which: T) -> list[_Prepared]:
+        texts = await self._db.read(read, which)
+        # The configuration is read second, so that it is no older than the texts.
+        projects = {id: await self._config.of(id) for id in {text.project_id for text in texts.values()}}
+        if any(
+            text.subscription_id not in projects[text.project_id].subscriptions for text in texts.values()
+        ):
+            # Another process has only just added the subscription, and its secrets are not known here yet.
+            return await self._prepare(read, which)
+        return await self._db.read(_prepared, texts, projects) if texts else []
 
     async def _give_way(self, latest: float) -> None:
         while not self._hurry.is_set() and (wait := min(self._quiet_at, latest) - time.monotonic()) > 0:
@@ -130,7 +163,7 @@ def _backlog(connection: Connection, project_id: int) -> int:
     return connection.scalar(_BACKLOG, {"project": project_id}) or 0
 
 
-def _prepare_newest(connection: Connection, below: int) -> list[_Prepared]:
+def _newest(connection: Connection, below: int) -> _Texts:
     size = func.length(func.coalesce(pending_items.c.entry, item_entries.c.entry))
     both = pending_items.outerjoin(item_entries, item_entries.c.item_id == pending_items.c.item_id)
     query = select(pending_items.c.item_id, size).select_from(both).where(pending_items.c.item_id < below)
@@ -141,17 +174,23 @@ def _prepare_newest(connection: Connection, below: int) -> list[_Prepared]:
         ids.append(id)
         if (total := total + length) > _BATCH_BYTES:
             break
-    return _prepare(connection, ids)
+    return rows.texts_of(connection, ids)
 
 
-def _prepare(connection: Connection, ids: list[int]) -> list[_Prepared]:
+def _prepared(connection: Connection, texts: _Texts, projects: dict[int, Project]) -> list[_Prepared]:
     """In rising order, which FTS5 takes best."""
-    texts = sorted(rows.texts_of(connection, ids).items())
-    return [
-        _Prepared(id, one.stamp, rows.packed(one.entry), one.terms())
-        for id, one in texts
-        if one.stamp is not None
-    ]
+    batch = []
+    for id, text in sorted(texts.items()):
+        if text.stamp is not None:
+            project = projects[text.project_id]
+            forms = [findable.findable(connection, project, text.subscription_id, one) for one in text.forms]
+            terms = rows.terms_in(forms)
+            # Taking an item out of the index needs the very terms that went in.
+            kept = terms if forms != text.forms and terms != rows.terms_in(text.forms) else None
+            batch.append(
+                _Prepared(id, text.stamp, rows.packed(text.entry, kept), terms, kept != text.indexed_terms)
+            )
+    return batch
 
 
 def _store(connection: Connection, batch: list[_Prepared]) -> None:
@@ -162,7 +201,9 @@ def _store(connection: Connection, batch: list[_Prepared]) -> None:
     is_raw = {(id, stamp): raw for id, stamp, raw in connection.execute(waiting).all()}
     batch = [item for item in batch if (item.id, item.stamp) in is_raw]
     if entries := [
-        {"item_id": item.id, "entry": item.entry} for item in batch if is_raw[item.id, item.stamp]
+        {"item_id": item.id, "entry": item.entry}
+        for item in batch
+        if item.restated or is_raw[item.id, item.stamp]
     ]:
         connection.execute(insert_or_replace(connection, item_entries), entries)
     index.add(connection, [(item.id, item.terms) for item in batch])

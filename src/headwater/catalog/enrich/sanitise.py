@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from headwater.clock import in_utc
 from headwater.markup import sanitize, storable, web_url
-from headwater.timeline.entry import ENTRY_ID, FULL_TEXT, MODEL_SUMMARY, SUMMARY_MODEL, Entry
+from headwater.timeline.entry import ENTRY_ID, FULL_TEXT, INDEXED_TERMS, MODEL_SUMMARY, SUMMARY_MODEL, Entry
 
 MAX_BODY_LENGTH = 1_000_000
 
-_RESERVED = frozenset({MODEL_SUMMARY, SUMMARY_MODEL, FULL_TEXT, ENTRY_ID})
+_RESERVED = frozenset({MODEL_SUMMARY, SUMMARY_MODEL, FULL_TEXT, ENTRY_ID, INDEXED_TERMS})
 
 _decode = msgspec.json.Decoder(Entry).decode
 

@@ -12,6 +12,7 @@ from headwater.catalog.chunks import load_listed
 from headwater.catalog.conditions import among
 from headwater.catalog.listing import Listing
 from headwater.catalog.reader import Reader
+from headwater.catalog.redaction import is_redacted
 from headwater.catalog.selection import Part, Selection
 from headwater.errors import HeadwaterError
 from headwater.store.database import Database
@@ -65,4 +66,5 @@ def _not_hits(connection: Connection, reader: Reader, selection: Selection, clos
     selected = listing.among(close)
     ids = [id for id in close if id in selected][:MAX_NEAR]
     found = load_listed(connection, reader, selection, listing, ids)
-    return [found[id] for id in ids if id in found]
+    # A vector stands for the whole text, so it could be near because of what is hidden.
+    return [found[id] for id in ids if id in found and not is_redacted(found[id])]

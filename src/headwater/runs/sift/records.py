@@ -224,5 +224,5 @@ def place(connection: Connection, reader: Reader, feed: Feed, ids: Sequence[int]
 
 def _reason(reader: Reader, entry: Entry, subject: str) -> str:
     """Everyone is shown it, so it holds no private address even if this reader may see one."""
-    secrets = set[str]().union(*reader.project.secrets.values())
+    secrets = reader.project.all_secrets
     return EntryText(hide_secrets(entry, secrets) if secrets else entry).reason(subject)
