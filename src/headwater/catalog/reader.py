@@ -1,6 +1,7 @@
 """What one caller may see of an item. Every output gets its entries through a `Reader`.
 
-It applies content policy as it stands now, keeps private addresses out, and adds the caller's own state.
+It applies content policy as it stands now, keeps private addresses out, holds back a mail's remote pictures,
+and adds the caller's own state.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -22,10 +23,11 @@ from headwater.config.project import Project
 from headwater.config.service import Config
 from headwater.config.subscription import sees_addresses
 from headwater.errors import NotFound
+from headwater.markup.remote import pictures_as_links
 from headwater.store.database import Database, batches
 from headwater.store.tables.catalog import clips, item_entries, items, pending_items, picks
 from headwater.store.tables.reading import mutes
-from headwater.timeline.entry import Entry, Pick
+from headwater.timeline.entry import PICTURES_HELD, Entry, Pick
 from headwater.timeline.policy import NO_POLICY, Policy
 from headwater.timeline.query import any_term, matches
 
@@ -62,6 +64,8 @@ class Reader:
         self.project = project
         self.viewer = Viewer(project.id, grant.user_id or 0, tuple(project.policies.items()), muted)
         self._sees_addresses = sees_addresses(grant)
+        # Whether the person has asked for the remote pictures of the mail that they are reading.
+        self.wants_pictures = False
         self._selectors: dict[int, str] = {}
 
     def allows(self, entry: Entry) -> bool:
@@ -118,6 +122,10 @@ class Reader:
             return None
         if entry.origin == "minted":
             entry = redacted(connection, self.project, entry)
+        elif entry.kind == "email" and not (
+            self.wants_pictures or self.project.shows_remote_pictures(entry.source)
+        ):
+            entry = _without_remote_pictures(entry)
         # The entry was made just above, and setting its fields costs a tenth of replacing it.
         force_setattr(entry, "id", str(id))
         force_setattr(entry, "read", read)
@@ -158,6 +166,12 @@ class Readers:
 
 def no_such_item(item_id: str | int) -> NotFound:
     return NotFound(f"There is no item {str(item_id)[:40]!r} in this project.")
+
+
+def _without_remote_pictures(mail: Entry) -> Entry:
+    if not mail.body or (body := pictures_as_links(mail.body)) == mail.body:
+        return mail
+    return replace(mail, body=body, extras=mail.extras | {PICTURES_HELD: True})
 
 
 def _picks(

@@ -77,9 +77,12 @@ class Catalog:
         """The last arrival number."""
         return await self._db.read(numbers.latest)
 
-    async def get(self, grant: Grant, id: str) -> Entry:
+    async def get(self, grant: Grant, id: str, *, pictures: bool = False) -> Entry:
+        """With `pictures`, a mail has its remote pictures."""
         grant.require("catalog:read")
-        return await self._db.read((await self.readers.of(grant)).load_one, id)
+        reader = await self.readers.of(grant)
+        reader.wants_pictures = pictures
+        return await self._db.read(reader.load_one, id)
 
     async def get_many(self, reader: Reader, ids: Iterable[str | int]) -> list[Entry]:
         """In the order of `ids`, without those that are gone or that the reader may not see."""

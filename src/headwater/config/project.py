@@ -114,6 +114,10 @@ class Project:
         document = self.sources.get(source)
         return document is not None and str(document.fields.get("enabled")).lower() not in ("false", "0")
 
+    def shows_remote_pictures(self, source: str) -> bool:
+        document = self.sources.get(source)
+        return document is not None and str(document.fields.get("remotePictures")).lower() in ("true", "1")
+
     def including(self, feed: Feed) -> list[Feed]:
         """The feeds that include this one, or read its picks."""
         return [other for other in self.feeds.values() if feed.id in self.read_by(other)]

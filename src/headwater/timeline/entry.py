@@ -17,6 +17,8 @@ ENTRY_ID = "entryId"
 INDEXED_TERMS = "indexedTerms"
 # The start of the feed's address, if the entry's relative links took it over and it may hold a key.
 PRIVATE_FOLDER = "privateFolder"
+# Of a mail whose remote pictures were made into links.
+PICTURES_HELD = "picturesHeld"
 # Of a minted item: the entries that it draws on, and whether code alone wrote it.
 CITED = "cited"
 WITHOUT_MODEL = "withoutModel"

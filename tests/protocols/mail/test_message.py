@@ -18,8 +18,8 @@ def picture(side):
     return file.getvalue()
 
 
-def body(message, **options):
-    markup = fields_of(parse(bytes(message)), **options)["body"]
+def body(message):
+    markup = fields_of(parse(bytes(message)))["body"]
     assert sanitize(markup) == markup and len(markup) < MAX_BODY_LENGTH
     return lxml.html.fragment_fromstring(markup, create_parent=True)
 
@@ -47,7 +47,7 @@ def test_attached_pictures_are_inline_and_a_large_one_is_shrunk():
     for name, data in {"small@x": picture(2), "large": picture(700), "bad": b"<svg/>"}.items():
         message.add_related(data, "image", "png", cid=f"<{name}>")
     message.add_attachment(picture(3), "image", "png", filename="unnamed.png")
-    found = body(message, remote_pictures=False)
+    found = body(message)
     sizes = [
         Image.open(io.BytesIO(base64.b64decode(src.partition(",")[2]))).width for src in found.xpath("//@src")
     ]
@@ -66,7 +66,6 @@ def test_trackers_go_and_pictures_stay():
     ]
     message = mail("News", "".join(trackers) + '<img src="https://c.example/1?w=6&h=4" width="600">')
     assert body(message).xpath("//img/@src | //@poster") == ["https://c.example/1?w=6&h=4"]
-    assert not body(message, remote_pictures=False).xpath("//img")
 
 
 def test_layout_tables_go_and_data_stays():

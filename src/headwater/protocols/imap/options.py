@@ -14,7 +14,8 @@ class ImapOptions(NoOptions, frozen=True):
     folder: _Line = "INBOX"
     security: Literal["tls", "starttls", "none"] = "tls"
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
-    remote_pictures: bool = True
+    # The catalog's reader applies this, so that a change also holds for the mail that is stored.
+    remote_pictures: bool = False
 
     @property
     def server(self) -> tuple[str, int]:

@@ -33,8 +33,8 @@ folder: Newsletters
 # tls (port 993), or starttls (port 143).
 # security: tls
 # port: 993
-# With false, only pictures that are attached to a mail are shown.
-# remotePictures: true
+# With true, opening a mail loads its remote pictures, which tells the sender that it was read.
+# remotePictures: false
 """
     Options = ImapOptions
     needs_base_url = False
@@ -99,4 +99,4 @@ folder: Newsletters
     def _reader(self) -> "FolderReader":
         from headwater.protocols.imap.reading import FolderReader
 
-        return FolderReader(remote_pictures=self.config.options.remote_pictures)
+        return FolderReader()

@@ -35,8 +35,7 @@ class _Listed(NamedTuple):
 class FolderReader:
     """It remembers who sent each mail, since every list's stream asks about the same ones."""
 
-    def __init__(self, *, remote_pictures: bool) -> None:
-        self._remote_pictures = remote_pictures
+    def __init__(self) -> None:
         self._listed: LRUCache[tuple[str, int], _Listed] = LRUCache(2 * BACKLOG)
 
     def lists(self, mailbox: Mailbox, state: Mapping[str, Any]) -> Snapshot:
@@ -89,7 +88,7 @@ class FolderReader:
     def _entry(self, mail: Fetched) -> Entry:
         try:
             message = parse(mail.data)
-            fields = fields_of(message, remote_pictures=self._remote_pictures)
+            fields = fields_of(message)
             # A folder that is made anew gives its mails other UIDs, and some senders repeat a Message-ID.
             marks = [header(message, name) for name in ("Message-ID", "Date", "Subject")]
         # The parser raises anything on damaged mail, and one mail must not hold up those after it.

@@ -10,6 +10,7 @@ from lxml.html import HtmlElement
 
 from headwater.markup import sanitize, web_url
 from headwater.markup.pictures import PICTURE
+from headwater.markup.remote import without_posters
 from headwater.markup.tags import attributes, is_hidden
 from headwater.protocols.mail.pictures import inline_address
 
@@ -24,10 +25,9 @@ _TRACKER = re.compile(
     r"(?:^|[/._-])(?:open(?:ed|s)?|o|pixel|beacon|track(?:er|ing)?|spacer|1x1)(?:[/.?]|$)", re.I
 )
 _PHOTO = re.compile(r"[^?]*\.(?:jpe?g|png|webp|avif)", re.I)
-_POSTER = re.compile(r'(<video[^<>]*?) poster="[^"]*"')
 
 
-def readable(markup: str, parts: list[EmailMessage], *, remote_pictures: bool) -> tuple[str, str | None]:
+def readable(markup: str, parts: list[EmailMessage]) -> tuple[str, str | None]:
     """Sanitised HTML that holds the pictures among `parts`, and the link to the mail's copy on the web."""
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
     page = lxml.html.document_fromstring(b"<html><body>" + markup.encode(), parser)
@@ -40,7 +40,7 @@ def readable(markup: str, parts: list[EmailMessage], *, remote_pictures: bool) -
             one.drop_tree()
     _flatten_layout(page)
     web_copy = next((a.get("href") for a in page.iter("a") if _WEB_COPY.search(a.text_content()[:80])), None)
-    wanted = {one.get("src", "").strip() for one in page.iter("img") if remote_pictures and _is_content(one)}
+    wanted = {one.get("src", "").strip() for one in page.iter("img") if _is_content(one)}
     _attach(page, parts)
 
     def checked(picture: re.Match[str]) -> str:
@@ -49,7 +49,7 @@ def readable(markup: str, parts: list[EmailMessage], *, remote_pictures: bool) -
 
     # The check comes after the sanitiser, whose repairs can bring out more pictures.
     body = sanitize(lxml.html.tostring(page, encoding="unicode"))
-    return _POSTER.sub(r"\1", PICTURE.sub(checked, body)).strip(), web_copy
+    return without_posters(PICTURE.sub(checked, body)).strip(), web_copy
 
 
 def _flatten_layout(page: HtmlElement) -> None:

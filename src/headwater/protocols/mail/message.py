@@ -70,11 +70,11 @@ def sender_name(sender: str) -> str:
     return name or address
 
 
-def fields_of(message: EmailMessage, *, remote_pictures: bool = True) -> MailFields:
+def fields_of(message: EmailMessage) -> MailFields:
     plain, rich = (_text(message, kind) for kind in ("plain", "html"))
     markup = rich or _ADDRESS.sub(r'<a href="\g<0>">\g<0></a>', paragraphs(plain))
     parts = (part for part in message.walk() if part.get_content_maintype() in ("image", "application"))
-    body, web_copy = readable(markup, list(parts), remote_pictures=remote_pictures)
+    body, web_copy = readable(markup, list(parts))
     stated = _WEB_COPY.match(plain)
     return {
         "title": header(message, "Subject"),

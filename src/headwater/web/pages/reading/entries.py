@@ -11,7 +11,7 @@ from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.errors import Conflict, HeadwaterError, Invalid, NotFound
 from headwater.timeline.contract import Signal
-from headwater.timeline.entry import FULL_TEXT, Entry
+from headwater.timeline.entry import FULL_TEXT, PICTURES_HELD, Entry
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.reading.cards import cards_of
 from headwater.web.pages.render import is_part, page, redirect
@@ -21,7 +21,9 @@ MAX_STORY_ITEMS = 1000
 
 
 async def item(request: Request, app: App, grant: Grant) -> Response:
-    entry = await app.catalog.get(grant, request.path_params["id"])
+    entry = await app.catalog.get(
+        grant, request.path_params["id"], pictures="pictures" in request.query_params
+    )
     if not entry.read and _is_opened(request, grant) and (await app.preferences.of(grant)).read_on_opening:
         ids = [entry.id, *await _told_with(request, app, grant, entry)]
         # Reading goes on while the database takes no writes.
@@ -115,6 +117,7 @@ async def _alone(request: Request, app: App, grant: Grant, entry: Entry) -> Resp
         "item.html",
         card=card,
         has_more_text=stored and card.url and entry.kind == "entry" and not entry.extras.get(FULL_TEXT),
+        has_held_pictures=PICTURES_HELD in entry.extras,
         is_file=entry.origin == "synced" and "path" in entry.extras,
     )
 
