@@ -123,6 +123,11 @@ class Secrets:
             ) from None
 
 
+def secret_names(name: str) -> tuple[str, str]:
+    """Those that a stored document's key and login are kept under."""
+    return name[:64], f"login.{name}"[:64]
+
+
 def _of_level(level: int | None) -> ColumnElement[bool]:
     """A subscription's login is not among them."""
     return (secrets.c.project_id == level) & secrets.c.subscription_id.is_(None)

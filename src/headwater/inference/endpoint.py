@@ -15,6 +15,7 @@ from headwater.inference.errors import ModelError
 from headwater.markup import blanked, plain_text, teaser
 from headwater.net.client import Http, NetError, Reply
 from headwater.net.guard import host_and_port
+from headwater.net.logins import split_login, with_login
 
 Role = Literal["default", "agent", "fast", "smart", "vision", "embedding"]
 # How a model fills an agent feed: by itself, with code taking the first steps, or not at all.
@@ -105,8 +106,9 @@ class Endpoint:
         }
 
     async def _send(self, path: str, body: dict[str, Any] | None, key: str, timeout: float) -> Reply:
+        address, login = split_login(self.document.base_url)
         try:
-            base = URL(self.document.base_url)
+            base = URL(with_login(address, await self._resolve(login)))
         except ValueError:
             raise ModelError(f"Model server {self.id}: its baseUrl is not a URL.") from None
         return await self._http.request(

@@ -14,6 +14,7 @@ from msgspec import Struct
 from headwater.access.grant import Grant
 from headwater.access.granting import require_level
 from headwater.access.names import checked_name
+from headwater.access.secrets import secret_names
 from headwater.access.service import Access
 from headwater.config.documents import DATABASE, Document, Documents, convert
 from headwater.errors import Conflict, Invalid, NotFound
@@ -173,8 +174,9 @@ class Models:
                 f"{id} is the file {server.location}, which Headwater only reads. Delete the file."
             )
         await self._documents.delete(grant, "model", id, None)
-        with suppress(NotFound):
-            await self._access.secrets.delete(grant, secret_name(id), None)
+        for name in secret_names(secret_name(id)):
+            with suppress(NotFound):
+                await self._access.secrets.delete(grant, name, None)
 
     def _changes(self, documents: ById, cure: str = "Change its roles there.") -> dict[str, ModelDocument]:
         changes = {id: document for id, document in documents.items() if document != self._parsed.get(id)}

@@ -8,10 +8,12 @@ import msgspec
 from msgspec import Struct
 from yarl import URL
 
+from headwater.access.secrets import REFERENCE
 from headwater.config.documents import Document, convert
 from headwater.config.policy import Names, PolicyFields, host_list, meant_field
 from headwater.errors import Forbidden, HeadwaterError, Invalid
 from headwater.net.guard import host_and_port, is_public
+from headwater.net.logins import split_login
 from headwater.protocols.base import Protocol
 from headwater.protocols.registry import load_protocol
 
@@ -40,6 +42,8 @@ class Checked(Struct, frozen=True, kw_only=True):
     protocol: type[Protocol]
     options: Any
     base_url: str
+    # The login of `baseUrl`, if it names a secret. It is then not in `base_url`.
+    login: str
     private_hosts: frozenset[str]
     # Fields that nothing reads.
     unknown: tuple[str, ...]
@@ -62,7 +66,7 @@ def check_document(document: Document) -> Checked:
             raise Invalid("the name is the source's id, which cannot hold a space or a colon; rename it")
         protocol = load_protocol(fields.protocol.strip().lower())
         unknown = _unknown_fields(document, protocol)
-        base_url = _base_url(fields, protocol)
+        base_url, login = _base_url(fields, protocol)
         private_hosts = _private_hosts(document, fields, base_url)
     except HeadwaterError as error:
         raise type(error)(f"{document.label}: {error.message}", field=error.field) from None
@@ -77,6 +81,7 @@ def check_document(document: Document) -> Checked:
         protocol=protocol,
         options=convert(msgspec.structs.replace(document, fields=own), protocol.Options),
         base_url=base_url,
+        login=login,
         private_hosts=private_hosts,
         unknown=unknown,
     )
@@ -96,16 +101,17 @@ def _unknown_fields(document: Document, protocol: type[Protocol]) -> tuple[str, 
     return unknown
 
 
-def _base_url(fields: SourceFields, protocol: type[Protocol]) -> str:
+def _base_url(fields: SourceFields, protocol: type[Protocol]) -> tuple[str, str]:
     text = fields.base_url.strip().rstrip("/")
     if not text:
         if protocol.needs_base_url:
             raise Invalid(f"baseUrl: this field is required for {fields.protocol}", field="baseUrl")
-        return ""
+        return "", ""
+    text, login = split_login(text) if REFERENCE.search(text) else (text, "")
     with suppress(ValueError):
         url = URL(text)
         if url.scheme in ("http", "https") and url.host and url.port and not re.search(r"[\s?#{}]", text):
-            return text
+            return text, login
     raise Invalid("baseUrl: expected an address like https://host/path, without a query", field="baseUrl")
 
 

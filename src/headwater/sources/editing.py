@@ -6,7 +6,7 @@ from pathlib import Path
 from headwater.access.grant import Grant
 from headwater.access.granting import DEFAULT_PROJECT, require_level
 from headwater.access.names import checked_name
-from headwater.access.secrets import REFERENCE
+from headwater.access.secrets import REFERENCE, secret_names
 from headwater.access.service import Access
 from headwater.config.cascade import is_personal
 from headwater.config.documents import Documents, parse_document
@@ -34,14 +34,14 @@ class SourceEditor:
         api_key: str | None = None,
         version: str | None = None,
     ) -> None:
-        """Checks a document and stores it. Its key is stored as a secret, which the document refers to.
+        """Checks a document and stores it. Its key and login become secrets, which it refers to.
 
         A form gives the `version` that it was opened on, and must not name a secret that is missing.
         """
         require_level(grant, level, "sources")
         id = checked_name(id, "source", "id")
         typed = parse_document(id, text, level=level, by_operator=grant.operator)
-        text, api_key = templates.without_key(typed, _secret_name(id), api_key)
+        text, secrets = templates.without_secrets(typed, _secret_name(id), api_key)
         checked = check_document(parse_document(id, text, level=level, by_operator=grant.operator))
         for name in checked.unknown:
             known = ", ".join(field_names(checked.protocol))
@@ -64,20 +64,21 @@ class SourceEditor:
         if version is not None:
             await self._documents.require_version("source", id, level, version)
             stored = {secret.name for secret in await self._access.secrets.list(grant, level)}
-            if not api_key and set(REFERENCE.findall(checked.fields.api_key or "")) - stored:
+            if set(REFERENCE.findall(checked.fields.api_key or "")) - stored - secrets.keys():
                 raise Invalid("This source needs its key or password.", field="apiKey")
-        if api_key:
-            await self._access.secrets.set(grant, _secret_name(id), api_key, level)
+        for name, value in secrets.items():
+            await self._access.secrets.set(grant, name, value, level)
         await self._documents.put(grant, "source", id, text, level)
 
     async def remove(self, grant: Grant, id: str, level: int | None) -> None:
-        """Deletes a stored document, and the secret that `add` stored if no other document uses it."""
+        """Deletes a stored document, and the secrets that `add` stored unless another document uses them."""
         await self._documents.delete(grant, "source", id, level)
-        name = _secret_name(id)
-        if not any(name in d.text for d in await self._documents.list("source", level) if d.level == level):
-            with suppress(NotFound):
-                await self._access.secrets.delete(grant, name, level)
+        others = [d.text for d in await self._documents.list("source", level) if d.level == level]
+        for name in secret_names(_secret_name(id)):
+            if not any(name in text for text in others):
+                with suppress(NotFound):
+                    await self._access.secrets.delete(grant, name, level)
 
 
 def _secret_name(id: str) -> str:
-    return f"source.{id.strip()}"[:64]
+    return f"source.{id.strip()}"

@@ -23,6 +23,7 @@ from headwater.config.subscription import SubscriptionKind
 from headwater.errors import HeadwaterError, Invalid
 from headwater.markup import blanked
 from headwater.net.client import Http
+from headwater.net.logins import HttpWithLogin
 from headwater.protocols.base import LiveProtocol, SourceConfig
 from headwater.protocols.synced import SyncedProtocol
 from headwater.sources import metrics
@@ -99,7 +100,7 @@ class Source:
         config = SourceConfig(
             id=self.id,
             base_url=checked.base_url,
-            http=http,
+            http=HttpWithLogin(http, checked.base_url, self._login) if checked.login else http,
             credential=self.credential,
             private_hosts=checked.private_hosts,
             options=checked.options,
@@ -126,16 +127,22 @@ class Source:
 
     async def credential(self) -> str | None:
         """`apiKey`, resolved now."""
-        document, key = self.checked.document, (self.checked.fields.api_key or "").strip()
+        return await self._resolved("apiKey", (self.checked.fields.api_key or "").strip()) or None
+
+    async def _login(self) -> str:
+        return await self._resolved("baseUrl", self.checked.login)
+
+    async def _resolved(self, field: str, text: str) -> str:
+        document = self.checked.document
         try:
-            return await self._access.secrets.resolve(key, document.level) or None
+            return await self._access.secrets.resolve(text, document.level)
         except HeadwaterError as error:
-            raise SourceError(f"{document.label}: apiKey: {error.message}", "REFUSED") from None
+            raise SourceError(f"{document.label}: {field}: {error.message}", "REFUSED") from None
 
     async def identity(self) -> Hashable:
         """All that shapes this source's answers, for keying a cache."""
         try:
-            digest = hashlib.sha256((await self.credential() or "").encode()).digest()
+            digest = hashlib.sha256(ascii((await self.credential(), await self._login())).encode()).digest()
         except SourceError:
             digest = b""
         if digest != self._credential_hash:
@@ -258,7 +265,8 @@ class Source:
 
     async def _redacted(self, message: str) -> str:
         with suppress(SourceError):
-            return blanked(message, await self.credential(), URL(self.checked.base_url).password)
+            password = URL(self.checked.base_url).password or (await self._login()).partition(":")[2]
+            return blanked(message, await self.credential(), password)
         return message
 
     def _crash(self, error: Exception) -> SourceError:

@@ -7,12 +7,11 @@ from contextlib import suppress
 import yaml
 from msgspec import Struct
 
-from headwater.access.secrets import LITERAL, REFERENCE
+from headwater.access.secrets import LITERAL, REFERENCE, secret_names
 from headwater.config.documents import Document, parse_document
 from headwater.errors import Invalid
+from headwater.net.logins import split_login
 from headwater.protocols.registry import load_protocol, protocol_names
-
-_LOGIN = re.compile(r"[^/]*//[^/]*@")
 
 
 class Template(Struct, frozen=True):
@@ -51,29 +50,36 @@ def with_fields(text: str, values: Mapping[str, str]) -> str:
     return text
 
 
-def without_key(document: Document, secret: str, api_key: str | None = None) -> tuple[str, str | None]:
-    """The document's text with `apiKey` naming `secret`, and the key to store there.
+def without_secrets(document: Document, name: str, api_key: str | None = None) -> tuple[str, dict[str, str]]:
+    """The document's text with references in place of its key and its login, and the secrets to store.
 
-    That key is `api_key`, or else one that was typed into the document. With neither, the text is unchanged.
-    A password in `baseUrl` is refused, since it would be stored and shown as it is.
+    The key is `api_key`, or else one that was typed into the document.
     """
-    if _LOGIN.match(str(document.fields.get("baseUrl"))):
-        raise Invalid(
-            "baseUrl: a name or password in the address would be stored unprotected. Give the key as apiKey. "
-            "If the server takes only such a login, the operator can put this document in a file.",
-            field="baseUrl",
-        )
+    key_name, login_name = secret_names(name)
+    references, secrets = {}, {}
     typed = document.spellings.get("apiKey") or document.fields.get("apiKey")
     if not api_key and isinstance(typed, str) and (typed.startswith(LITERAL) or not REFERENCE.search(typed)):
         api_key = typed.removeprefix(LITERAL).strip()
-    if not api_key or document.error:
-        return document.text, None
-    reference = {"apiKey": f"{{{{secret:{secret}}}}}"}
-    text = with_fields(document.text, reference)
-    if parse_document(document.id, text, level=None, by_operator=False).fields != document.fields | reference:
+    if api_key:
+        references["apiKey"], secrets[key_name] = _reference(key_name), api_key
+    address, login = split_login(str(document.fields.get("baseUrl")).strip())
+    if login and not REFERENCE.search(login):
+        references["baseUrl"] = address.replace("//", f"//{_reference(login_name)}@", 1)
+        secrets[login_name] = login
+    if not references or document.error:
+        return document.text, {}
+    text = with_fields(document.text, references)
+    if (
+        parse_document(document.id, text, level=None, by_operator=False).fields
+        != document.fields | references
+    ):
         # A document that is written as JSON has no line for each field.
-        text = as_text(document.fields | reference)
-    return text, api_key
+        text = as_text(document.fields | references)
+    return text, secrets
+
+
+def _reference(name: str) -> str:
+    return f"{{{{secret:{name}}}}}"
 
 
 def as_text(fields: Mapping[str, object]) -> str:

@@ -240,15 +240,16 @@ async def test_a_key_typed_into_a_document_becomes_a_secret(app, grant, text):
     assert await app.access.secrets.resolve("{{secret:source.one}}", None) == "00700700"
 
 
-async def test_a_password_in_a_document_s_address_is_refused(app, grant, operator):
+async def test_a_password_in_a_document_s_address_becomes_a_secret(app, grant, operator):
     await app.documents.put(grant, "model", "gpu", "baseUrl: https://gpu.example/v1\nroles: {}", None)
-    for path, button, fields in (
-        ("/-/sources/document?protocol=ode", "Save source", "protocol: ode"),
-        ("/-/models", "Save", "roles: {}"),
+    for path, button, fields, name in (
+        ("/-/sources/document?protocol=ode", "Save source", "protocol: ode", "source.ode"),
+        ("/-/models", "Save", "roles: {}", "model-gpu"),
     ):
         await operator.open(path)
         await operator.press(button, text=f"baseUrl: https://ada:hush-hush@one.example\n{fields}")
-        assert "apiKey" in operator.problem and "hush-hush" not in stored_text(app)
+        assert "hush-hush" not in stored_text(app)
+        assert f"https://{{{{secret:login.{name}}}}}@one.example" in stored_text(app)
 
 
 async def test_a_keyed_source_for_the_whole_server_does_not_slip_into_default(app, grant, operator):

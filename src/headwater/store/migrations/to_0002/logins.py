@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -31,7 +32,17 @@ def without_password(text: str, login: str | None) -> str:
 
 def store_logins(logins: list[tuple[int, int, str]]) -> None:
     """Takes a project's id, a subscription's id and a login for each."""
-    if not logins:
+    values = []
+    for project_id, subscription_id, login in logins:
+        username, _, password = login.partition(":")
+        plain = json.dumps({"username": unquote(username), "password": unquote(password)})
+        values.append((project_id, subscription_id, f"subscription.{subscription_id}", plain))
+    store_secrets(values)
+
+
+def store_secrets(values: Sequence[tuple[int | None, int | None, str, str]]) -> None:
+    """Takes a project's id, a subscription's id, a name and a value for each."""
+    if not values:
         return
     from cryptography.fernet import Fernet, InvalidToken
 
@@ -44,19 +55,16 @@ def store_logins(logins: list[tuple[int, int, str]]) -> None:
             cipher.decrypt(ciphertext)
     except InvalidToken:
         raise _needs_key() from None
-    rows = []
-    for project_id, subscription_id, login in logins:
-        username, _, password = login.partition(":")
-        plain = json.dumps({"username": unquote(username), "password": unquote(password)})
-        rows.append(
-            {
-                "project_id": project_id,
-                "subscription_id": subscription_id,
-                "name": f"subscription.{subscription_id}",
-                "ciphertext": cipher.encrypt(plain.encode()).decode(),
-                "updated_at": clock.now(),
-            }
-        )
+    rows = [
+        {
+            "project_id": project_id,
+            "subscription_id": subscription_id,
+            "name": name,
+            "ciphertext": cipher.encrypt(value.encode()).decode(),
+            "updated_at": clock.now(),
+        }
+        for project_id, subscription_id, name, value in values
+    ]
     sql.insert("secrets", rows)
 
 

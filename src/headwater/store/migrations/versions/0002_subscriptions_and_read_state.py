@@ -26,6 +26,7 @@ STEPS = [
     "access",
     "oauth",
     "apps",
+    "document_secrets",
 ]
 
 

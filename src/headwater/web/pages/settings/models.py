@@ -8,7 +8,7 @@ from headwater.app import App
 from headwater.config.documents import DATABASE, convert, parse_document
 from headwater.inference.endpoint import ModelDocument, Role
 from headwater.inference.service import secret_name
-from headwater.sources.templates import without_key
+from headwater.sources.templates import without_secrets
 from headwater.web.pages.forms import Typed
 from headwater.web.pages.render import page, redirect
 
@@ -56,9 +56,9 @@ async def save(request: Request, app: App, grant: Grant, form: Typed) -> Respons
     typed = parse_document(id, text, level=None, by_operator=grant.operator)
     convert(typed, ModelDocument)
     await app.documents.require_version("model", id, None, form.text("version"))
-    text, api_key = without_key(typed, secret_name(id))
-    if api_key:
-        await app.access.secrets.set(grant, secret_name(id), api_key, None)
+    text, secrets = without_secrets(typed, secret_name(id))
+    for name, value in secrets.items():
+        await app.access.secrets.set(grant, name, value, None)
     await app.documents.put(grant, "model", id, text, None)
     return redirect("/-/models", done="saved")
 
