@@ -55,7 +55,7 @@ def test_300_synced_and_20_live_streams_fit_in_6_kb():
     for number in range(1000):
         scroll.recent_links.add(short_hash(str(number)), chance.randrange(320))
         for _ in range(3):
-            scroll.recent_links.hide(short_hash(str(number)), chance.randrange(320))
+            scroll.recent_links.hide(1, chance.randrange(320))
     cursor = write_cursor(scroll, b"key", b"feed")
     assert len(cursor) < 6000
     assert read_cursor(cursor, b"key", b"feed", "OLDER") == scroll

@@ -6,8 +6,10 @@ import zlib
 import pytest
 from msgspec.structs import replace
 
+from headwater.feeds.paging.builder import MAX_ROUNDS
 from headwater.timeline.contract import Chunk
 from headwater.timeline.entry import Enclosure
+from headwater.timeline.lanes import LOOK_AHEAD
 from tests.timeline.world import Stream, ids, page, plain_sort, random_streams, scroll
 
 SEEDS = range(100)
@@ -151,23 +153,30 @@ def test_a_source_out_of_order_costs_order_but_no_entry(chance):
 
 @each_seed
 def test_duplicates_do_not_depend_on_page_size(chance):
-    streams = random_streams(chance)
+    streams = random_streams(chance, ragged=False)
     for _ in range(150):
         chance.choice(streams).add(
             chance.randrange(900, 910), url=f"https://example.org/{chance.randrange(40)}"
         )
     by_id = {entry.id: (stream.name, entry.url) for stream in streams for entry in stream.listing()}
+    listings = [stream.listing() for stream in streams]
+    soon_repeated = {
+        entry.id
+        for listing in listings
+        for n, entry in enumerate(listing, 1)
+        if entry.url in [later.url for later in listing[n : n + LOOK_AHEAD]]
+    }
     expected, hides = [], {}
-    for id in plain_sort(stream.listing() for stream in streams):
+    for id in plain_sort(listings):
         name, url = by_id[id]
         earlier = [other for other in expected[-128:] if by_id[other][1] == url]
-        if len(earlier) == 1 and name not in hides[earlier[0]]:
+        if len(earlier) == 1 and name not in hides[earlier[0]] and id not in soon_repeated:
             hides[earlier[0]].add(name)
         else:
             expected.append(id)
             hides[id] = {name}
     for size in (1, 7, 200):
-        assert ids(scroll(streams, size)[0]) == expected
+        assert ids(scroll(streams, size, rounds=MAX_ROUNDS)[0]) == expected
 
 
 def streams_of(*names, **options):
@@ -184,18 +193,22 @@ def test_the_survivor_names_its_duplicates_and_a_stream_may_repeat_itself():
     assert [one.hidden for one in delivered] == [[(1, copy)], [], []]
 
 
-@pytest.mark.parametrize(
-    ("enclosures", "shown"), [((), 19), ((Enclosure("https://a.example/1", "audio/mpeg"),), 20)]
-)
-def test_two_streams_that_repeat_one_link_do_not_hide_each_other(enclosures, shown):
-    """Of entries that are no episodes, the first pair cannot be told from one story."""
-    streams = streams_of("one", "other")
+@pytest.mark.parametrize("options", [{}, {"chunk": 1}, {"chunk": 3, "ragged": True}])
+def test_two_streams_that_repeat_one_link_do_not_hide_each_other(options):
+    streams = streams_of("one", "other", **options)
     for stream in streams:
         for second in range(900, 910):
             stream.add(second, url="https://network.example/")
-        stream.rows = {key: replace(entry, enclosures=enclosures) for key, entry in stream.rows.items()}
     for size in (1, 50):
-        assert len(scroll(streams, size)[0]) == shown
+        assert len(scroll(streams, size)[0]) == 20
+
+
+def test_episodes_that_link_to_a_home_page_repeat_nothing():
+    streams, sound = streams_of("one", "other"), (Enclosure("https://a.example/1", "audio/mpeg"),)
+    for stream in streams:
+        stream.add(900, url="https://network.example/")
+        stream.rows = {key: replace(entry, enclosures=sound) for key, entry in stream.rows.items()}
+    assert len(page(streams, 20).delivered) == 2
 
 
 def test_entries_without_a_url_repeat_nothing():

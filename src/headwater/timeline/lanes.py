@@ -7,23 +7,29 @@ away, so a page can end anywhere. `merge` has the theory.
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
 from headwater.clock import to_micros
 from headwater.timeline.contract import Chunk, Direction
 from headwater.timeline.entry import Entry
-from headwater.timeline.links import short_hash
+from headwater.timeline.links import normalised, short_hash, story_url
 from headwater.timeline.position import LanePosition, Pin, PinSearch, Scroll
 
 # More marks would save requests on a long climb, but take room in the cursor.
 MAX_MARKS = 6
+# How many entries, in at most as many requests, are searched for a repeated link. With the request for the
+# entry itself, that has to stay within the rounds of one page.
+LOOK_AHEAD = 8
 
 
 class Lane(ABC):
     # What the source is asked for, and the sign that turns a time into a rank.
     direction: Direction = "OLDER"
     sign = -1
+    # Whether the source's next chunk holds the entries that the lane delivers next.
+    looks_ahead = True
 
     def __init__(self, position: LanePosition, since: int | None) -> None:
         self.position = position
@@ -34,10 +40,27 @@ class Lane(ABC):
         self._after: str | None = None
         self._more = False
         self._forward = False
+        # What follows `ready`, which is only looked at, and the cursors that were or will be asked for that.
+        self._beyond: list[Entry] = []
+        self._beyond_cursors: list[str | None] = [None]
 
     @property
     def cursor(self) -> str | None:
+        """What to ask for next. A lane with entries in hand is asked only when it looks ahead."""
+        return self._beyond_cursors[-1] if self.ready else self._resume_at
+
+    @property
+    def _resume_at(self) -> str | None:
         return self.position.cursor
+
+    def repeats_next_link(self) -> bool | None:
+        """Whether one of the entries after the next has its link. None if it must `take` more to tell."""
+        first, *after = islice(chain((entry for _, entry in self.ready), self._beyond), 1 + LOOK_AHEAD)
+        link = normalised(story_url(first))
+        if any(one.id != first.id and normalised(story_url(one)) == link for one in after):
+            return True
+        may_ask = self._beyond_cursors[-1] and len(self._beyond_cursors) <= LOOK_AHEAD
+        return None if may_ask and len(after) < LOOK_AHEAD else False
 
     def take(self, chunk: Chunk, forward: bool) -> None:
         """Reads the answer to `cursor`. `forward` says that the source can page `NEWER`."""
@@ -47,13 +70,18 @@ class Lane(ABC):
             if cursor_after(entry) == asked:
                 entries = entries[index + 1 :]
                 break
-        self._forward, self._more = forward, chunk.has_more
-        self._after = chunk.next_cursor if chunk.next_cursor != asked else None
+        more, after = chunk.has_more, chunk.next_cursor if chunk.next_cursor != asked else None
         if entries:
-            self._after = self._after or cursor_after(entries[-1])
+            after = after or cursor_after(entries[-1])
             if self.direction == "OLDER" and self._since and _time(entries[-1]) < self._since:
-                self._more = False
-        if self._more and not self._after:
+                more = False
+        if self.ready:
+            self._beyond += entries
+            self._beyond_cursors.append(after if more else None)
+            return
+        self._forward, self._more, self._after = forward, more, after
+        self._beyond, self._beyond_cursors = [], [after if more and self.looks_ahead else None]
+        if more and not after:
             self._shut()
         else:
             self._read(entries, chunk)
@@ -143,7 +171,7 @@ class Ascent(Lane):
     sign = 1
 
     @property
-    def cursor(self) -> str | None:
+    def _resume_at(self) -> str | None:
         return self.position.pin.cursor if self.position.pin else None
 
     def _read(self, entries: list[Entry], chunk: Chunk) -> None:
@@ -154,7 +182,7 @@ class Ascent(Lane):
 
     def _drained(self) -> None:
         pin = self.position.pin or Pin()
-        self.position.pin = Pin(pin.time, cursor=self._after or self.cursor, forward=True)
+        self.position.pin = Pin(pin.time, cursor=self._after or self._resume_at, forward=True)
         self.position.done = not self._more
 
 
@@ -166,6 +194,7 @@ class Climb(Lane):
     """
 
     sign = 1
+    looks_ahead = False
 
     def _read(self, entries: list[Entry], chunk: Chunk) -> None:
         position = self.position

@@ -59,8 +59,8 @@ class RecentLinks(Struct, array_like=True):
     # By an entry's number: the streams in which it has hidden one.
     hidden: dict[int, list[int]] = {}
 
-    def hide(self, link: bytes, stream: int) -> int | None:
-        """Counts a duplicate against its survivor, and says how far back that is (1 is the last)."""
+    def survivor(self, link: bytes, stream: int) -> int | None:
+        """How far back the entry is that this one would be a duplicate of (1 is the last)."""
         found, at = [], -1
         while link and (at := self.records.find(link, at + 1)) >= 0:
             if at % _RECORD_BYTES == 0:
@@ -69,10 +69,11 @@ class RecentLinks(Struct, array_like=True):
         if len(found) != 1 or self.records.startswith(link + _short(stream), found[0]):
             return None
         back = (len(self.records) - found[0]) // _RECORD_BYTES
-        if stream in (streams := self.hidden.setdefault(self.count + 1 - back, [])):
-            return None
-        streams.append(stream)
-        return back
+        return None if stream in self.hidden.get(self.count + 1 - back, ()) else back
+
+    def hide(self, back: int, stream: int) -> None:
+        """Counts a duplicate against its survivor, which hides no other of that stream."""
+        self.hidden.setdefault(self.count + 1 - back, []).append(stream)
 
     def add(self, link: bytes, stream: int) -> None:
         self.records += (link or bytes(_HASH_BYTES)) + _short(stream)

@@ -103,7 +103,7 @@ class Merge:
             if not lane.ready:
                 return self._wanted() if len(self.page) < self._size else []
             if not self._consume(key, lane, rank):
-                break
+                return [key] if len(self.page) < self._size else []
             if lane.position.done:
                 heapq.heappop(heads)
             else:
@@ -140,13 +140,18 @@ class Merge:
         ]
 
     def _consume(self, key: int, lane: Lane, rank: int) -> bool:
-        """Takes the lane's next entry, unless it belongs on the next page."""
+        """Takes the lane's next entry, unless it belongs on the next page or the lane has to look ahead."""
         scroll, entry = self.scroll, lane.ready[0][1]
         stream, delivered = self._admit(key, entry), False
         if stream is not None:
             # A lane on its own has no other stream whose story it could repeat.
             link = link_hash(story_url(entry)) if len(self.lanes) > 1 else b""
-            if back := scroll.recent_links.hide(link, stream):
+            back = scroll.recent_links.survivor(link, stream)
+            # A link that the lane is about to repeat identifies nothing, so its first use is no duplicate.
+            if (repeats := lane.repeats_next_link() if back else False) is None:
+                return False
+            if back and not repeats:
+                scroll.recent_links.hide(back, stream)
                 if back <= len(self.page):
                     self.page[-back].hidden.append((stream, entry))
             elif len(self.page) == self._size:
