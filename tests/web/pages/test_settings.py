@@ -243,7 +243,7 @@ async def test_a_key_typed_into_a_document_becomes_a_secret(app, grant, text):
 async def test_a_password_in_a_document_s_address_becomes_a_secret(app, grant, operator):
     await app.documents.put(grant, "model", "gpu", "baseUrl: https://gpu.example/v1\nroles: {}", None)
     for path, button, fields, name in (
-        ("/-/sources/document?protocol=ode", "Save source", "protocol: ode", "source.ode"),
+        ("/-/sources/document?protocol=ode", "Save source", "protocol: ode", "source.my-ode"),
         ("/-/models", "Save", "roles: {}", "model-gpu"),
     ):
         await operator.open(path)
