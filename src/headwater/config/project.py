@@ -1,8 +1,11 @@
 """A project's configuration at one moment. It is the same for every person, and never changes."""
 
+import dataclasses
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from headwater.config.addresses import secrets_of, split_password
 from headwater.config.documents import Document
@@ -106,6 +109,11 @@ class Project:
         ):
             title = feed.title
         return Subscription(id=0, source=stream.source, selector=stream.selector, kind="catalog", title=title)
+
+    def without_copies(self, ids: Iterable[int]) -> "Project":
+        """As if these live subscriptions were not set to keep a copy."""
+        unkept = {id: replace(self.subscriptions[id], keep=False) for id in ids}
+        return dataclasses.replace(self, subscriptions={**self.subscriptions, **unkept})
 
     def source_title(self, source: str) -> str:
         return stream_title(self.sources, Stream(source))

@@ -42,6 +42,10 @@ class Contents:
         return frozenset(id for id, one in self.stored.items() if not (one.paused or one.erased))
 
     @cached_property
+    def kept(self) -> list[Subscription]:
+        return [one for one in self.stored.values() if one.keep]
+
+    @cached_property
     def selection(self) -> Selection:
         return self.narrowed(NO_FILTER)
 

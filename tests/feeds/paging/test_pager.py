@@ -9,6 +9,7 @@ from headwater.app import open_app
 from headwater.config.feed import Definition
 from headwater.errors import Forbidden, Invalid, NotFound
 from headwater.feeds.paging.request import PageRequest
+from headwater.subscriptions.service import Changes
 from headwater.timeline.entry import Stream
 from headwater.timeline.filter import Filter
 from tests.support.ode_source import START, OdeSource
@@ -246,3 +247,18 @@ async def test_after_a_large_import_every_stream_has_its_title_and_its_note(site
     page = await app.pager.page(grant, PageRequest(feed="all", page_size=200), patient=True)
     assert {entry.stream_title for entry in page.items} == {f"The {name}" for name in names}
     assert [note.selector for note in page.notes] == [site.stream("gone").selector]
+
+
+@pytest.mark.parametrize("view", [PageRequest(feed="all"), of("a", "b")], ids=["feed", "streams"])
+async def test_a_scroll_outlives_a_copy_being_kept(ode, app, grant, view):
+    ode.fill("a", 5, step=120)
+    ode.fill("b", 5, step=120, newest=START - MINUTE)
+    followed = [await app.subscriptions.follow(grant, Stream("ode", name), Changes()) for name in "ab"]
+    request = replace(view, page_size=3)
+    first = await app.pager.page(grant, request)
+    await app.subscriptions.update(grant, followed[0].id, Changes(keep=True))
+    await app.sync.refresh(grant, [int(followed[0].id)])
+    assert (await app.pager.page(grant, request)).items[0].origin == "synced"
+    rest = await whole(app, grant, replace(request, cursor=first.next_cursor))
+    assert titles(first.items + rest) == [f"{name}-{n}" for n in range(5) for name in "ab"]
+    assert not (await app.pager.page(grant, newer(request, first))).items

@@ -15,7 +15,7 @@ from headwater.config.feed import MAX_PAGE_SIZE, checked_page_size, picks_of
 from headwater.errors import Invalid
 from headwater.feeds.contents import Contents
 from headwater.feeds.paging.builder import PageBuilder
-from headwater.feeds.paging.plan import STORED_LANE, Plan, make_plan
+from headwater.feeds.paging.plan import STORED_LANE, Plan, kept_since, make_plan
 from headwater.feeds.paging.request import Collected, Page, PageRequest
 from headwater.feeds.read_state.service import ReadState
 from headwater.feeds.views import Resolved, Views
@@ -66,6 +66,11 @@ class Pager:
         """
         deadline = PATIENT_SECONDS if patient else self._deadline
         view = await self._views.resolve(grant, request, inputs=inputs)
+        now = clock.now()
+        scroll = self._scroll(view, request, now)
+        # Copies that are made in mid-scroll lie outside its pin, so the scroll goes on with their source.
+        if as_live := kept_since(scroll, view.contents, saved=view.saved):
+            view = await self._views.resolve(grant, request, inputs=inputs, as_live=as_live)
         if only:
             live = {stream: one for stream, one in view.contents.live.items() if one[0].id == only}
             view = view._replace(contents=Contents(view.contents.filter, live=live))
@@ -74,13 +79,11 @@ class Pager:
         plan = await make_plan(
             self._sources, view.reader, view.contents, selection, view.asked, saved=view.saved
         )
-        now = clock.now()
         positions = await self._read_state.live_positions(grant) if plan.live else {}
         read_up_to = {
             key: positions[id] for key, lane in plan.live.items() if (id := lane.subscription.id) in positions
         }
         floors = {key: time + 1 for key, time in read_up_to.items()} if request.unread else {}
-        scroll = self._scroll(view, request, now)
         if scroll.oldest:
             self._start_from_below(plan, scroll, floors)
         cursors: list[str] = []

@@ -10,6 +10,7 @@ from headwater.sources.service import Sources
 from headwater.sources.source import Source
 from headwater.timeline.contract import Note, NoteKind, SourceError
 from headwater.timeline.filter import NO_FILTER, Filter, left_out_for, sent_to_sources
+from headwater.timeline.position import Scroll
 
 # All that is read from the catalog shares this lane. A saved feed's live lanes are keyed by subscription,
 # so that its cursors outlive a change of them.
@@ -62,8 +63,10 @@ async def make_plan(
     if facets := [key for one in filters for key in one.facets or ()]:
         stored = (*contents.stored.values(), *contents.catalog.values())
         plan.notes += (plan.note(one, "MISSING_FACET", left_out_for(facets)) for one in stored)
-    for number, stream in enumerate(sorted(contents.live), 1):
-        subscription, paths = contents.live[stream]
+    for key, subscription in _lanes(contents, saved=saved).items():
+        if (stream := subscription.stream) not in contents.live:
+            continue
+        _, paths = contents.live[stream]
         if not (source := await source_of(subscription)):
             continue
         if source.kind != "live":
@@ -75,5 +78,18 @@ async def make_plan(
         shared = [one for one in paths[0] if all(one in path for path in paths)]
         sent = sent_to_sources((*shared, *filters)) if shared or filters else NO_FILTER
         lane = LiveLane(subscription, source, [(*path, *filters) for path in paths], sent)
-        plan.live[subscription.id if saved else number] = lane
+        plan.live[key] = lane
     return plan
+
+
+def kept_since(scroll: Scroll, contents: Contents, *, saved: bool) -> list[int]:
+    """The subscriptions that the scroll has been reading live, and that now keep a copy."""
+    lanes = _lanes(contents, saved=saved) if scroll.positions.keys() - {STORED_LANE} else {}
+    return [one.id for key, one in lanes.items() if one.keep and key in scroll.positions]
+
+
+def _lanes(contents: Contents, *, saved: bool) -> dict[int, Subscription]:
+    """The live subscriptions by key. One that keeps a copy has a key too, so that none shifts with `keep`."""
+    live = [*(one for one, _ in contents.live.values()), *contents.kept]
+    numbered = enumerate(sorted(live, key=lambda one: one.stream), 1)
+    return {one.id if saved else number: one for number, one in numbered}
