@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from sqlalchemy import select
 
 from headwater import clock
 from headwater.access.attempts import MAX_FAILURES_PER_NAME, Attempts
@@ -10,8 +11,10 @@ from headwater.access.limiter import Limiter
 from headwater.jobs import believed_time
 from headwater.jobs.kinds import Routine, chore
 from headwater.sources.live.cooldown import Cooldown
+from headwater.store.tables.access import sessions
 from headwater.timeline.contract import SourceError
 from tests.support.runs import until
+from tests.support.server import sign_in
 
 MONTH = 30 * 86400
 
@@ -45,6 +48,22 @@ async def test_chores_wait_until_a_leap_of_the_clock_has_lasted(app, advance, mo
         assert not await tidies()
         monkeypatch.setattr(believed_time, "_SPEED", MONTH * 100)
         assert await tidies()
+
+
+async def test_a_leap_during_a_chore_deletes_nothing(app, grant, advance):
+    await sign_in(app)
+    ended = asyncio.Event()
+
+    async def tidy():
+        advance(2 * MONTH)
+        try:
+            await app.access.tidy()
+        finally:
+            ended.set()
+
+    async with app.jobs.working([], [Routine(tidy, 3600, goes_by_age=True)]):
+        await ended.wait()
+    assert await app.db.read(lambda connection: connection.scalar(select(sessions.c.expires_at)))
 
 
 async def test_no_wait_that_began_then_outlasts_it(app, grant, advance):

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from headwater import clock
+from headwater.errors import Unavailable
 
 # Its time of modification keeps the believed time over a restart, and setting that works on a full disk.
 FILE = "believed-time"
@@ -38,5 +39,12 @@ class BelievedTime:
             os.utime(self._file, ns=(self._believed * 1000,) * 2)
 
     async def caught_up(self) -> None:
-        while clock.now() > self._believed + _TOLERANCE:
+        while self._is_in_doubt():
             await asyncio.sleep(LOOK_SECONDS)
+
+    def require_caught_up(self) -> None:
+        if self._is_in_doubt():
+            raise Unavailable("The clock has leapt ahead, so nothing is deleted by its age for now.")
+
+    def _is_in_doubt(self) -> bool:
+        return clock.now() > self._believed + _TOLERANCE

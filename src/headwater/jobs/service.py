@@ -21,7 +21,7 @@ from headwater.errors import HeadwaterError, TooMany, Unavailable
 from headwater.jobs import believed_time
 from headwater.jobs.kinds import JobKind, Routine, chore
 from headwater.jobs.presence import BEAT_SECONDS, Presence, living
-from headwater.store.database import Database
+from headwater.store.database import Database, before_commit
 
 if TYPE_CHECKING:
     from headwater.jobs.engine import Engine
@@ -165,6 +165,9 @@ class Jobs:
 
 
 async def _repeat(routine: Routine, believed: believed_time.BelievedTime) -> None:
+    if routine.goes_by_age:
+        # The clock may also leap while the routine is under way.
+        before_commit.set(believed.require_caught_up)
     pause = routine.first_after_seconds
     while True:
         await asyncio.sleep(pause)

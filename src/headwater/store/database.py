@@ -36,6 +36,8 @@ _BEGIN_POSTGRES = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'"
 
 _REVISIONS = select(revisions)
 _last_look: ContextVar[tuple[object, dict[str, int]]] = ContextVar("last look at the revisions")
+# A task can set this to have each of its writes rolled back, if the function raises just before the commit.
+before_commit: ContextVar[Callable[[], None]] = ContextVar("before commit", default=lambda: None)
 
 
 def database_url(settings: Settings) -> URL:
@@ -127,10 +129,13 @@ class Database:
         A thread cannot be cancelled. So a cancelled write that has begun is waited for, or it could commit
         after whatever its caller does next.
         """
+        check = before_commit.get()
 
         def call() -> T:
             with self.writing(flush=flush) as connection:
-                return change(connection, *args)
+                result = change(connection, *args)
+                check()
+                return result
 
         job = self._writers.submit(call)
         try:
