@@ -31,6 +31,7 @@ def test_every_message_fits_its_service(title, reason, path, count):
     message = message_of(*[title] * count, reason=reason, stream_title=reason, url=url)
     message = replace(message, title=title or "News", text="" if count else reason or "A test.")
     ntfy = body_of("ntfy", message)
+    assert ntfy["sequence_id"] == message.id
     assert 0 < len(ntfy["message"].encode()) < 4096 and len(msgspec.json.encode(ntfy)) < 8192
     assert 0 < len(body_of("discord", message)["content"].encode("utf-16-le")) <= 2 * 2000
     assert 0 < len(body_of("telegram", message)["text"].encode("utf-16-le")) <= 2 * 4096

@@ -76,6 +76,8 @@ def _ntfy(destination: Destination, message: Message) -> Post:
     # ntfy takes 8 KB in all, and JSON can double the text. A title that opens the text is not repeated.
     title, text = subject(message), as_text(message, 3000, encoding="utf-8")
     body = {"topic": topic, "title": title, "message": text.removeprefix(f"{title}\n\n")}
+    # A message that is sent again then replaces the first.
+    body["sequence_id"] = message.id
     if click := _link(message.headlines[0].url if len(message.headlines) == 1 else message.link):
         body["click"] = click
     return destination.url.with_path(f"{root}/", keep_query=True), body
