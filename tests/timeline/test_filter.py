@@ -6,7 +6,7 @@ import pytest
 from headwater.errors import Invalid
 from headwater.timeline.contract import Capabilities, Pushdown
 from headwater.timeline.entry import Entry
-from headwater.timeline.filter import Filter, resolve_since
+from headwater.timeline.filter import Filter, join_terms, resolve_since, split_terms
 from headwater.timeline.policy import Policy
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
@@ -69,3 +69,8 @@ def test_policy():
     assert not policy.allows(entry(url="https://c.example:8443/"))
     assert not policy.allows(entry(author="spam@d.example"))
     assert not policy.allows(entry(extras={"sensitive": True}))
+
+
+@pytest.mark.parametrize("terms", [("Doe, Jane",), ("a", "Doe, Jane", "1,000"), ('"a b"', 'c"', "d")])
+def test_a_term_with_a_comma_comes_through_a_text_field(terms):
+    assert split_terms(join_terms(terms)) == terms

@@ -32,7 +32,17 @@ def policy_of(document: Document) -> Policy:
     if any(name not in _NAMES and meant_field(name, _NAMES) for name in document.fields):
         return Policy(closed=True)
     return Policy.of(
-        fields.hide_sensitive, host_list(fields.blocked_hosts), split_terms(fields.blocked_authors)
+        fields.hide_sensitive, host_list(fields.blocked_hosts), _author_list(fields.blocked_authors)
+    )
+
+
+def _author_list(names: Names) -> tuple[str, ...]:
+    """A text such as `Doe, Jane` may be one name or two, and either may be meant to be blocked."""
+    listed = split_terms(names)
+    return (
+        (*listed, names.strip())
+        if isinstance(names, str) and len(listed) > 1 and '"' not in names
+        else listed
     )
 
 

@@ -17,15 +17,24 @@ MAX_TERMS = 200
 MAX_TERM_LENGTH = 500
 
 _RELATIVE = re.compile(r"-?\s*(\d{1,9})\s*([smhdw])", re.I)
+_TERM = re.compile(r'\s*+"([^",]*+,[^"]*+)"\s*+(?![^,])|([^,]++)')
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 Terms = tuple[str, ...] | str | None
 
 
 def split_terms(value: Iterable[str] | str | None) -> tuple[str, ...]:
-    """A list, given as a list or as comma-separated text."""
-    parts = value.split(",") if isinstance(value, str) else value or ()
+    """A list, given as a list or as comma-separated text. In that, a term that holds a comma is in quotes."""
+    parts = map("".join, _TERM.findall(value)) if isinstance(value, str) else value or ()
     return tuple(dict.fromkeys(term for part in parts if (term := part.strip())))
+
+
+def join_terms(value: Terms) -> str:
+    """The text from which `split_terms` reads the list again."""
+    if isinstance(value, str):
+        return value
+    # A quote is no part of any word, so a term means the same without.
+    return ", ".join('"' + term.replace('"', " ") + '"' if "," in term else term for term in value or ())
 
 
 def resolve_since(since: str, now: datetime, field: str = "filter.since") -> datetime:

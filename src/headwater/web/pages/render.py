@@ -15,6 +15,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.markup import counted, web_url
+from headwater.timeline.filter import join_terms
 from headwater.web.auth import PROJECT_FIELD
 from headwater.web.pages import assets, words
 from headwater.web.pages.forms import Form, Typed
@@ -72,7 +73,7 @@ templates.filters |= {
     "web_url": web_url,
     "bars": words.bars,
     "without_commands": words.without_commands,
-    "terms": lambda terms: terms if isinstance(terms, str) else ", ".join(terms or ()),
+    "terms": join_terms,
     "json": lambda value: msgspec.json.format(msgspec.json.encode(value)).decode(),
 }
 
