@@ -168,7 +168,7 @@ async def test_policy_mutes_and_filters_hold(app, grant, client, phone, home):
     *_, wire, unseen = await add_streams(app, grant, 4)
     await store(app, grant, wire, entry("lava"), entry("rain"))
     await store(app, grant, unseen, entry("only for the sentence"))
-    lava = Definition(streams=(address(1), address(2)), filter=Filter(text="lava"))
+    lava = Definition(streams=(address(1), address(2)), filter=Filter(exclude="rain"))
     await app.feeds.put(grant, "lava", lava, fetch=False)
     await app.feeds.put(grant, "buy", Definition(prompt="Bargains", streams=(address(3),)), fetch=False)
     before = (await phone.sync(), set(phone.held))[1]
@@ -188,6 +188,33 @@ async def test_policy_mutes_and_filters_hold(app, grant, client, phone, home):
     }
     await app.mutes.add(grant, NewMute("picks", "buy"))
     assert (await new.sync())[0] == {A, C, "Paper 2: lava"}
+
+
+async def test_a_keyword_feed_is_a_subscription(app, grant, phone, home):
+    async def save(slug, words):
+        await app.feeds.put(
+            grant, slug, Definition(includes=("all",), filter=Filter(text=words)), fetch=False
+        )
+
+    await store(app, grant, home.papers[1], entry("new kettle", 3), entry("old kettle", 4))
+    await save("kettles", "kettle")
+    await save("olds", "old")
+    originals = {A, B, C, PICK, "Paper 1: new kettle", "Paper 1: old kettle"}
+    matches = {"kettles: b", "kettles: new kettle", "kettles: old kettle", "olds: old kettle"}
+    assert await phone.sync() == (originals | matches, set())
+    newest_first = await phone.ids()
+    assert await phone.ids(n=1) == newest_first == (await phone.ids(n=1, r="o"))[::-1]
+    kettles = phone.subscriptions["kettles"].id
+    counts = (await phone.send("unread-count")).json()["unreadcounts"]
+    assert {one["id"]: one["count"] for one in counts}[kettles] == len(await phone.ids(kettles)) == 3
+
+    await phone.tag({"olds: old kettle"}, a=[READ, STARRED])
+    unread = {name for name in originals | matches if "old" not in name}
+    assert await phone.sync() == (unread, {"olds: old kettle"})
+    assert phone.names(await phone.ids(STARRED, it=READ)) == {"olds: old kettle"}
+    await phone.change("mark-all-as-read", s=kettles)
+    await app.feeds.delete(grant, "olds")
+    assert await phone.sync() == ({A, C}, {"Paper 1: old kettle"})
 
 
 async def test_each_person_has_their_own_state_and_a_reader_sees_no_address(app, grant, client, phone, home):

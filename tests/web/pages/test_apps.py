@@ -49,6 +49,6 @@ async def test_the_page_names_the_filtered_feeds_that_no_app_shows(app, grant, o
         "followed-too": {"streams": (address(0),)},
         "a-folder": {"streams": (address(1),)},
     }.items():
-        await app.feeds.put(grant, slug, Definition(filter=Filter(text="lava"), **fields), fetch=False)
+        await app.feeds.put(grant, slug, Definition(filter=Filter(exclude="lava"), **fields), fetch=False)
     await operator.open("/-/apps")
     assert set(operator.all("//section[h2='Not in apps']//a/@href")) == {"/over-all", "/followed-too"}

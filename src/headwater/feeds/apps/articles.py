@@ -9,7 +9,8 @@ from sqlalchemy import BigInteger, Connection, Row, bindparam, select
 from headwater.catalog.listing import Listing
 from headwater.catalog.reader import Reader
 from headwater.catalog.selection import NO_MUTES
-from headwater.feeds.apps.outline import FIRST_PICK, Outline
+from headwater.feeds.apps.ids import BLOCK_SIZE, FIRST_PICK, app_id_of, parts_of
+from headwater.feeds.apps.outline import Members, Outline
 from headwater.feeds.apps.stars import stars_of
 from headwater.store.database import batches
 from headwater.store.tables.apps import withdrawn_picks
@@ -29,7 +30,7 @@ class Article(Struct, gc=False):
     arrived_at: int
     read: bool
     starred: bool
-    # The subscription or the prompt feed that shows it. With neither, it is among the other clips.
+    # The subscription or the feed that shows it. With neither, it is among the other clips.
     subscription_id: int | None = None
     feed_id: int | None = None
     reason: str | None = None
@@ -43,43 +44,61 @@ def item_numbers(connection: Connection, app_ids: Collection[int]) -> dict[int, 
         for table in (picks, withdrawn_picks)
         for id, item_id in connection.execute(select(table.c.id, table.c.item_id).where(table.c.id.in_(ids)))
     }
-    return {id: id for id in app_ids if id < FIRST_PICK} | picked
+    return {id: id % BLOCK_SIZE for id in app_ids if id < FIRST_PICK} | picked
 
 
 def load(connection: Connection, reader: Reader, outline: Outline, app_ids: Sequence[int]) -> list[Article]:
     """In the order of `app_ids`, without those that are in none of the person's lists."""
-    plain, picked = [id for id in app_ids if id < FIRST_PICK], _picks(connection, outline, app_ids)
+    plain, picked = [id for id in app_ids if id < BLOCK_SIZE], _picks(connection, outline, app_ids)
     picked_items = [row.item_id for row in picked.values()]
-    loaded = {one[0]: one for one in reader.load_with_arrivals(connection, sorted({*plain, *picked_items}))}
+    parts = {id: parts_of(id) for id in app_ids if BLOCK_SIZE <= id < FIRST_PICK}
+    matches = {id: one for id, one in parts.items() if one[1] in outline.keyword_feeds}
+    numbers = {id: id for id in plain} | {id: row.item_id for id, row in picked.items()}
+    numbers |= {id: number for id, (number, _) in matches.items()}
+    loaded = {one[0]: one for one in reader.load_with_arrivals(connection, sorted(set(numbers.values())))}
     clipped = [id for id, entry, _ in loaded.values() if entry.clipped]
     stars = stars_of(connection, reader, outline, clipped) if clipped else {}
-    hidden = set[int]()
+    hidden = matches.keys() - _held_matches(connection, reader, outline, matches.values())
     if reader.viewer.mutes != NO_MUTES or len(outline.whole) < len(outline.subscriptions):
         everything = outline.everything
-        hidden = set(plain) - Listing(connection, outline.items(everything), reader.viewer).among(plain)
-        held = Listing(connection, everything.picks, reader.viewer).among(picked_items)
+        hidden |= set(plain) - Listing(connection, outline.items(everything), reader.viewer).among(plain)
+        held = Listing(connection, outline.picks(everything), reader.viewer).among(picked_items)
         hidden.update(id for id, row in picked.items() if row.item_id not in held)
 
     articles = []
     for id in app_ids:
         pick = picked.get(id)
-        if (found := loaded.get(pick.item_id if pick else id)) is None:
+        if (found := loaded.get(numbers.get(id, 0))) is None:
             continue
         _, entry, arrived_at = found
         article = Article(id, entry, pick.picked_at if pick else arrived_at, True, id in stars)
         if pick:
             article.feed_id = pick.feed_id
             article.reason = pick.reason and reader.without_addresses(pick.reason)
+        elif id in matches:
+            article.feed_id = outline.keyword_feeds[matches[id][1]]
         elif (subscription_id := int(entry.subscription or 0)) in outline.subscriptions:
             article.subscription_id = subscription_id
         # An article that is listed only because it is starred is in no list of the unread, so it has to count
         # as read.
-        if id not in hidden and (pick or article.subscription_id):
+        if id not in hidden and (article.feed_id or article.subscription_id):
             article.read = bool(entry.read)
         elif not article.starred:
             continue
         articles.append(article)
     return articles
+
+
+def _held_matches(
+    connection: Connection, reader: Reader, outline: Outline, matches: Collection[tuple[int, int]]
+) -> set[int]:
+    """The app ids of those that their feeds still hold."""
+    feeds = Members(feeds=frozenset(outline.keyword_feeds[block] for _, block in matches))
+    found = set[int]()
+    for block, held in outline.matches(feeds).items():
+        numbers = [number for number, own in matches if own == block]
+        found.update(app_id_of(one, block) for one in Listing(connection, held, reader.viewer).among(numbers))
+    return found
 
 
 def _picks(
@@ -89,5 +108,5 @@ def _picks(
         FIRST_PICK + row.id: row
         for ids in batches([id - FIRST_PICK for id in app_ids if id > FIRST_PICK])
         for row in connection.execute(_PICKS, {"ids": ids}).all()
-        if row.feed_id in outline.prompt_feeds
+        if outline.is_prompt_feed(row.feed_id)
     }

@@ -1,6 +1,7 @@
 """Lists of app ids, in the order of arrival. An app takes a list as complete, so none is ever cut short."""
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Literal
 
@@ -15,7 +16,8 @@ from headwater.catalog.listing import Listing, Query
 from headwater.catalog.numbers import FAR
 from headwater.catalog.reader import Reader
 from headwater.catalog.selection import Selection
-from headwater.feeds.apps.outline import FIRST_PICK, OTHER_CLIPS, Members, Outline
+from headwater.feeds.apps.ids import BLOCK_SIZE, ITEMS, PICKS, app_id_of, parts_of
+from headwater.feeds.apps.outline import OTHER_CLIPS, Members, Outline
 from headwater.feeds.apps.stars import stars_of
 from headwater.store.tables.apps import read_spans
 from headwater.store.tables.catalog import items, picks
@@ -74,8 +76,8 @@ def list_ids(
     )
     only_stars = asked.starred or asked.members == OTHER_CLIPS
     found = (_starred if only_stars else _arrived)(connection, reader, outline, asked, cursor)
-    # Without picks, ids sort as their places do.
-    found.sort(key=_place if max(found, default=0) > FIRST_PICK else None, reverse=not asked.oldest_first)
+    # The ids of plain items sort as their parts do.
+    found.sort(key=parts_of if max(found, default=0) > BLOCK_SIZE else None, reverse=not asked.oldest_first)
     page = found[: asked.limit]
     following = replace(cursor, last=page[-1]) if len(found) > asked.limit else None
     if asked.starred is False:
@@ -96,8 +98,8 @@ def last_item_before(connection: Connection, time: int) -> int:
     return low
 
 
-def last_pick_before(connection: Connection, members: Members, time: int) -> int:
-    later = select(func.min(picks.c.id)).where(picks.c.feed_id.in_(members.prompt_feeds))
+def last_pick_before(connection: Connection, feed_ids: Collection[int], time: int) -> int:
+    later = select(func.min(picks.c.id)).where(picks.c.feed_id.in_(feed_ids))
     first: int | None = connection.scalar(later.where(picks.c.picked_at >= time))
     return first - 1 if first else numbers.latest(connection)
 
@@ -109,12 +111,13 @@ def _arrived(
     members, read = asked.members, asked.read is True
     values = {"user": reader.viewer.user_id, "limit": asked.limit + 1, "day": asked.since // clock.DAY}
 
-    def run(selection: Selection, of: Kind, above: int, below: int, **more: object) -> list[int]:
-        # An item comes before the pick that has its number, as in `_place`.
+    def run(selection: Selection, block: int, of: Kind, above: int, below: int, **more: object) -> list[int]:
+        # Of the articles that have the last one's number, those of a later block come after it.
+        last, last_block = parts_of(cursor.last)
         if cursor.last and asked.oldest_first:
-            above = max(above, (_place(cursor.last) - (of == "picks")) // 2)
+            above = max(above, last - (block > last_block))
         elif cursor.last:
-            below = min(below, (_place(cursor.last) + (of != "picks")) // 2)
+            below = min(below, last + (block < last_block))
         listing = Listing(connection, replace(selection, unread=asked.read is False), reader.viewer)
         query = _query(of, read, asked.oldest_first)
         bounds = {**values, **more, "above": above, "below": below}
@@ -123,15 +126,18 @@ def _arrived(
             edge = connection.scalar(_FURTHER_DOWN, {"below": below, "limit": 3 * asked.limit}) or 0
             near = listing.run(query, scanned=False, **bounds | {"above": max(above, edge)})
             if len(near) > asked.limit or edge <= above:
-                return [id for (id,) in near]
-        return [id for (id,) in listing.run(query, scanned=of != "read lately", **bounds)]
+                return [app_id_of(id, block) for (id,) in near]
+        return [app_id_of(id, block) for (id,) in listing.run(query, scanned=of != "read lately", **bounds)]
 
-    found = run(outline.items(members), "items", cursor.floor, cursor.ceiling + 1)
-    if read and cursor.floor:
-        found += run(outline.items(members), "read lately", 0, cursor.floor + 1)
+    found = []
+    for block, held in {ITEMS: outline.items(members), **outline.matches(members)}.items():
+        found += run(held, block, "items", cursor.floor, cursor.ceiling + 1)
+        if read and cursor.floor:
+            found += run(held, block, "read lately", 0, cursor.floor + 1)
     times = {"since": asked.since, "until": asked.until}
-    picked = run(members.picks, "picks", 0, FAR, feeds=list(members.prompt_feeds), **times)
-    return found + [FIRST_PICK + id for id in picked]
+    return found + run(
+        outline.picks(members), PICKS, "picks", 0, FAR, feeds=outline.prompt_feeds(members), **times
+    )
 
 
 Kind = Literal["items", "read lately", "picks"]
@@ -165,18 +171,13 @@ def _starred(
     found: Iterable[int] = stars
     if asked.read is not None:
         item_ids = [star.item_id for star in stars.values()]
-        unread_items, unread_picks = (
-            Listing(connection, replace(selection, unread=True), reader.viewer).among(item_ids)
-            for selection in (outline.items(asked.members), asked.members.picks)
-        )
-        unread = {
-            id for id, one in stars.items() if one.item_id in (unread_picks if one.feed_id else unread_items)
+        members = asked.members
+        held = {ITEMS: outline.items(members), PICKS: outline.picks(members), **outline.matches(members)}
+        unread_in = {
+            block: Listing(connection, replace(selection, unread=True), reader.viewer).among(item_ids)
+            for block, selection in held.items()
         }
+        unread = {id for id, one in stars.items() if one.item_id in unread_in[parts_of(id)[1]]}
         found = stars.keys() - unread if asked.read else unread
-    last, sign = _place(cursor.last), 1 if asked.oldest_first else -1
-    return [id for id in found if not cursor.last or sign * _place(id) > sign * last]
-
-
-def _place(app_id: int) -> int:
-    """Its rank by arrival. In a home from format 0001, a pick may have the same number as an item."""
-    return 2 * app_id if app_id < FIRST_PICK else 2 * (app_id - FIRST_PICK) + 1
+    last, follows = parts_of(cursor.last), operator.gt if asked.oldest_first else operator.lt
+    return [id for id in found if not cursor.last or follows(parts_of(id), last)]

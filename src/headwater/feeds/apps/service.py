@@ -1,6 +1,6 @@
 """What an app asks and does, for the person whose grant it has."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,8 +8,9 @@ from sqlalchemy import Connection, func, select
 
 from headwater.access.grant import Grant
 from headwater.catalog.clips import require_clipper
-from headwater.catalog.listing import Listing
+from headwater.catalog.listing import Listing, Query
 from headwater.catalog.reader import Reader
+from headwater.catalog.selection import Selection
 from headwater.catalog.service import Catalog
 from headwater.config.feed import Feed
 from headwater.feeds.apps import articles, lists, stars
@@ -39,12 +40,12 @@ class Count(NamedTuple):
 
 class Counts(NamedTuple):
     subscriptions: dict[int, Count]
-    prompt_feeds: dict[int, Count]
+    feeds: dict[int, Count]
 
     def of(self, members: Members) -> Count:
         counts = [self.subscriptions.get(id, Count()) for id in members.subscriptions]
-        counts += (self.prompt_feeds.get(id, Count()) for id in members.prompt_feeds)
-        return Count(sum(one.unread for one in counts), max((one.newest for one in counts), default=0))
+        counts += (self.feeds.get(id, Count()) for id in members.feeds)
+        return _total(counts)
 
 
 class Apps:
@@ -85,19 +86,21 @@ class AppView:
 
     async def mark_all(self, members: Members, until: int) -> None:
         """Marks what had arrived before that time."""
-        if members.subscriptions:
-            ceiling = await self._db.read(lists.last_item_before, until)
-            await self._read_state.mark_selection(self.grant, self.outline.items(members), ceiling)
-        if members.prompt_feeds:
-            ceiling = await self._db.read(lists.last_pick_before, members, until)
-            await self._read_state.mark_selection(self.grant, members.picks, ceiling)
+        outline = self.outline
+        ceiling = await self._db.read(lists.last_item_before, until)
+        for held in (outline.items(members), *outline.matches(members).values()):
+            if held.parts:
+                await self._read_state.mark_selection(self.grant, held, ceiling)
+        if prompt_feeds := outline.prompt_feeds(members):
+            ceiling = await self._db.read(lists.last_pick_before, prompt_feeds, until)
+            await self._read_state.mark_selection(self.grant, outline.picks(members), ceiling)
 
     async def star(self, app_ids: Sequence[int]) -> list[tuple[Feed, str]]:
-        """Returns the feed and the item's id for each pick that was not starred before."""
+        """Returns the feed and the item's id for each pick or match that was not starred before."""
         require_clipper(self.grant)
         wanted = await self._db.read(articles.item_numbers, app_ids)
         new = await self._db.write(stars.star, self.reader, self.outline, wanted)
-        return [(self.outline.prompt_feeds[one.feed_id], str(one.item_id)) for one in new if one.feed_id]
+        return [(self.outline.feeds[one.feed_id], str(one.item_id)) for one in new if one.feed_id]
 
     async def unstar(self, app_ids: Sequence[int]) -> None:
         require_clipper(self.grant)
@@ -107,17 +110,24 @@ class AppView:
 
     async def _index(self) -> None:
         """An item passes every test of words until it is indexed, and an app keeps what it once got."""
-        if self.reader.viewer.mutes.words.parts or len(self.outline.whole) < len(self.outline.subscriptions):
+        outline = self.outline
+        filters = len(outline.whole) < len(outline.subscriptions) or outline.matches(outline.everything)
+        if filters or self.reader.viewer.mutes.words.parts:
             await self._catalog.await_index(self.grant.project_id)
 
 
 def _counts(connection: Connection, reader: Reader, outline: Outline) -> Counts:
     everything = outline.everything
-    subscriptions, prompt_feeds = (
-        {
-            id: Count(count, newest)
-            for id, count, newest in Listing(connection, replace(held, unread=True), reader.viewer).run(query)
-        }
-        for held, query in ((outline.items(everything), _BY_SUBSCRIPTION), (everything.picks, _BY_FEED))
-    )
-    return Counts(subscriptions, prompt_feeds)
+
+    def counted(held: Selection, query: Query) -> dict[int, Count]:
+        rows = Listing(connection, replace(held, unread=True), reader.viewer).run(query)
+        return {id: Count(count, newest) for id, count, newest in rows}
+
+    feeds = counted(outline.picks(everything), _BY_FEED)
+    for block, held in outline.matches(everything).items():
+        feeds[outline.keyword_feeds[block]] = _total(counted(held, _BY_SUBSCRIPTION).values())
+    return Counts(counted(outline.items(everything), _BY_SUBSCRIPTION), feeds)
+
+
+def _total(counts: Collection[Count]) -> Count:
+    return Count(sum(one.unread for one in counts), max((one.newest for one in counts), default=0))

@@ -12,7 +12,8 @@ from headwater.catalog.conditions import own_clips
 from headwater.catalog.listing import Listing
 from headwater.catalog.reader import Reader
 from headwater.catalog.selection import CLIPS, Selection
-from headwater.feeds.apps.outline import FIRST_PICK, Members, Outline
+from headwater.feeds.apps.ids import FIRST_PICK, app_id_of, parts_of
+from headwater.feeds.apps.outline import Members, Outline
 from headwater.store.database import batches, upsert
 from headwater.store.tables.apps import app_stars
 from headwater.store.tables.catalog import clips, items, picks
@@ -40,13 +41,13 @@ class Star(NamedTuple):
     item_id: int
     # When it was starred, or arrived if that is later.
     at: int
-    # The subscription and the prompt feed that show it. With neither, it is among the other clips.
+    # The subscription and the feed that show it. With neither, it is among the other clips.
     subscription_id: int | None
     feed_id: int | None
 
     def is_in(self, members: Members) -> bool:
         if self.feed_id:
-            return self.feed_id in members.prompt_feeds
+            return self.feed_id in members.feeds
         return self.subscription_id in members.subscriptions if self.subscription_id else members.other_clips
 
 
@@ -103,7 +104,9 @@ def _placed(outline: Outline, rows: Sequence[Row[*tuple[Any, ...]]]) -> Iterable
     id, subscription_id, arrived_at, clipped_at, *_ = rows[0]
     at, is_listed = max(arrived_at, clipped_at), subscription_id in outline.subscriptions
     places = {id: Star(id, at, subscription_id if is_listed else None, None)}
-    picked = {FIRST_PICK + pick: feed_id for *_, pick, feed_id in rows if feed_id in outline.prompt_feeds}
+    picked = {FIRST_PICK + pick: feed_id for *_, pick, feed_id in rows if outline.is_prompt_feed(feed_id)}
     places |= {app_id: Star(id, at, None, feed_id) for app_id, feed_id in picked.items()}
+    blocks = outline.keyword_feeds.keys() & {parts_of(row[4])[1] for row in rows if row[4]}
+    places |= {app_id_of(id, block): Star(id, at, None, outline.keyword_feeds[block]) for block in blocks}
     chosen = places.keys() & {row[4] for row in rows} or {min(picked) if picked and not is_listed else id}
     return ((app_id, places[app_id]) for app_id in chosen)

@@ -167,7 +167,7 @@ def _attachment(enclosure: Enclosure) -> Attachment:
 
 
 def _why(pick: Article) -> str:
-    """An app names only the prompt feed, so this also says where the pick is from."""
+    """An app names only the feed, so this also says where the pick is from."""
     source = pick.entry.stream_title
     if not (source or pick.reason):
         return ""

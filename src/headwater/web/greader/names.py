@@ -41,7 +41,7 @@ def of_subscription(id: int) -> str:
     return f"feed/{id}"
 
 
-def of_prompt_feed(id: int) -> str:
+def of_feed(id: int) -> str:
     return f"feed/picks-{id}"
 
 
@@ -60,9 +60,9 @@ def folder_title(stream: str) -> str | None:
 
 
 def subscribed(outline: Outline, stream: str) -> Subscription | Feed | None:
-    """The subscription or prompt feed that is named by its id or, by older apps, by its address."""
+    """The subscription or feed that is named by its id or, by older apps, by its address."""
     if found := re.fullmatch(r"feed/(picks-)?([0-9]{1,18})", stream):
-        return (outline.prompt_feeds if found[1] else outline.subscriptions).get(int(found[2]))
+        return (outline.feeds if found[1] else outline.subscriptions).get(int(found[2]))
     known = outline.project.find(Stream(RSS, stream.removeprefix("feed/")))
     return outline.subscriptions.get(known.id) if known else None
 
@@ -79,5 +79,5 @@ def members_of(outline: Outline, stream: str) -> Members:
         case Subscription(id=id):
             return Members(subscriptions=frozenset([id]))
         case Feed(id=id):
-            return Members(prompt_feeds=frozenset([id]))
+            return Members(feeds=frozenset([id]))
     raise NotFound("There is no such subscription or folder. It may have been removed or renamed.", field="s")

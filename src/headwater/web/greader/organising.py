@@ -126,7 +126,7 @@ async def _move(
         definition = folder.definition if folder else Definition(title=title).checked()
         if isinstance(one, Subscription):
             await app.subscriptions.add_to_feeds(grant, {slug: [one.id]}, {slug: title}, fetch=False)
-        elif not (folder and one.id in outline.members_of(folder).prompt_feeds):
+        elif not (folder and one.id in outline.members_of(folder).feeds):
             including = replace(definition, includes=(*definition.includes, one.slug))
             await app.feeds.put(grant, slug, including, version=folder.updated_at if folder else None)
     for title in removed:
@@ -139,9 +139,7 @@ async def _move(
             await app.subscriptions.update(grant, one.id, Changes(feeds=tuple(slugs)), fetch=False)
         else:
             for folder in folders:
-                await _save(
-                    call, folder, _without(outline, folder, Members(prompt_feeds=frozenset([one.id])))
-                )
+                await _save(call, folder, _without(outline, folder, Members(feeds=frozenset([one.id]))))
 
 
 def _named_folder(call: AppCall) -> list[Feed]:
@@ -151,7 +149,7 @@ def _named_folder(call: AppCall) -> list[Feed]:
 
 
 def _without(outline: Outline, folder: Feed, members: Members) -> Definition:
-    slugs = {outline.prompt_feeds[id].slug for id in members.prompt_feeds}
+    slugs = {outline.feeds[id].slug for id in members.feeds}
     streams = {outline.subscriptions[id].stream for id in members.subscriptions} | set(map(picks_of, slugs))
     return replace(
         folder.definition,

@@ -31,9 +31,9 @@ class Origins:
         """With neither id, that of the other clips."""
         folders = self._outline.folders.items()
         if feed_id:
-            feed = self._outline.prompt_feeds[feed_id]
-            origin = Origin(names.of_prompt_feed(feed_id), feed.title, f"{self.base}/{feed.slug}")
-            return origin, [title for title, members in folders if feed_id in members.prompt_feeds]
+            feed = self._outline.feeds[feed_id]
+            origin = Origin(names.of_feed(feed_id), feed.title, f"{self.base}/{feed.slug}")
+            return origin, [title for title, members in folders if feed_id in members.feeds]
         if not subscription_id:
             return Origin(names.CLIPS, "Other clips", f"{self.base}/-/clips"), []
         subscription = self._outline.subscriptions[subscription_id]
@@ -61,7 +61,7 @@ async def subscription_list(call: AppCall) -> Response:
             "categories": [{"id": names.of_folder(title), "label": title} for title in folders],
         }
 
-    found = [listed(None, id, icon=icons.OURS) for id in outline.prompt_feeds]
+    found = [listed(None, id, icon=icons.OURS) for id in outline.feeds]
     for id, one in outline.subscriptions.items():
         is_shown = one.has_address and "://" in one.selector and sees_addresses(call.grant)
         url = split_password(one.selector)[0] if is_shown else origins.page_of(id)
@@ -81,9 +81,7 @@ async def unread_count(call: AppCall) -> Response:
     streams = {names.READING_LIST: outline.everything}
     streams |= {names.of_folder(title): members for title, members in outline.folders.items()}
     streams |= {names.of_subscription(id): Members(frozenset([id])) for id in outline.subscriptions}
-    streams |= {
-        names.of_prompt_feed(id): Members(prompt_feeds=frozenset([id])) for id in outline.prompt_feeds
-    }
+    streams |= {names.of_feed(id): Members(feeds=frozenset([id])) for id in outline.feeds}
     counted = {stream: counts.of(members) for stream, members in streams.items()}
     listed = [
         {"id": stream, "count": count.unread, "newestItemTimestampUsec": str(count.newest)}
