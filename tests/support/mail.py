@@ -89,6 +89,7 @@ class Account:
             "host": "127.0.0.1",
             "port": self.server["tls"],
             "username": f"'{self.name}'",
+            "folder": "INBOX",
             "apiKey": PASSWORD,
             "allowPrivateHosts": "127.0.0.1",
         }

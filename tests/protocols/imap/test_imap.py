@@ -85,7 +85,7 @@ async def test_each_failure_names_its_cause(account, connect, monkeypatch):
         ({"apiKey": "low-tide"}, "refused the user name or password"),
         ({"apiKey": "Ebbe-und-Flüt"}, "refused the user name or password"),
         ({"apiKey": None}, "needs the mailbox's password"),
-        ({"folder": "Nowhere"}, "cannot open the folder Nowhere. The mailbox has: INBOX"),
+        ({"folder": ""}, "cannot open the folder Newsletters. The mailbox has: INBOX"),
         ({"port": free_port()}, "Connection refused"),
         ({"port": plain}, "does not speak TLS"),
         ({"host": "localhost", "allowPrivateHosts": "localhost"}, "certificate is not valid"),

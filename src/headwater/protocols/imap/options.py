@@ -11,7 +11,8 @@ _Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z", max_length=255)]
 class ImapOptions(NoOptions, frozen=True):
     host: _Line
     username: _Line
-    folder: _Line = "INBOX"
+    # The whole project can read this folder, so a person's inbox is never the default.
+    folder: _Line = "Newsletters"
     security: Literal["tls", "starttls", "none"] = "tls"
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     # The catalog's reader applies this, so that a change also holds for the mail that is stored.
