@@ -16,7 +16,7 @@ from headwater.errors import HeadwaterError
 from headwater.feeds.paging.plan import STORED_LANE
 from headwater.feeds.paging.request import PageRequest
 from headwater.feeds.views import Views
-from headwater.store.database import Database, insert_or_replace
+from headwater.store.database import Database, upsert
 from headwater.store.tables.reading import last_visits
 from headwater.timeline.entry import Entry
 from headwater.timeline.position import BEFORE_ALL, LanePosition, Pin, PinSearch, Scroll
@@ -112,7 +112,13 @@ class Scrolls:
     async def remember(self, grant: Grant, visit: Visit) -> None:
         def write(connection: Connection) -> None:
             row = {"user_id": grant.user_id, "feed_id": visit.feed_id, "number": visit.number}
-            connection.execute(insert_or_replace(connection, last_visits), row)
+            # No page waits for this, so the write of an earlier visit may come last.
+            adding = upsert(connection, last_visits).on_conflict_do_update(
+                index_elements=last_visits.primary_key,
+                set_={"number": visit.number},
+                where=last_visits.c.number < visit.number,
+            )
+            connection.execute(adding, row)
 
         if grant.user_id and visit.number != visit.before:
             # Reading goes on while the database takes no writes.

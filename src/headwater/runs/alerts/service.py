@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Collection
 
 from sqlalchemy import Connection, select
 
@@ -95,9 +96,13 @@ class Alerts:
         return message.id
 
     async def _look(self, argument: str) -> None:
-        feed_id, _, live = argument.partition(" ")
+        feed_id, _, occasion = argument.partition(" ")
         if feed := (await self._alerting()).get(int(feed_id)):
-            await self.collect(feed, live=bool(live))
+            await self.collect(feed, live=occasion == "live")
+        elif feed := (await self._feeds()).get(int(feed_id)):
+            # What arrives while a feed's alerts are off is not sent when they are switched on again.
+            await self._arrivals.forget(feed, "alerts")
+            await self._db.write(news.forget, feed)
 
     def _look_soon(self, feed: Feed) -> None:
         id = str(feed.id)
@@ -112,7 +117,7 @@ class Alerts:
         """Looks at a feed when it is saved, which marks where its alerts begin, and at its live streams."""
         feeds, now = await self._alerting(), time.monotonic()
         if self._looked is None or self._looked.keys() - feeds.keys():
-            await self._forget_all_but(feeds)
+            await self._look_at_switched_off(feeds)
         self._looked = looked = {id: last for id, last in (self._looked or {}).items() if id in feeds}
         for feed in feeds.values():
             version, again_at = looked.get(feed.id, (0, 0.0))
@@ -122,19 +127,19 @@ class Alerts:
                 looked[feed.id] = (feed.updated_at, now + pause)
                 self._jobs.enqueue(_KIND, f"{feed.id} live", partition=str(feed.id))
 
-    async def _forget_all_but(self, alerting: dict[int, Feed]) -> None:
-        """What arrives while a feed's alerts are off is not sent when they are switched on again."""
-        known = await self._db.read(
-            lambda connection: set(connection.scalars(select(alert_baselines.c.feed_id)))
-        )
-        for project in await self._config.every():
-            for feed in project.feeds.values():
-                if feed.id in known and feed.id not in alerting:
-                    await self._arrivals.forget(feed, "alerts")
-                    await self._db.write(news.forget, feed)
+    async def _look_at_switched_off(self, alerting: Collection[int]) -> None:
+        """A job does the forgetting, since a look that is under way would store the feed's cursor again."""
+        stored = select(alert_baselines.c.feed_id)
+        known = {*(self._looked or ()), *await self._db.read(lambda c: c.scalars(stored).all())}
+        for feed in (await self._feeds()).values():
+            if feed.id in known and feed.id not in alerting:
+                self._jobs.enqueue(_KIND, f"{feed.id} off", partition=str(feed.id))
+
+    async def _feeds(self) -> dict[int, Feed]:
+        return {feed.id: feed for project in await self._config.every() for feed in project.feeds.values()}
 
     async def _alerting(self) -> dict[int, Feed]:
-        feeds = (feed for project in await self._config.every() for feed in project.feeds.values())
+        feeds = (await self._feeds()).values()
         return {feed.id: feed for feed in feeds if feed.definition.webhook and feed.mode != "digest"}
 
     async def _tidy(self) -> None:
