@@ -1,11 +1,14 @@
 import asyncio
 import ipaddress
+import itertools
 import os
 import shutil
 import signal
 import socket
+import time
 import uuid
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -110,7 +113,8 @@ def settings(tmp_path, database_url, migrated, starts_migrated):
     if starts_migrated and not database_url:
         shutil.copy(migrated.home / SQLITE_FILE, home)
     (home / "sources" / "rss.yaml").write_text("protocol: rss\nallowPrivateHosts: 127.0.0.1\n")
-    return Settings(home=home, database_url=database_url, embedded_models=False)
+    # On a busy machine, a page would otherwise go out without a stream that is only slow.
+    return Settings(home=home, database_url=database_url, embedded_models=False, page_deadline=30)
 
 
 @pytest.fixture
@@ -159,6 +163,13 @@ async def serve():
 
     yield start
     await asyncio.gather(*(runner.cleanup() for runner in runners))
+
+
+@pytest.fixture
+def still_clock(monkeypatch):
+    """`headwater.clock` gains a microsecond at each look, so no wait and no day ends by itself."""
+    ticks = itertools.count(time.time_ns(), 1000)
+    monkeypatch.setattr(clock, "time", SimpleNamespace(time_ns=ticks.__next__))
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pytest
 
 from headwater.errors import Unavailable
 from headwater.web.process import listen
+from tests.support.runs import until
 from tests.support.server import serving
 
 
@@ -33,11 +34,14 @@ async def test_workers_share_a_sign_in_and_the_metrics_and_stop_cleanly(app, gra
                 assert {reply.status for reply in await asyncio.gather(*calls)} == {200}
                 sent += 8
                 await asyncio.sleep(0.1)
-        metrics = (await client.get("/metrics")).text
-        assert re.findall(r'requests_total\{method="GET",route="/api/v1/feeds".* (\S+)', metrics) == [
-            f"{sent}.0"
-        ]
 
+        async def counted():
+            metrics = (await client.get("/metrics")).text
+            (count,) = re.findall(r'requests_total\{method="GET",route="/api/v1/feeds".* (\S+)', metrics)
+            return float(count) == sent
+
+        # A worker counts a request after it has answered it.
+        await until(counted)
         client.process.terminate()
         assert await client.process.wait() == 0
         assert {line["level"] for line in lines()} == {"info"}

@@ -1,4 +1,3 @@
-import asyncio
 import hashlib
 import os
 
@@ -11,22 +10,26 @@ from headwater.inference.embedded.files import CLASSIFIER, EMBEDDER, File, Pinne
 from headwater.inference.embedded.models import Classifier
 from headwater.inference.embedded.process import RETRY_SECONDS, ModelMissing, ModelProcess
 from tests.support.embedded import need
+from tests.support.runs import until
 
 
 def model_processes():
-    return [child for child in psutil.Process().children() if "embedded.child" in " ".join(child.cmdline())]
+    """`process_iter` passes over a process that ends while it is looked at."""
+    everything = psutil.process_iter(["ppid", "cmdline"])
+    children = (one for one in everything if one.info["ppid"] == os.getpid())
+    return [child for child in children if "embedded.child" in str(child.info["cmdline"])]
 
 
 async def test_the_embedder_works_at_low_priority_rests_when_idle_and_starts_again():
     need(EMBEDDER)
-    embedder = ModelProcess("It", "minilm", EMBEDDER, idle_seconds=0.2)
+    embedder = ModelProcess("It", "minilm", EMBEDDER, idle_seconds=0)
     ship, ferry, cake = np.array(await embedder.answers(["A ship sank", "The ferry capsized", "Bake a cake"]))
     assert ship @ ferry > 2 * (ship @ cake)
+    await until(lambda: not model_processes())
+    # A model that is needed again so soon stays for longer.
+    assert await embedder.answers(["A ship sank"]) == [list(ship)]
     (child,) = model_processes()
     assert child.nice() == min(19, os.nice(0) + 15)
-    while embedder.is_running:
-        await asyncio.sleep(0.05)
-    assert await embedder.answers(["A ship sank"]) == [list(ship)] and not child.is_running()
     embedder.close()
     assert not model_processes()
 

@@ -36,10 +36,11 @@ async def test_jobs_are_deduplicated_debounced_cancelled_and_retried(app):
         await until(lambda: "slow" in done)
         for argument in ("slow", "cancelled", "behind"):
             jobs.enqueue("note", argument, partition="one")
-        for _ in range(3):
-            jobs.debounce("note", "burst", quiet=1, at_most=30)
-            await asyncio.sleep(0.02)
-        await until(lambda: "burst" in done and done.count("dead") == 3)
+        for quiet in (3600, 3600, 0.01):
+            assert "burst" not in done
+            jobs.debounce("note", "burst", quiet=quiet, at_most=86400)
+            await until(lambda: not jobs._requests)
+        await until(lambda: len(done) == 9)
         assert "behind" not in done
         jobs.cancel("note", "cancelled")
         await until(lambda: not jobs._requests)

@@ -17,12 +17,17 @@ from tests.support.server import serving
 CAP_MB = 512
 CAP_SECONDS = 120
 CALLS = 100
-# The outbound time limit is cut short, to spare the test the wait.
+# The outbound time limit is cut short for the reply that never ends, to spare the test the wait.
 CAPPED = f"""
 import resource
 resource.setrlimit(resource.RLIMIT_DATA, ({CAP_MB} << 20, {CAP_MB} << 20))
 import headwater.net.client
-headwater.net.client.TIMEOUT = 3
+request = headwater.net.client.Http.request
+def request_in_time(self, method, url, **options):
+    if url.endswith("/drip"):
+        options["timeout"] /= 40
+    return request(self, method, url, **options)
+headwater.net.client.Http.request = request_in_time
 from headwater.cli.main import main
 main()
 """
@@ -61,7 +66,7 @@ async def test_a_capped_server_refuses_each_excess_and_carries_on(app, grant, en
         f"{site.base}/laughs": "entities",
         f"{site.base}/deep": "nested too deeply",
         f"{site.base}/away": "127.0.0.2 is a private address",
-        await serve(drip): "did not answer within 3 s",
+        await serve(drip) + "/drip": "did not answer within 0.5 s",
     }
     opml = f"<!DOCTYPE opml [{LAUGHS}]><opml><body><outline text='&a10;'/></body></opml>"
     crowd = [{"source": "rss", "selector": f"{site.base}/{n}"} for n in range(MAX_STREAMS + 1)]

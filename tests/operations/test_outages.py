@@ -5,7 +5,7 @@ import random
 import signal
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import psycopg
 import pytest
@@ -33,27 +33,34 @@ main()
 """
 
 
-def locking(settings):
+@contextmanager
+def locking(settings, monkeypatch):
+    """Another program holds every lock, and writes soon give up on it."""
     if settings.database_url:
         other = psycopg.connect(settings.database_url)
         other.execute(f"LOCK {', '.join(metadata.tables)} IN EXCLUSIVE MODE")
-        return closing(other)
-    other = sqlite3.connect(settings.home / SQLITE_FILE, isolation_level=None)
-    other.execute("BEGIN IMMEDIATE")
-    return closing(other)
+    else:
+        other = sqlite3.connect(settings.home / SQLITE_FILE, isolation_level=None)
+        other.execute("BEGIN IMMEDIATE")
+    with closing(other), monkeypatch.context() as patch:
+        patch.setattr(outages, "NOTICE_SECONDS", 0.05)
+        patch.setattr(outages, "PATIENCE_SECONDS", 0.3)
+        yield
+        # After a mere close, PostgreSQL would give the locks up in its own time.
+        other.rollback()
 
 
 async def test_reading_goes_on_while_another_program_locks_the_database(
     app, grant, serve, advance, monkeypatch
 ):
-    monkeypatch.setattr(outages, "NOTICE_SECONDS", 0.05)
-    monkeypatch.setattr(outages, "PATIENCE_SECONDS", 0.3)
     blogs, session = await Blogs().start(serve), await sign_in(app)
     async with running(app) as client:
         await client.put("/api/v1/feeds/news", {"streams": [{"source": "rss", "selector": blogs.url}]})
         assert len((await client.post("/api/v1/page", {"feed": "news"})).json()["items"]) == 3
         advance(86400)
-        with locking(app.settings):
+        # Locking all tables could deadlock with the indexer's transaction.
+        await app.catalog.index()
+        with locking(app.settings, monkeypatch):
             with pytest.raises(Unavailable, match="locked"):
                 await app.sync.poll_due()
             page = (await client.post("/api/v1/page", {"feed": "news"})).json()

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, closing, suppress
 
 import pytest
 from msgspec.structs import replace
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, func, select, update
 
 from headwater import clock
 from headwater.app import open_app
@@ -81,7 +81,8 @@ async def test_three_machines_share_the_work_and_outlive_one(
         (victim,) = [
             s for s, home in zip(servers, homes, strict=True) if (home / "workers" / worker).exists()
         ]
-        await until(lambda: min(blogs.requests.values()) == 2)
+        # A poll that the victim had not stored yet would be made a third time.
+        await until(lambda: app.db.read(lambda c: c.scalar(select(func.min(polls.c.due_at))) > 0))
         victim.process.kill()
         await victim.process.wait()
         silent = update(workers).values(seen_at=clock.now() - SILENCE_SECONDS * clock.SECOND)

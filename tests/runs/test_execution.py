@@ -48,7 +48,7 @@ async def stuck(app, grant, serve, settings):
     return start
 
 
-async def test_each_turn_is_stored_and_counted(app, grant, serve, settings):
+async def test_each_turn_is_stored_and_counted(app, grant, serve, settings, still_clock):
     await scripted_model(serve, settings, "one", "two")
     run = await run_to_end(app, grant, "buy", talking(app, "a", "b\0"))
     assert (run.status, run.outcome, run.coverage) == ("done", "Talked.", "asked all")
@@ -186,7 +186,7 @@ async def test_a_database_failure_starts_the_mode_again_with_what_it_stored(app,
     assert tries == [{"n": 1}, {"n": 1}]
 
 
-async def test_the_token_budget_ends_a_run_before_the_next_call(grant, serve, settings):
+async def test_the_token_budget_ends_a_run_before_the_next_call(grant, serve, settings, still_clock):
     model = await scripted_model(serve, settings, "one")
     async with open_app(replace(settings, tokens_per_day=5)) as app:
         run = await run_to_end(app, grant, "buy", talking(app, "a", "b"))

@@ -117,7 +117,9 @@ async def test_gates_switch_off_a_kind_or_a_feed(app, grant):
         await app.runs.gates.set_kind(await token(app, grant, "t", "runs:write"), "agent", closed=False)
 
 
-async def test_the_budget_for_runs_renews_each_day_and_outlasts_the_feed(settings, grant, advance):
+async def test_the_budget_for_runs_renews_each_day_and_outlasts_the_feed(
+    settings, grant, advance, still_clock
+):
     async with open_app(replace(settings, runs_per_day=1)) as app:
         await run_to_end(app, grant, "buy", succeed)
         await app.feeds.delete(grant, "buy")

@@ -12,6 +12,8 @@ from headwater.timeline.contract import Fetch, Signal, SourceError
 from tests.support.items import add_streams, entry, prompt_feed, store
 from tests.support.ode_source import OdeSource
 
+pytestmark = pytest.mark.usefixtures("still_clock")
+
 SPAM = Signal(item_id="a", signal="REPORT", reason="SPAM", note=" junk ")
 
 

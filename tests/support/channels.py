@@ -4,7 +4,6 @@ import asyncio
 import email
 import email.policy
 import json
-import socket
 import ssl
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from aiosmtpd.smtp import SMTP, AuthResult
 from headwater.net.client import NetError
 from headwater.runs.alerts.message import Headline, Message
 from tests.support.needs import program
+from tests.support.ports import free_port
 from tests.support.runs import until
 
 
@@ -47,8 +47,7 @@ class Receiver:
 async def ntfy(http, folder):
     """Gives a topic's address, and a function that reads its messages back."""
     binary = program("ntfy")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     (folder / "ntfy.yml").write_text("log-level: error\n")
     process = await asyncio.create_subprocess_exec(
         binary, "serve", "--config", folder / "ntfy.yml", "--listen-http", address

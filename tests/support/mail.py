@@ -1,7 +1,6 @@
 """Mail, and a real Dovecot to keep it in."""
 
 import os
-import socket
 import subprocess
 import tempfile
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 from imapclient import IMAPClient
 
 from tests.support.needs import missing, program
+from tests.support.ports import free_port
 
 PASSWORD = "high-tide"
 _CONFIGURATION = """\
@@ -63,11 +63,6 @@ def mail(subject, html="<p>Hello</p>", sender="Ada <ada@example.org>", list_id=N
             message[name] = value
     message.set_content(html, subtype="html")
     return message
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Account:

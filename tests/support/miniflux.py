@@ -10,6 +10,7 @@ import aiohttp
 import psycopg
 
 from tests.support.needs import missing
+from tests.support.ports import free_port
 
 PROGRAM = Path(
     os.environ.get("HEADWATER_TEST_MINIFLUX") or Path(__file__).parents[2] / ".cache/miniflux/miniflux"
@@ -42,8 +43,7 @@ class RealMiniflux:
 async def running_miniflux(database_url):
     if not PROGRAM.exists():
         missing("needs Miniflux: run .ci/install-miniflux .cache/miniflux, or set HEADWATER_TEST_MINIFLUX")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     settings = {
         "DATABASE_URL": database_url + "?sslmode=disable",
         "LISTEN_ADDR": f"127.0.0.1:{port}",

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import asynccontextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.needs import missing
+from tests.support.ports import free_port
 
 postgres_only = pytest.mark.only_on("postgresql")
 sqlite_only = pytest.mark.only_on("sqlite")
@@ -24,8 +24,7 @@ async def own_postgres():
     pg_ctl = found or missing("needs PostgreSQL's pg_ctl")
     # PostgreSQL refuses to run as root.
     user = "nobody" if os.geteuid() == 0 else None
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     options = {
         "initdb": ("-o", "--no-sync --auth=trust --username=postgres --encoding=UTF8 --no-locale"),
         "start": ("-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k '' -c fsync=off"),

@@ -1,7 +1,6 @@
 import asyncio
 import logging
 
-import pytest
 from msgspec.structs import replace
 
 from headwater.app import open_app
@@ -12,12 +11,6 @@ from tests.support.people import member
 from tests.support.server import running, sign_in
 
 PROXIED = {"X-Forwarded-Proto": "https", "X-Forwarded-For": "192.0.2.7", "Host": "feeds.example"}
-
-
-@pytest.fixture
-async def client(app):
-    async with running(app) as client:
-        yield client
 
 
 async def test_every_answer_has_the_security_headers(client):

@@ -83,7 +83,7 @@ async def test_newer_from_a_source_that_only_lists_downwards(serve, settings, ap
     assert titles(await whole(app, grant, newer(of("a"), first))) == [f"new-{n}" for n in range(70)]
 
 
-async def test_a_failing_stream_is_a_note_and_catches_up_late(ode, app, grant, advance):
+async def test_a_failing_stream_is_a_note_and_catches_up_late(ode, app, grant, advance, still_clock):
     ode.fill("up", 3, newest=START - 10 * MINUTE)
     ode.fill("down", 2)
     ode.fail("down", status=403)
@@ -103,7 +103,7 @@ async def test_a_failing_stream_is_a_note_and_catches_up_late(ode, app, grant, a
 async def test_a_slow_stream_is_left_at_the_deadline_and_asked_only_once(ode, settings, grant):
     ode.fill("quick", 2, newest=START - MINUTE)
     ode.fill("slow", 1)
-    async with open_app(replace(settings, page_deadline=1)) as app:
+    async with open_app(replace(settings, page_deadline=2)) as app:
         await app.pager.page(grant, of("quick"), patient=True)
         ode.hang("slow")
         page = await app.pager.page(grant, of("quick", "slow"))

@@ -5,7 +5,8 @@ import pytest
 from headwater.feeds.paging.pager import PageRequest
 from headwater.protocols.imap import connection, reading
 from headwater.timeline.contract import SourceError
-from tests.support.mail import PASSWORD, Account, dovecot, free_port, mail
+from tests.support.mail import PASSWORD, Account, dovecot, mail
+from tests.support.ports import free_port
 
 TIDES = "Tides <tides.example.org>"
 

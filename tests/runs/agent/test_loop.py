@@ -239,7 +239,7 @@ async def test_a_server_that_is_down_or_slow_fails_the_run_with_the_cause(world,
     assert (run.status, "0.2" in run.outcome) == ("failed", True), run.outcome
 
 
-async def test_analysis_is_a_turn_of_the_run_and_replaces_nothing(world, play, app, grant):
+async def test_analysis_is_a_turn_of_the_run_and_replaces_nothing(world, play, app, grant, still_clock):
     first, second = await world.id_of("Ferry cancelled"), await world.id_of("Harbour dredged")
     await app.catalog.set_summary(grant, second, "From before.", "other")
     analyse = calls(("analyze_item", {"id": first}), ("analyze_item", {"id": second}))

@@ -69,6 +69,8 @@ async def test_a_server_sends_what_a_poll_brings_to_a_real_ntfy(
         await app.channels.save(grant, "phone", Webhook(format="ntfy", url=url))
         await save(streams=(site.stream("blog"),), webhook="phone")
         await until(lambda: column(app, arrival_cursors.c.feed_id))
+        # What comes with a first poll is a backlog, and no news.
+        await app.sync.ready(grant.project_id, [one.id for one in (await synced(app, grant)).values()], 60)
         for title in ("Backdated", "Second"):
             site.post("blog", title, now() - timedelta(days=3))
         await app.sync.refresh(grant, [one.id for one in (await synced(app, grant)).values()])

@@ -150,14 +150,20 @@ async def test_a_feed_sifts_the_picks_of_another(sifting, app, grant):
     ("step", "cause"),
     [
         (refuses(503, "loading model"), "503: loading model"),
-        (hangs, "did not answer within 0.5 s"),
+        (hangs, "did not answer within"),
         (refuses(400, "request exceeds the available context size"), "context size"),
     ],
 )
 async def test_a_failing_model_fails_the_run_with_the_cause_and_loses_no_verdict(
-    sifting, settings, step, cause
+    sifting, app, monkeypatch, step, cause
 ):
-    sifting.model.install(settings, timeout=0.5 if step is hangs else 60)
+    request = app.http.request
+
+    def giving_up_soon(method, url, **options):
+        is_hanging = step is hangs and "More lava" in str(options.get("json"))
+        return request(method, url, **options | ({"timeout": 0.1} if is_hanging else {}))
+
+    monkeypatch.setattr(app.http, "request", giving_up_soon)
     sifting.add("Volcano spills lava", ago(days=3))
     sifting.add("More lava", ago(days=3))
     sifting.model.script = [except_for("More lava", step)]
@@ -166,6 +172,7 @@ async def test_a_failing_model_fails_the_run_with_the_cause_and_loses_no_verdict
     assert run.coverage == "judged 1 of 2 entries; 1 left for a later run"
     assert await sifting.picks() == {"Volcano spills lava"}
     sifting.model.script = [judges(knows_volcanoes)]
+    monkeypatch.setattr(app.http, "request", request)
     await sifting.run()
     assert sifting.asked() == ["More lava"] and len(await sifting.picks()) == 2
 

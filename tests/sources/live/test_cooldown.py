@@ -4,6 +4,8 @@ from headwater import clock
 from headwater.sources.live.cooldown import LONGEST_SECONDS, Cooldown
 from headwater.timeline.contract import SourceError
 
+pytestmark = pytest.mark.usefixtures("still_clock")
+
 DOWN = SourceError("It is down.")
 
 

@@ -10,6 +10,8 @@ from headwater.app import open_app
 from headwater.feeds.paging.request import PageRequest
 from tests.support.publisher import Follower, item, post, rss
 
+pytestmark = pytest.mark.usefixtures("still_clock")
+
 HOUR, DAY = 3600, 86400
 
 

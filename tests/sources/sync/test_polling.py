@@ -57,7 +57,7 @@ async def test_bad_replies_become_notes_that_keep_the_address_secret(site, reade
     assert "cut off" in caplog.text and "hush" not in caplog.text
 
 
-async def test_titles_and_health_keep_the_address_secret(app, grant, site, reader):
+async def test_titles_and_health_keep_the_address_secret(app, grant, site, reader, still_clock):
     address = site.base + "/hush"
     site.routes["/hush"] = rss(item("Now", date=ago(0)), item("Before", date=ago(48 * HOUR)), title=address)
     (stream,) = streams(address)

@@ -5,13 +5,6 @@ import pytest
 from headwater.config.feed import Definition
 from tests.support.apps import Phone
 from tests.support.items import address, entry, follow_streams, prompt_feed, store
-from tests.support.server import running
-
-
-@pytest.fixture
-async def client(app):
-    async with running(app) as client:
-        yield client
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from headwater.tools.registry import TOOLS
 from tests.support.mcp import LEGACY, MODERN, answer, initialize, modern, request
-from tests.support.server import running
 from tests.support.tools import SECRET, make_world
 
 ACCEPT = {"Accept": "application/json, text/event-stream"}
@@ -20,12 +19,6 @@ ACCEPT = {"Accept": "application/json, text/event-stream"}
 @pytest.fixture
 def settings(settings):
     return replace(settings, public_url="https://feeds.example/")
-
-
-@pytest.fixture
-async def client(app):
-    async with running(app) as client:
-        yield client
 
 
 async def post(client, message, version=None, headers=None, **options):

@@ -8,29 +8,34 @@ from playwright.async_api import async_playwright, expect
 from headwater.config.feed import Definition
 from headwater.timeline.entry import Stream
 from headwater.web.auth import SESSION_COOKIE
+from headwater.web.pages.reading import cards
 from tests.support.browser import chromium
 from tests.support.needs import program
 from tests.support.ode_source import OdeSource
 from tests.support.offline import close_built_ins
 from tests.support.publisher import Publisher
-from tests.support.server import running, sign_in
+from tests.support.server import sign_in
 
 PATIENCE_MS = 60_000
+# A page shows before its scripts have run, and a click would then follow the link instead. Playwright waits
+# while a click cannot land.
+NO_CLICK_BEFORE_THE_SCRIPTS = """{
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync("body, body * { pointer-events: none !important }");
+  document.adoptedStyleSheets = [sheet];
+  addEventListener("DOMContentLoaded", () => (document.adoptedStyleSheets = []));
+}"""
 
 
 @pytest.fixture
-def settings(settings):
+def settings(settings, monkeypatch):
+    # A page does without a source's extra fields and signals if asking for them takes a moment.
+    monkeypatch.setattr(cards, "_CAPABILITIES_SECONDS", PATIENCE_MS / 1000)
     rss = settings.home / "sources" / "rss.yaml"
     document = rss.read_text()
     close_built_ins(settings)
     rss.write_text(document)
     return settings
-
-
-@pytest.fixture
-async def client(app):
-    async with running(app) as opened:
-        yield opened
 
 
 @pytest.fixture
@@ -148,6 +153,8 @@ async def browse(browser_address, app, client):
                 await browser.new_context(base_url=client.base, **options)
             )
             context.set_default_timeout(PATIENCE_MS)
+            if options.get("java_script_enabled", True):
+                await context.add_init_script(NO_CLICK_BEFORE_THE_SCRIPTS)
             if signed_in:
                 await context.add_cookies(
                     [{"name": SESSION_COOKIE, "value": await sign_in(app), "url": client.base}]

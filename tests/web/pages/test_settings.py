@@ -3,10 +3,10 @@ from urllib.parse import quote
 import pytest
 
 from headwater.access.sessions import LINK_PATH
-from tests.support.mail import free_port
 from tests.support.model import scripted_model
 from tests.support.ode_source import OdeSource
 from tests.support.people import member, member_session, stored_text
+from tests.support.ports import free_port
 from tests.support.server import sign_in
 
 PASSWORD = "correct horse"

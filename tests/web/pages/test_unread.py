@@ -5,14 +5,17 @@ from datetime import timedelta
 
 import pytest
 from aiohttp import web
+from sqlalchemy import Connection, select
 
 from headwater.config.feed import Definition
+from headwater.store.tables.reading import last_visits
 from headwater.timeline.filter import Filter
 from headwater.web.pages.words import without_commands
 from tests.support.items import address, entry, follow_streams, prompt_feed, store, tell_one_story
 from tests.support.ode_source import START
 from tests.support.people import member_session
 from tests.support.publisher import post, rss
+from tests.support.runs import until
 
 
 def counts(visitor):
@@ -95,12 +98,20 @@ async def test_choices_are_each_person_s_and_leave_an_open_scroll_alone(
 
 
 async def test_backdated_arrivals_are_new_on_return(app, grant, operator, papers):
+    async def is_remembered():
+        """The server stores a visit after it has sent the page."""
+        return (
+            await app.db.read(Connection.scalar, select(last_visits.c.number)) == await app.catalog.latest()
+        )
+
     await store(app, grant, papers[0], entry("top", 60), entry("below", 50))
     assert "last visit" not in (await operator.open("/two")).text
+    await until(is_remembered)
     await store(app, grant, papers[1], *(entry(f"late {n}", n) for n in range(5)))
     await store(app, grant, papers[2], entry("elsewhere"))
     await follow(await operator.open("/two"), "5 new since your last visit")
     assert operator.titles == [f"late {n}" for n in (4, 3, 2, 1, 0)]
+    await until(is_remembered)
     assert "last visit" not in (await operator.open("/two")).text
 
 

@@ -51,10 +51,6 @@ class ModelProcess:
         self._rested_at = 0
         self._stay = idle_seconds
 
-    @property
-    def is_running(self) -> bool:
-        return self._child is not None
-
     async def start(self) -> None:
         """Downloads and loads the model, unless it is running. Raises `ModelMissing`."""
         await asyncio.wrap_future(self._thread.submit(self._ask, []))
