@@ -25,6 +25,7 @@ async def test_a_real_ntfy_shows_a_pick_a_long_burst_and_its_own_complaint(http,
         one, burst = await read()
         with pytest.raises(Refused, match="status 400: invalid request: topic invalid"):
             await send(http, to(url + " and more", "ntfy"), message_of("A"))
+    assert one["sequence_id"] == message_of("A").id
     assert (one["title"], one["click"]) == ("Fähre **fällt** aus", "https://news.example/a")
     assert "Why: No boats on Monday" in one["message"] and "content_type" not in one
     assert (burst["title"], burst["click"]) == ("50 new in News", "https://hw.example/news")
