@@ -102,7 +102,7 @@ async def _attempt(app: App, models: Models, task: Task) -> tuple[bool, str]:
     grant = await app.access.grants.operator("default")
     await app.feeds.put(grant, "task", Definition(prompt=task.sentence, mode="agent"))
     run = await app.runs.start(grant, "task")
-    await execute(app.runs, {"agent": Agent(app.tools, models).run}, run.id, "evaluation")
+    await execute(app.run_services, {"agent": Agent(app.tools, models).run}, run.id, "evaluation")
     run = await app.runs.get(grant, run.id, turns=False)
     held = json.loads((await app.tools.call(grant, "feed_read", {"feed": "task"})).text)["entries"]
     picks = {row["title"] for row in held if row["origin"] != "minted"}

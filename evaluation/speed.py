@@ -58,7 +58,9 @@ def entries_of(stories: Sequence[tuple[str, str]]) -> list[Entry]:
 
 
 async def sift(app: App, grant: Grant, slug: str) -> None:
-    await execute(app.runs, {"sift": app.sift.run}, (await app.runs.start(grant, slug)).id, "evaluation")
+    await execute(
+        app.run_services, {"sift": app.sift.run}, (await app.runs.start(grant, slug)).id, "evaluation"
+    )
 
 
 async def saving(app: App, grant: Grant) -> None:

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from headwater.runs.alerts.channels import Channels
     from headwater.runs.alerts.outbox import Outbox
     from headwater.runs.alerts.service import Alerts
+    from headwater.runs.context import RunServices
     from headwater.runs.service import Runs
     from headwater.runs.sift.sift import Sift
     from headwater.runs.sift.verdicts import Verdicts
@@ -288,6 +289,12 @@ class App:
         from headwater.runs.service import Runs
 
         return Runs(self.settings, self.db, self.access, self.feeds, self.catalog.readers, self.jobs)
+
+    @cached_property
+    def run_services(self) -> RunServices:
+        from headwater.runs.context import RunServices
+
+        return RunServices(self.settings, self.db, self.access.grants, self.feeds, self.catalog.readers)
 
     @cached_property
     def channels(self) -> Channels:

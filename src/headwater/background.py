@@ -6,6 +6,7 @@ from functools import partial
 
 from headwater.app import App
 from headwater.catalog.enrich.embedding import BackgroundEmbedding
+from headwater.catalog.watching import watch_arrivals
 from headwater.jobs.kinds import JobKind, Routine, chore
 from headwater.runs.agent.agent import Agent
 from headwater.runs.digest import Digest
@@ -32,15 +33,15 @@ def _run_worker(app: App) -> RunWorker:
         "ask": agent.ask,
         "digest": digest.run,
     }
-    return RunWorker(app.runs, modes)
+    return RunWorker(app.run_services, app.runs, app.jobs, modes)
 
 
 def _server_work(app: App) -> tuple[list[JobKind], list[Routine]]:
-    embedding = BackgroundEmbedding(app.vectors, app.stories, app.catalog, app.jobs)
-    schedules = Schedules(app.runs)
+    embedding = BackgroundEmbedding(app.vectors, app.stories, app.jobs)
+    schedules = Schedules(app.db, app.feeds, app.runs, app.jobs)
     routines = [
-        embedding.routine,
-        Watcher(app.sift, app.runs, app.catalog, app.arrivals).routine,
+        watch_arrivals(app.catalog, embedding.after_arrivals, app.alerts.after_arrivals),
+        Watcher(app.run_services, app.sift, app.runs, app.catalog, app.arrivals).routine,
         schedules.routine,
         *app.alerts.routines,
         Routine(partial(_poll, app), 0),

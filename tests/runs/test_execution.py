@@ -160,7 +160,7 @@ async def test_a_worker_that_was_taken_for_dead_gives_way(app, grant, stuck):
         await go_on.wait()
         return Result("By the successor.", "")
 
-    second = asyncio.create_task(execution.execute(app.runs, {"agent": successor}, run.id, "other"))
+    second = asyncio.create_task(execution.execute(app.run_services, {"agent": successor}, run.id, "other"))
     assert (await first).status == "running"
     go_on.set()
     await second

@@ -38,7 +38,7 @@ def at_ten_past(advance):
 @pytest.fixture
 def fired(app, grant, monkeypatch):
     """Plans, does the jobs that are due on the test's clock, and gives the statuses of the runs added."""
-    waiting, schedules = {}, Schedules(app.runs)
+    waiting, schedules = {}, Schedules(app.db, app.feeds, app.runs, app.jobs)
 
     def enqueue(kind, argument, partition="", delay=0):
         if kind == "schedule":
@@ -66,7 +66,7 @@ async def test_a_firing_happens_once_among_servers(app, grant, advance, fired):
     await app.feeds.put(grant, "news", HOURLY)
     assert await fired() == []
     advance(3600)
-    late = Schedules(app.runs)
+    late = Schedules(app.db, app.feeds, app.runs, app.jobs)
     assert await fired() == ["queued"]
     assert await fired(late) == []
     assert (await app.runs.list(grant))[0].started_by == "schedule"

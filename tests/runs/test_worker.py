@@ -22,7 +22,7 @@ async def test_runs_are_executed_in_turn_and_resumed_by_the_next_worker(app, gra
     async def quick(run):
         return Result("Answered.", "")
 
-    worker = RunWorker(app.runs, {"agent": slow, "ask": quick})
+    worker = RunWorker(app.run_services, app.runs, app.jobs, {"agent": slow, "ask": quick})
     async with app.jobs.working(worker.kinds, [worker.routine]):
         first = await app.runs.start(grant, "buy")
         await until(lambda: events)

@@ -8,7 +8,7 @@ from headwater.runs.execution import execute
 
 async def finish(app, grant, run, mode):
     """Executes a queued run with `mode`, such as `app.sift.run`, and returns it as it ended."""
-    await execute(app.runs, {run.kind: mode}, run.id, "test")
+    await execute(app.run_services, {run.kind: mode}, run.id, "test")
     return await app.runs.get(grant, run.id)
 
 

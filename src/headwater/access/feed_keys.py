@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from msgspec import Struct
-from msgspec.structs import replace
 from sqlalchemy import Connection, delete, insert, select
 
 from headwater import clock
@@ -90,6 +89,5 @@ def _by_hash(connection: Connection, key_hash: str) -> tuple[Lease, int] | None:
     held = lease_of(connection, row.project_id, row.user_id, row.token_id) if row else None
     if row is None or held is None:
         return None
-    scopes = held.grant.scopes & READ_SCOPES
-    grant = replace(held.grant, scopes=scopes, actor=f"key:{row.name}", operator=False)
+    grant = held.grant.narrowed(READ_SCOPES, actor=f"key:{row.name}")
     return Lease(grant, held.expires_at), row.feed_id

@@ -1,8 +1,10 @@
 """What a caller may do."""
 
-from typing import Literal, get_args
+from collections.abc import Iterable
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headwater.errors import Forbidden
 
@@ -29,6 +31,13 @@ class Grant(Struct, frozen=True, kw_only=True):
 
     def allows(self, scope: Scope) -> bool:
         return scope in self.scopes
+
+    def narrowed(self, scopes: Iterable[str], **changes: Any) -> "Grant":
+        """For a token, a key or a run, which acts for its owner with no more than `scopes`.
+
+        It belongs to one project, so not even the operator's own runs the installation.
+        """
+        return replace(self, scopes=self.scopes.intersection(scopes), operator=False, **changes)
 
     def require(self, scope: Scope) -> None:
         if scope not in self.scopes:

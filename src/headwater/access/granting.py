@@ -2,7 +2,6 @@
 
 from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, select
 
 from headwater import clock
@@ -145,11 +144,8 @@ def _token(connection: Connection, *conditions: ColumnElement[bool]) -> Lease | 
     held = member_grant(connection, row.project_id, row.user_id) if row else None
     if row is None or held is None:
         return None
-    # A token belongs to one project, so not even the operator's own runs the installation.
-    scopes = held.scopes.intersection(row.scopes.split())
     return Lease(
-        replace(held, scopes=scopes, actor=f"token:{row.name}", token_id=row.id, operator=False),
-        row.expires_at,
+        held.narrowed(row.scopes.split(), actor=f"token:{row.name}", token_id=row.id), row.expires_at
     )
 
 

@@ -3,13 +3,13 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headwater.access.grant import Grant
 from headwater.config.addresses import reveals
+from headwater.config.feed import MAX_TITLE_LENGTH
 from headwater.markup import storable
 from headwater.timeline.entry import Stream
-
-MAX_TITLE_LENGTH = 200
 
 SubscriptionKind = Literal["synced", "live", "catalog"]
 
@@ -57,6 +57,11 @@ class Subscription(Struct, frozen=True, kw_only=True):
 
 def sees_addresses(grant: Grant) -> bool:
     return grant.allows("feeds:write") and grant.run_id is None
+
+
+def without_addresses(grant: Grant) -> Grant:
+    """For reading what may be passed on, such as to a model or in a published feed."""
+    return replace(grant, scopes=grant.scopes - {"feeds:write"})
 
 
 def safe_title(title: str | None, *addresses: str) -> str | None:

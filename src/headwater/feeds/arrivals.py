@@ -4,8 +4,6 @@ For items that is exact: a cursor is an arrival number. A live entry has no numb
 read down to a floor that stays a day behind, and the cursor remembers which entries above it were seen.
 """
 
-import asyncio
-from collections.abc import AsyncIterator
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -43,7 +41,6 @@ _BACKDATING = clock.DAY
 # Of each live stream: the most that one batch reads, and the most that the cursor remembers.
 MAX_LIVE_ENTRIES = 2000
 _REMEMBERED = 200
-_WATCH_SECONDS = 1
 
 
 class LiveCursor(Struct, frozen=True):
@@ -160,14 +157,6 @@ class Arrivals:
         """The consumer's next batch is a first one again."""
         forgetting = delete(arrival_cursors).filter_by(feed_id=feed.id, consumer=consumer)
         await self._db.write(lambda connection: connection.execute(forgetting).rowcount)
-
-    async def watch(self) -> AsyncIterator[int]:
-        """Yields the last arrival number at once, and then whenever any process has raised it."""
-        seen = -1
-        while True:
-            if (latest := await self._catalog.latest()) != seen:
-                yield (seen := latest)
-            await asyncio.sleep(_WATCH_SECONDS)
 
     async def _live(
         self, grant: Grant, slug: str, subscription_id: int, inputs: bool, old: LiveCursor

@@ -4,16 +4,18 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from sqlalchemy import Connection, Row, Select, Update, insert, select, update
 
 from headwater import clock
 from headwater.access.grant import Grant, Scope
-from headwater.access.granting import READ_SCOPES
+from headwater.access.granting import READ_SCOPES, Grants
+from headwater.catalog.reader import Readers
 from headwater.config.feed import Feed
 from headwater.errors import Forbidden, HeadwaterError
+from headwater.feeds.service import Feeds
 from headwater.inference.completion import Completion, Message
 from headwater.inference.model import Model
 from headwater.json_text import to_json
@@ -22,8 +24,9 @@ from headwater.runs.budgets import read_budget, spend
 from headwater.runs.gates import why_gated
 from headwater.runs.provenance import Provenance, Quoted, fingerprints
 from headwater.runs.record import FEED_DELETED, SELECT_RUNS, Result, Run, Status, to_run
-from headwater.runs.service import Runs
 from headwater.runs.turns import store_turn, stored_body
+from headwater.settings import Settings
+from headwater.store.database import Database
 from headwater.store.tables.runs import run_steps, runs
 from headwater.tools.results import cost
 
@@ -31,7 +34,7 @@ __all__ = ["Halted", "Mode", "Result", "RunContext"]
 
 T = TypeVar("T")
 
-_FEED_RUN_SCOPES: frozenset[Scope] = READ_SCOPES | {"catalog:write"}
+FEED_RUN_SCOPES: frozenset[Scope] = READ_SCOPES | {"catalog:write"}
 _ENDED_ELSEWHERE = "The run was ended elsewhere."
 
 
@@ -44,8 +47,18 @@ class Halted(asyncio.CancelledError):
         self.outcome = outcome
 
 
+class RunServices(NamedTuple):
+    """What executing any run needs, whatever its mode."""
+
+    settings: Settings
+    db: Database
+    grants: Grants
+    feeds: Feeds
+    readers: Readers
+
+
 class RunContext:
-    def __init__(self, service: Runs, row: Row[Any], feed: Feed) -> None:
+    def __init__(self, services: RunServices, row: Row[Any], feed: Feed) -> None:
         self.id: str = row.id
         self.kind: str = row.kind
         self.feed = feed
@@ -57,32 +70,30 @@ class RunContext:
         # its reason.
         self.halted: Halted | None = None
         self._policies: dict[str, str] | None = None
-        self._runs = service
-        self._db = service.db
+        self._services = services
+        self._db = services.db
         self._starter: str = row.starter
         self._still_ours = (runs.c.id == self.id, runs.c.worker == row.worker)
         self._status = select(runs.c.status).where(*self._still_ours)
 
     async def grant(self) -> Grant:
         """What the run may do at this moment."""
-        feed = await self._runs.feeds.by_id(self.feed.id)
+        feed = await self._services.feeds.by_id(self.feed.id)
         if feed is None:
             raise self._halt("cancelled", FEED_DELETED)
         asking = self.kind == "ask"
         try:
-            held = await self._runs.access.grants.for_owner(
+            held = await self._services.grants.for_owner(
                 feed.project_id, self._starter if asking else feed.owner
             )
         except Forbidden as error:
             raise self._halt("failed", "The asker has lost access." if asking else error.message) from None
         if self._policies is None:
             # A run takes its grant before it reads anything.
-            self._policies = fingerprints((await self._runs.readers.of(held)).project.policies)
-        return msgspec.structs.replace(
-            held,
-            scopes=held.scopes & (READ_SCOPES if asking else _FEED_RUN_SCOPES),
+            self._policies = fingerprints((await self._services.readers.of(held)).project.policies)
+        return held.narrowed(
+            READ_SCOPES if asking else FEED_RUN_SCOPES,
             actor=held.actor if asking else f"feed:{feed.slug}",
-            operator=False,
             run_id=self.id,
             feed_id=feed.id,
         )
@@ -175,12 +186,11 @@ class RunContext:
         self.check(connection)
         stored = stored_body(connection, self.id, key) if key else None
         if stored is None:
-            read_budget(connection, self._runs.settings, self.feed.project_id).require_tokens()
+            read_budget(connection, self._services.settings, self.feed.project_id).require_tokens()
         return stored
 
     def _store_turn(self, connection: Connection, body: bytes, tokens: int, columns: dict[str, Any]) -> None:
-        # This row is written first, as in `Runs.queue`, since taking the two rows in one order rules out a
-        # deadlock.
+        # The spending's row is taken before the run's, as in `queueing.queue`, which rules out a deadlock.
         spend(connection, self.feed.project_id, tokens=tokens)
         number = connection.execute(
             self.update()

@@ -14,10 +14,9 @@ from headwater import clock
 from headwater.errors import Forbidden, HeadwaterError, Unavailable
 from headwater.json_text import to_json
 from headwater.markup import storable
-from headwater.runs.context import Halted, Mode, RunContext
+from headwater.runs.context import Halted, Mode, RunContext, RunServices
 from headwater.runs.provenance import READ_UNDER
 from headwater.runs.record import ACTIVE, FEED_DELETED, INTERACTIVE_KINDS, Result, Status, end, read_row
-from headwater.runs.service import Runs
 from headwater.store.tables.runs import runs
 
 WATCH_SECONDS = 0.4
@@ -31,26 +30,26 @@ _KINDS_THAT_WRITE = ("sift", "digest")
 log = logging.getLogger(__name__)
 
 
-async def execute(service: Runs, modes: Mapping[str, Mode], run_id: str, worker: str) -> None:
+async def execute(services: RunServices, modes: Mapping[str, Mode], run_id: str, worker: str) -> None:
     """Ends the run, or leaves it for another worker if this task is cancelled or the database is away."""
-    row = await service.db.write(_claim, run_id, worker)
+    row = await services.db.write(_claim, run_id, worker)
     if row is None:
         return
-    feed = await service.feeds.by_id(row.feed_id) if row.feed_id else None
+    feed = await services.feeds.by_id(row.feed_id) if row.feed_id else None
     if feed is None:
-        await service.db.write(_finish, run_id, worker, "cancelled", FEED_DELETED, {})
+        await services.db.write(_finish, run_id, worker, "cancelled", FEED_DELETED, {})
         return
     if row.starts > MAX_RESUMES + 1:
         outcome = "The run was interrupted too often. See the log."
-        await service.db.write(_finish, run_id, worker, "failed", outcome, {})
+        await services.db.write(_finish, run_id, worker, "failed", outcome, {})
         return
-    run = RunContext(service, row, feed)
+    run = RunContext(services, row, feed)
     about = {"run": run.id, "feed": feed.slug, "kind": run.kind}
     log.info("Run started", extra=about)
     status: Status
     columns: dict[str, Any] = {}
     try:
-        result = await _supervised(service, run, modes[run.kind])
+        result = await _supervised(services, run, modes[run.kind])
         status, outcome, columns = "done", result.outcome, _columns(result, run)
         if run.kind == feed.mode and feed.definition.reads_nothing:
             outcome = "This feed has nothing left to read. Edit it to give it a feed or a subscription."
@@ -61,16 +60,16 @@ async def execute(service: Runs, modes: Mapping[str, Mode], run_id: str, worker:
     except Exception as error:
         log.exception("Run crashed", extra=about)
         status, outcome = "failed", f"An internal error ({type(error).__name__}) ended the run. See the log."
-    await service.db.write(_finish, run_id, worker, status, outcome, run.reported, columns)
+    await services.db.write(_finish, run_id, worker, status, outcome, run.reported, columns)
     log.info("Run ended", extra={**about, "status": status})
 
 
-async def _supervised(service: Runs, run: RunContext, mode: Mode) -> Result:
-    limit = service.settings.run_deadline
+async def _supervised(services: RunServices, run: RunContext, mode: Mode) -> Result:
+    limit = services.settings.run_deadline
     deadline = time.monotonic() + limit
 
     async def check() -> None:
-        await service.db.read(run.check)
+        await services.db.read(run.check)
         if not (await run.grant()).allows("catalog:write") and run.kind in _KINDS_THAT_WRITE:
             raise Forbidden(
                 f"A {run.kind} run needs catalog:write, which whoever last saved the feed does not hold. "
@@ -94,7 +93,7 @@ async def _supervised(service: Runs, run: RunContext, mode: Mode) -> Result:
             try:
                 await check()
                 if (report := run.reported) != stored:
-                    await service.db.write(Connection.execute, run.update().values(report), flush=False)
+                    await services.db.write(Connection.execute, run.update().values(report), flush=False)
                     stored = report
             except Unavailable:
                 continue

@@ -17,6 +17,7 @@ from headwater.runs.agent.lead import Lead, Lost
 from headwater.runs.agent.loop import Loop, fault_of
 from headwater.runs.agent.prompts import for_task
 from headwater.runs.agent.transcript import Transcript
+from headwater.runs.context import FEED_RUN_SCOPES
 from headwater.runs.sift.questions import Questions, Unreadable
 from headwater.tools.arguments import read_arguments
 from headwater.tools.dispatcher import error_text
@@ -29,7 +30,6 @@ LOOP_TURNS = 8
 AGENT_CONTEXT = 3000
 SMALL_CONTEXT = 1500
 
-_RUN_SCOPES = ("feeds:read", "catalog:read", "catalog:write")
 _SETTING = 'You fill the feed "harbour".'
 _TASK = (
     "Search the catalog for ferry notices. Read each with get_item, and add only the one that says "
@@ -159,7 +159,7 @@ async def _led_steps(model: Model) -> tuple[bool, str]:
 
 def _transcript(model: Model, task: str) -> Transcript:
     functions = [
-        tool.as_function() for tool in TOOLS.values() if tool.scope in _RUN_SCOPES and not tool.personal
+        tool.as_function() for tool in TOOLS.values() if tool.scope in FEED_RUN_SCOPES and not tool.personal
     ]
     return Transcript(*for_task(task, _SETTING), functions, model.context)
 

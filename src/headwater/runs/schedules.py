@@ -12,8 +12,11 @@ from sqlalchemy import func, select
 
 from headwater import clock
 from headwater.config.feed import Feed
+from headwater.feeds.service import Feeds
 from headwater.jobs.kinds import JobKind, Routine
+from headwater.jobs.service import Jobs
 from headwater.runs.service import Runs
+from headwater.store.database import Database
 from headwater.store.tables.runs import runs
 
 PLAN_SECONDS = 2.0
@@ -21,19 +24,19 @@ _KIND = "schedule"
 
 
 class Schedules:
-    def __init__(self, service: Runs) -> None:
+    def __init__(self, db: Database, feeds: Feeds, service: Runs, jobs: Jobs) -> None:
         self.kind = JobKind(_KIND, self.fire, retry_waits=(5, 30, 120, 600, 3600))
         self.routine = Routine(self.plan, PLAN_SECONDS)
-        self._runs = service
+        self._db, self._feeds, self._runs, self._jobs = db, feeds, service, jobs
         # For each feed: its rule, when its next firing was worked out, and that firing.
         self._planned: dict[int, tuple[str, int, int]] = {}
 
     async def plan(self) -> None:
         """Enqueues each feed's next firing, and cancels those of schedules that have changed."""
-        feeds = {feed.id: feed for feed in await self._runs.feeds.all() if _rule(feed)}
+        feeds = {feed.id: feed for feed in await self._feeds.all() if _rule(feed)}
         for feed_id, (rule, _, due) in list(self._planned.items()):
             if feed_id not in feeds or _rule(feeds[feed_id]) != rule:
-                self._runs.jobs.cancel(_KIND, f"{feed_id} {due} {rule}")
+                self._jobs.cancel(_KIND, f"{feed_id} {due} {rule}")
                 del self._planned[feed_id]
         for feed in feeds.values():
             now = clock.now()
@@ -46,7 +49,7 @@ class Schedules:
 
     async def fire(self, argument: str) -> None:
         feed_id, due, rule = argument.split(" ", 2)
-        feed = await self._runs.feeds.by_id(int(feed_id))
+        feed = await self._feeds.by_id(int(feed_id))
         if feed is None or _rule(feed) != rule:
             return
         # A server that starts later, or whose clock lags, can ask for a firing that has been made.
@@ -55,14 +58,14 @@ class Schedules:
             runs.c.started_by == _KIND,
             runs.c.created_at.between(int(due), clock.now()),
         )
-        if not await self._runs.db.read(lambda connection: connection.scalar(made.limit(1))):
+        if not await self._db.read(lambda connection: connection.scalar(made.limit(1))):
             await self._runs.start_unasked(feed, _KIND)
 
     def _enqueue(self, feed: Feed, after: int) -> None:
         due = next_firing(str(feed.definition.schedule), feed.definition.timezone, after)
         self._planned[feed.id] = (_rule(feed), after, due)
         delay = max(due - clock.now(), 0) / clock.SECOND
-        self._runs.jobs.enqueue(_KIND, f"{feed.id} {due} {_rule(feed)}", partition=str(feed.id), delay=delay)
+        self._jobs.enqueue(_KIND, f"{feed.id} {due} {_rule(feed)}", partition=str(feed.id), delay=delay)
 
     async def _settled_until(self, feed: Feed) -> int:
         """No firing is owed from before the feed was saved, or before its last run ended."""
@@ -70,9 +73,7 @@ class Schedules:
             runs.c.feed_id == feed.id, runs.c.kind == feed.mode
         )
         query = query.order_by(runs.c.created_at.desc()).limit(1)
-        return max(
-            feed.updated_at, await self._runs.db.read(lambda connection: connection.scalar(query)) or 0
-        )
+        return max(feed.updated_at, await self._db.read(lambda connection: connection.scalar(query)) or 0)
 
 
 def next_firing(cron: str, timezone: str | None, after: int) -> int:

@@ -1,40 +1,36 @@
 """Starting, reading and cancelling runs. Starting only queues one: a worker executes it."""
 
 import builtins
-import hashlib
-import secrets
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, insert, or_, select, true, update
+from sqlalchemy import ColumnElement, Row, or_, true
 
 from headwater import clock
 from headwater.access.grant import Grant
 from headwater.access.service import Access
 from headwater.catalog.reader import Readers
 from headwater.config.feed import Feed
-from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge, TooMany
+from headwater.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from headwater.feeds.service import Feeds
 from headwater.jobs.service import Jobs
 from headwater.json_text import to_json
 from headwater.runs.budgets import Budget, read_budget, spend
-from headwater.runs.gates import Gates, why_gated
+from headwater.runs.gates import Gates
 from headwater.runs.provenance import shown_run
-from headwater.runs.record import ACTIVE, INTERACTIVE_KINDS, SELECT_RUNS, Run, Turn, end, to_run
+from headwater.runs.queueing import queue, queue_unasked
+from headwater.runs.record import INTERACTIVE_KINDS, SELECT_RUNS, Run, Turn, end, to_run
 from headwater.runs.retention import delete_old
 from headwater.runs.turns import read_turns
 from headwater.settings import Settings
-from headwater.store.database import Database, lock
+from headwater.store.database import Database
 from headwater.store.tables.runs import runs
 
 # There are two queues, since a question must not wait behind hours of sifting.
 FEED_QUEUE = "run"
 INTERACTIVE_QUEUE = "interactive-run"
-# Who starts a sift that nobody asked for.
-ON_ARRIVAL = "arrival"
 MAX_INPUT_BYTES = 16 * 1024
-MAX_INTERACTIVE_EACH = 5
 MAX_LISTED = 200
 TURNS_PER_PAGE = 200
 
@@ -43,13 +39,13 @@ class Runs:
     def __init__(
         self, settings: Settings, db: Database, access: Access, feeds: Feeds, readers: Readers, jobs: Jobs
     ) -> None:
-        self.settings = settings
-        self.db = db
-        self.access = access
-        self.feeds = feeds
-        self.readers = readers
+        self._settings = settings
+        self._db = db
+        self._access = access
+        self._feeds = feeds
+        self._readers = readers
         self.gates = Gates(db, feeds)
-        self.jobs = jobs
+        self._jobs = jobs
 
     async def start(
         self, grant: Grant, slug: str, kind: str | None = None, input: Mapping[str, Any] | None = None
@@ -59,7 +55,7 @@ class Runs:
             raise Forbidden("A run cannot start another run.")
         grant.require("feeds:read" if kind == "ask" else "runs:write")
         # Whoever may run a feed may know that it exists.
-        feed = await self.feeds.get(
+        feed = await self._feeds.get(
             msgspec.structs.replace(grant, scopes=grant.scopes | {"feeds:read"}), slug
         )
         kind = kind or feed.mode
@@ -67,57 +63,28 @@ class Runs:
             raise Conflict(f"The feed {slug} has no prompt, so there is nothing to run. Give it one.")
         if kind not in (feed.mode, *INTERACTIVE_KINDS):
             raise Invalid(f"kind: {slug} cannot run as {kind[:40]!r}. Change the feed's mode.", field="kind")
-        starter = self.access.grants.owner_of(grant)
-        run_id = await self.db.write(self.queue, feed, kind, grant.actor, starter, _encode_input(input))
+        starter = self._access.grants.owner_of(grant)
+        run_id = await self._db.write(
+            queue, self._settings, feed, kind, grant.actor, starter, _encode_input(input)
+        )
         self.enqueue(run_id, feed.id, kind)
         return await self._shown(grant, run_id)
 
     async def start_unasked(self, feed: Feed, started_by: str) -> None:
         """Starts the feed's own run for a schedule or an arrival. A refusal is left as an ended run."""
         try:
-            await self.access.grants.for_owner(feed.project_id, feed.owner)
+            await self._access.grants.for_owner(feed.project_id, feed.owner)
             refusal = None
         except Forbidden as error:
             refusal = error.message
-        if run_id := await self.db.write(self._queue_unasked, feed, started_by, refusal):
+        if run_id := await self._db.write(queue_unasked, self._settings, feed, started_by, refusal):
             self.enqueue(run_id, feed.id, str(feed.mode))
 
     def enqueue(self, run_id: str, feed_id: int | None, kind: str) -> None:
         """With the feed as its partition, a run starts only when a cancelled one has really stopped."""
-        self.jobs.enqueue(
+        self._jobs.enqueue(
             _queue_of(kind), run_id, partition="" if kind in INTERACTIVE_KINDS else str(feed_id)
         )
-
-    def queue(
-        self, connection: Connection, feed: Feed, kind: str, started_by: str, starter: str, input: str = "{}"
-    ) -> str:
-        lock(connection, f"runs:{feed.project_id}")
-        active = SELECT_RUNS.where(runs.c.project_id == feed.project_id, runs.c.status.in_(ACTIVE))
-        current = None
-        if kind in INTERACTIVE_KINDS:
-            waiting = connection.execute(
-                active.where(runs.c.starter == starter, runs.c.kind.in_(INTERACTIVE_KINDS))
-            )
-            if len(waiting.all()) >= MAX_INTERACTIVE_EACH:
-                raise TooMany(
-                    f"You have {MAX_INTERACTIVE_EACH} questions or previews under way. Wait, or cancel one."
-                )
-        else:
-            own = active.where(runs.c.feed_id == feed.id, runs.c.kind.not_in(INTERACTIVE_KINDS))
-            current = connection.execute(own).first()
-            if current and current.task == _task(feed):
-                return str(current.id)
-        gated = why_gated(connection, feed.project_id, feed.id, kind)
-        # Sift paces these runs itself. Counting them would use up the budget that people's own runs need.
-        if not gated and started_by != ON_ARRIVAL:
-            read_budget(connection, self.settings, feed.project_id).require_run()
-            spend(connection, feed.project_id, runs=1)
-        if current:
-            end(connection, current.id, "cancelled", "The feed was edited, and a new run took over.")
-        run_id = new_run(connection, feed, kind, started_by, starter, input)
-        if gated:
-            end(connection, run_id, "gated", gated)
-        return run_id
 
     async def get(self, grant: Grant, id: str, turns: bool = True) -> Run:
         """The run, with its first `TURNS_PER_PAGE` turns. `turns()` reads the later ones."""
@@ -133,8 +100,8 @@ class Runs:
         """The turns whose number is above `after`. The first is number 1."""
         run = await self.get(grant, id, turns=False)
         after = min(max(after, 0), run.turn_count)
-        reader = await self.readers.of(grant)
-        return await self.db.read(read_turns, reader, id, after, min(max(limit, 1), TURNS_PER_PAGE))
+        reader = await self._readers.of(grant)
+        return await self._db.read(read_turns, reader, id, after, min(max(limit, 1), TURNS_PER_PAGE))
 
     async def list(
         self, grant: Grant, slug: str | None = None, limit: int = 20, *, kinds: Collection[str] = ()
@@ -143,66 +110,48 @@ class Runs:
         grant.require("feeds:read")
         query = SELECT_RUNS.where(runs.c.project_id == grant.project_id, self._visible(grant))
         if slug is not None:
-            query = query.where(runs.c.feed_id == (await self.feeds.get(grant, slug)).id)
+            query = query.where(runs.c.feed_id == (await self._feeds.get(grant, slug)).id)
         if kinds:
             query = query.where(runs.c.kind.in_(kinds))
         query = query.order_by(runs.c.created_at.desc()).limit(min(max(limit, 1), MAX_LISTED))
-        rows = await self.db.read(lambda connection: connection.execute(query).all())
-        reader = await self.readers.of(grant)
+        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        reader = await self._readers.of(grant)
         return [shown_run(reader, to_run(row)) for row in rows]
 
     async def cancel(self, grant: Grant, id: str) -> Run:
         """Ends the run now. A run that has ended stays as it is."""
         row = await self._row(grant, id)
-        if grant.run_id or row.kind != "ask" or row.starter != self.access.grants.owner_of(grant):
+        if grant.run_id or row.kind != "ask" or row.starter != self._access.grants.owner_of(grant):
             grant.require("runs:write")
-        await self.db.write(end, id, "cancelled", f"Cancelled by {grant.actor}.")
-        self.jobs.cancel(_queue_of(row.kind), id)
+        await self._db.write(end, id, "cancelled", f"Cancelled by {grant.actor}.")
+        self._jobs.cancel(_queue_of(row.kind), id)
         return await self._shown(grant, id)
 
     async def budget(self, grant: Grant) -> Budget:
         grant.require("feeds:read")
-        return await self.db.read(read_budget, self.settings, grant.project_id)
+        return await self._db.read(read_budget, self._settings, grant.project_id)
 
     async def spend_tokens(self, project_id: int, count: int) -> None:
         """Counts a model call made outside any run. With 0, only checks that the budget allows one."""
         if count:
-            await self.db.write(lambda connection: spend(connection, project_id, tokens=count))
+            await self._db.write(lambda connection: spend(connection, project_id, tokens=count))
         else:
-            (await self.db.read(read_budget, self.settings, project_id)).require_tokens()
+            (await self._db.read(read_budget, self._settings, project_id)).require_tokens()
 
     async def tidy(self) -> None:
-        before = max(clock.now() - self.settings.keep_runs_days * clock.DAY, 0)
-        while await self.db.write(delete_old, before):
+        before = max(clock.now() - self._settings.keep_runs_days * clock.DAY, 0)
+        while await self._db.write(delete_old, before):
             pass
 
-    def _queue_unasked(
-        self, connection: Connection, feed: Feed, started_by: str, refusal: str | None
-    ) -> str | None:
-        lock(connection, f"runs:{feed.project_id}")
-        kind = str(feed.mode)
-        gated = None if refusal else why_gated(connection, feed.project_id, feed.id, kind)
-        if not (outcome := refusal or gated):
-            try:
-                return self.queue(connection, feed, kind, started_by, started_by)
-            except TooMany as error:
-                outcome = error.message
-        # One ended run says why nothing happens, rather than one for each try.
-        latest = select(runs.c.outcome).where(runs.c.feed_id == feed.id, runs.c.kind == kind)
-        if connection.scalar(latest.order_by(runs.c.created_at.desc()).limit(1)) != outcome:
-            run_id = new_run(connection, feed, kind, started_by, started_by)
-            end(connection, run_id, "gated" if gated else "failed", outcome)
-        return None
-
     async def _shown(self, grant: Grant, id: str) -> Run:
-        return shown_run(await self.readers.of(grant), to_run(await self._row(grant, id)))
+        return shown_run(await self._readers.of(grant), to_run(await self._row(grant, id)))
 
     async def _row(self, grant: Grant, id: str) -> Row[Any]:
         query = SELECT_RUNS.where(
             runs.c.id == id, runs.c.project_id == grant.project_id, self._visible(grant)
         )
         if id.isascii() and id.isalnum():
-            row = await self.db.read(lambda connection: connection.execute(query).first())
+            row = await self._db.read(lambda connection: connection.execute(query).first())
             if row:
                 return row
         raise NotFound(f"There is no run {id[:40]!r} in this project.")
@@ -213,43 +162,11 @@ class Runs:
             return or_(runs.c.kind != "ask", runs.c.id == grant.run_id)
         if grant.allows("admin"):
             return true()
-        return or_(runs.c.kind != "ask", runs.c.starter == self.access.grants.owner_of(grant))
-
-
-def new_run(
-    connection: Connection, feed: Feed, kind: str, started_by: str, starter: str, input: str = "{}"
-) -> str:
-    run_id, now = secrets.token_hex(8), clock.now()
-    # A run made while the clock was ahead would otherwise pass for the latest until that date.
-    misdated = update(runs).where(runs.c.feed_id == feed.id, runs.c.created_at > now)
-    connection.execute(misdated.values(created_at=now - 1))
-    connection.execute(
-        insert(runs).values(
-            id=run_id,
-            project_id=feed.project_id,
-            feed_id=feed.id,
-            feed=feed.slug,
-            kind=kind,
-            status="queued",
-            started_by=started_by,
-            starter=starter,
-            task=_task(feed),
-            input=input,
-            created_at=now,
-        )
-    )
-    return run_id
+        return or_(runs.c.kind != "ask", runs.c.starter == self._access.grants.owner_of(grant))
 
 
 def _queue_of(kind: str) -> str:
     return INTERACTIVE_QUEUE if kind in INTERACTIVE_KINDS else FEED_QUEUE
-
-
-def _task(feed: Feed) -> str:
-    given = feed.definition
-    return hashlib.sha256(
-        to_json([given.prompt, feed.mode, given.streams, given.filter]).encode()
-    ).hexdigest()
 
 
 def _encode_input(input: Mapping[str, Any] | None) -> str:

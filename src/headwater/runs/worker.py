@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from sqlalchemy import select
 
 from headwater.jobs.kinds import JobKind, Routine
-from headwater.runs.context import Mode
+from headwater.jobs.service import Jobs
+from headwater.runs.context import Mode, RunServices
 from headwater.runs.execution import execute
 from headwater.runs.record import ACTIVE
 from headwater.runs.service import FEED_QUEUE, INTERACTIVE_QUEUE, Runs
@@ -21,18 +22,17 @@ _ACTIVE_RUNS = select(runs.c.id, runs.c.feed_id, runs.c.kind).where(runs.c.statu
 
 
 class RunWorker:
-    def __init__(self, service: Runs, modes: Mapping[str, Mode]) -> None:
+    def __init__(self, services: RunServices, service: Runs, jobs: Jobs, modes: Mapping[str, Mode]) -> None:
         self.kinds = [JobKind(name, self._execute) for name in (FEED_QUEUE, INTERACTIVE_QUEUE)]
         self.routine = Routine(self._enqueue_active, LOOK_SECONDS)
-        self._runs = service
-        self._modes = modes
+        self._services, self._runs, self._jobs, self._modes = services, service, jobs, modes
         self._asked_at: dict[str, float] = {}
 
     async def _execute(self, run_id: str) -> None:
-        await execute(self._runs, self._modes, run_id, self._runs.jobs.worker_id)
+        await execute(self._services, self._modes, run_id, self._jobs.worker_id)
 
     async def _enqueue_active(self) -> None:
-        rows = await self._runs.db.read(lambda connection: connection.execute(_ACTIVE_RUNS).all())
+        rows = await self._services.db.read(lambda connection: connection.execute(_ACTIVE_RUNS).all())
         now = time.monotonic()
         self._asked_at = {id: at for id, at in self._asked_at.items() if now < at + ASK_AGAIN_SECONDS}
         for row in rows:

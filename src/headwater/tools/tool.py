@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from headwater.access.grant import Grant, Scope
 from headwater.config.feed import Feed
+from headwater.config.subscription import without_addresses
 from headwater.inference.completion import Completion, Message
 from headwater.inference.model import Model
 from headwater.timeline.entry import Entry
@@ -71,7 +72,7 @@ class Invocation:
     @property
     def viewer(self) -> Grant:
         """The grant to read with. Results go to a model, which never sees an address."""
-        return replace(self.grant, scopes=self.grant.scopes - {"feeds:write"})
+        return without_addresses(self.grant)
 
     def saw(self, entries: Iterable[Entry]) -> None:
         """Notes entries as shown to the caller. The catalog has an item's text, so that is not kept."""

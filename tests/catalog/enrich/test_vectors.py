@@ -61,7 +61,7 @@ async def test_recent_and_kept_items_are_embedded_once_newest_first_for_each_mod
 @pytest.mark.only_on("sqlite")
 async def test_a_server_embeds_what_arrives_with_the_built_in_model(settings, serve, monkeypatch):
     need(EMBEDDER)
-    monkeypatch.setattr(embedding, "_LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(embedding, "QUIET_SECONDS", 0.05)
     async with open_app(replace(settings, embedded_models=True)) as app, working(app):
         grant = await app.access.grants.operator("default")
         site = await Sifting().start(app, grant, serve)

@@ -16,7 +16,7 @@ from tests.support.sifting import Sifting
 async def test_a_run_starts_for_a_new_feed_an_arrival_and_an_edit_and_not_otherwise(
     sifting, app, grant, advance
 ):
-    watcher = Watcher(app.sift, app.runs, app.catalog, app.arrivals)
+    watcher = Watcher(app.run_services, app.sift, app.runs, app.catalog, app.arrivals)
 
     async def started():
         await watcher.look()

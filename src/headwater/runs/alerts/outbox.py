@@ -1,7 +1,7 @@
 """Delivering messages. Each is a row until its service has taken it, so an outage loses none."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
@@ -17,7 +17,6 @@ from headwater.catalog.reader import Readers
 from headwater.config.feed import Feed
 from headwater.errors import Forbidden, HeadwaterError, Unavailable
 from headwater.feeds.service import Feeds
-from headwater.jobs.kinds import JobKind
 from headwater.jobs.service import Jobs
 from headwater.json_text import to_json
 from headwater.markup import plain_text
@@ -35,7 +34,8 @@ RETRY_WAITS = (2, 10, 30, 60, 120, 120, 120)
 # A run makes these tries itself, since there may be no server to make later ones.
 DIGEST_RETRY_WAITS = (1.0, 4.0)
 REFUSAL_PAUSE_SECONDS = 3600
-_KIND = "delivery"
+# The kind of the job that delivers one message.
+DELIVERY = "delivery"
 
 
 class DeliveryFailure(msgspec.Struct, frozen=True):
@@ -55,8 +55,6 @@ class Outbox:
         http: Http,
         jobs: Jobs,
     ) -> None:
-        self.kind = JobKind(_KIND, self.deliver, at_once=32, retry_waits=RETRY_WAITS)
-        self.on_delivered: Callable[[Feed], None] = lambda feed: None
         self._public_url = settings.public_url
         self._db = db
         self._grants = access.grants
@@ -70,7 +68,7 @@ class Outbox:
         """Alerts read as the feed's owner, but see no address and heed no personal mute."""
         owner = await self._grants.for_owner(feed.project_id, feed.owner)
         owner.require("feeds:read")
-        return replace(owner, scopes=owner.scopes & READ_SCOPES, operator=False, feed_id=feed.id)
+        return owner.narrowed(READ_SCOPES, feed_id=feed.id)
 
     def message(self, feed: Feed, id: str, **content: Any) -> Message:
         link = self._public_url and f"{self._public_url.rstrip('/')}/{feed.slug}"
@@ -94,7 +92,7 @@ class Outbox:
 
     def enqueue(self, feed: Feed, id: str) -> None:
         """A channel gets one message at a time, so that one wait for its rate limit holds them all."""
-        self._jobs.enqueue(_KIND, id, partition=f"{feed.project_id} {feed.definition.webhook}")
+        self._jobs.enqueue(DELIVERY, id, partition=f"{feed.project_id} {feed.definition.webhook}")
 
     async def enqueue_due(self) -> None:
         now = clock.now()
@@ -107,11 +105,12 @@ class Outbox:
             if feed and (row.due or feed.updated_at > row.failed_at):
                 self.enqueue(feed, row.id)
 
-    async def deliver(self, id: str) -> None:
+    async def deliver(self, id: str) -> Feed | None:
+        """The feed whose message has gone out. None if the message or its feed is no longer there."""
         this = outbox.c.id == id
         row = await self._db.read(lambda connection: connection.execute(select(outbox).where(this)).first())
         if row is None or (feed := await self._feeds.by_id(row.feed_id)) is None:
-            return
+            return None
         try:
             if feed.definition.webhook:
                 await self._send(feed, msgspec.json.decode(row.message, type=Message))
@@ -122,10 +121,9 @@ class Outbox:
         while True:
             try:
                 await self._db.write(Connection.execute, delete(outbox).where(this))
-                break
+                return feed
             except Unavailable as error:
                 await asyncio.sleep(error.retry_after or 1)
-        self.on_delivered(feed)
 
     async def failure(self, grant: Grant, feed: Feed) -> DeliveryFailure | None:
         """Why the feed's messages wait. It may name the channel's host, so a reader is not told."""

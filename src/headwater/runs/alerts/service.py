@@ -16,7 +16,7 @@ from headwater.jobs.kinds import JobKind, Routine, chore
 from headwater.jobs.service import Jobs
 from headwater.runs.alerts import news
 from headwater.runs.alerts.message import Headline
-from headwater.runs.alerts.outbox import Outbox, add, is_waiting
+from headwater.runs.alerts.outbox import DELIVERY, RETRY_WAITS, Outbox, add, is_waiting
 from headwater.store.database import Database
 from headwater.store.tables.alerts import alert_baselines
 from headwater.timeline.entry import Entry
@@ -37,14 +37,15 @@ class Alerts:
     def __init__(
         self, db: Database, config: Config, arrivals: Arrivals, stories: Stories, outbox: Outbox, jobs: Jobs
     ) -> None:
-        self.kinds = [JobKind(_KIND, self._look, retry_waits=(5, 30)), outbox.kind]
+        self.kinds = [
+            JobKind(_KIND, self._look, retry_waits=(5, 30)),
+            JobKind(DELIVERY, self._deliver, at_once=32, retry_waits=RETRY_WAITS),
+        ]
         self.routines = [
-            Routine(self._follow_arrivals, 0),
             Routine(self._follow_feeds, 1),
             Routine(outbox.enqueue_due, 10),
             chore(self._tidy),
         ]
-        outbox.on_delivered = self._look_soon
         self._db = db
         self._config = config
         self._arrivals = arrivals
@@ -53,6 +54,10 @@ class Alerts:
         self._jobs = jobs
         # For each feed with alerts: the version that was last looked at, and when to look again.
         self._looked: dict[int, tuple[int, float]] | None = None
+
+    async def after_arrivals(self) -> None:
+        for feed in (await self._alerting()).values():
+            self._look_soon(feed)
 
     async def collect(self, feed: Feed, *, live: bool = True) -> None:
         """While a message of the feed waits, its arrivals wait too, and then become one more."""
@@ -104,14 +109,14 @@ class Alerts:
             await self._arrivals.forget(feed, "alerts")
             await self._db.write(news.forget, feed)
 
+    async def _deliver(self, id: str) -> None:
+        # The arrivals that waited behind this message become the next one.
+        if feed := await self._outbox.deliver(id):
+            self._look_soon(feed)
+
     def _look_soon(self, feed: Feed) -> None:
         id = str(feed.id)
         self._jobs.debounce(_KIND, id, partition=id, quiet=QUIET_SECONDS, at_most=LONGEST_WAIT_SECONDS)
-
-    async def _follow_arrivals(self) -> None:
-        async for _ in self._arrivals.watch():
-            for feed in (await self._alerting()).values():
-                self._look_soon(feed)
 
     async def _follow_feeds(self) -> None:
         """Looks at a feed when it is saved, which marks where its alerts begin, and at its live streams."""

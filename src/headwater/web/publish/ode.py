@@ -11,6 +11,7 @@ from starlette.routing import BaseRoute
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import MAX_PAGE_SIZE
+from headwater.config.subscription import without_addresses
 from headwater.errors import Conflict, Invalid, NotFound, Unavailable
 from headwater.feeds.paging.request import PageRequest
 from headwater.ode import Call, Capabilities, Chunk, Entry, ExtraField, Fetch, Selector, Source
@@ -18,7 +19,7 @@ from headwater.ode.server import DEFAULT_PATH, Endpoint, Endpoints, error_reply
 from headwater.timeline.contract import SETTLED, Note
 from headwater.timeline.filter import Filter
 from headwater.web.auth import base_url
-from headwater.web.publish.published import locate, outward, provenance, published
+from headwater.web.publish.published import locate, provenance, published
 from headwater.web.routing import Handler, route
 
 # An address that has never worked counts as dead after this many polls, and no longer as silent.
@@ -124,6 +125,6 @@ def routes(app: App) -> list[BaseRoute]:
 
 def _handler(endpoint: Endpoint) -> Handler:
     async def ode(request: Request, app: App, grant: Grant) -> Response:
-        return await endpoint(request, _Caller(outward(grant), base_url(request)))
+        return await endpoint(request, _Caller(without_addresses(grant), base_url(request)))
 
     return ode

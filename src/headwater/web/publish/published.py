@@ -5,16 +5,10 @@ from html import escape
 
 from msgspec.structs import replace
 
-from headwater.access.grant import Grant
 from headwater.markup import web_url
 from headwater.timeline.entry import Entry
 
 MINTED_NOTICE = "Written by a model."
-
-
-def outward(grant: Grant) -> Grant:
-    """What is published may be passed on, so it shows no address even to someone who may see them."""
-    return replace(grant, scopes=grant.scopes - {"feeds:write"})
 
 
 def published(entry: Entry, base: str) -> Entry:

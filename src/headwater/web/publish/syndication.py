@@ -17,11 +17,12 @@ from headwater import clock
 from headwater.access.grant import Grant
 from headwater.app import App
 from headwater.config.feed import Feed
+from headwater.config.subscription import without_addresses
 from headwater.errors import Forbidden
 from headwater.feeds.paging.request import PageRequest
 from headwater.timeline.entry import Entry
 from headwater.web.auth import authenticate, base_url
-from headwater.web.publish.published import content_of, outward, provenance, published
+from headwater.web.publish.published import content_of, provenance, published
 from headwater.web.routing import route
 
 # A document has this many entries, or the feed's page size if that is larger. A reader that polls seldom
@@ -60,7 +61,9 @@ async def _respond(
 ) -> Response:
     grant, feed = await _admit(request, app)
     limit = max(ENTRIES, feed.definition.page_size)
-    reading = await app.pager.read(outward(grant), PageRequest(feed=feed.slug), limit, seconds=READ_SECONDS)
+    reading = await app.pager.read(
+        without_addresses(grant), PageRequest(feed=feed.slug), limit, seconds=READ_SECONDS
+    )
     base, installation = base_url(request), app.access.keyring.derive("published ids")
 
     def urn(name: str) -> str:
