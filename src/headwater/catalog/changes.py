@@ -95,9 +95,9 @@ def insert(
     *,
     backlog: bool = False,
 ) -> range:
-    stored = [one._replace(entry=_as_item(one.entry, source), key=storable(one.key)) for one in new]
+    stored = [NewItem(_as_item(entry, source), storable(key), *marks) for entry, key, *marks in new]
     ids = rows.add_items(connection, project_id, subscription_id, stored, backlog=backlog)
-    take_over_stars(connection, project_id, ids, [one.entry for one in stored])
+    take_over_stars(connection, project_id, ids)
     return ids
 
 

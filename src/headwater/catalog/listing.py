@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, Executable, Row, Select, and_, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Executable, Row, Select, and_, func, or_, select
 
 from headwater import clock
 from headwater.catalog import scans
@@ -15,7 +15,7 @@ from headwater.catalog.numbers import FAR
 from headwater.catalog.scans import Scan
 from headwater.catalog.selection import CLIPS, Mutes, Part, Selection, Viewer
 from headwater.catalog.unread import Totals, lowest_query, totals_from, totals_query
-from headwater.store.database import batches
+from headwater.store.lists import one_of
 from headwater.store.tables.catalog import items
 from headwater.timeline.query import AllOf, both
 
@@ -92,12 +92,12 @@ class Listing:
         """Of a selection of what is unread, without a floor."""
         scan = self._unread_scan()
         query = _totals(self._conditions, scan.ids, with_twins)
-        return totals_from(self._connection.execute(query, self._with_span(scan, self._values, False)).all())
+        return totals_from(self._connection.execute(query, self._with_span(scan, self._values, False)).one())
 
     def among(self, ids: Sequence[int]) -> set[int]:
         """Those of these items that are selected."""
         span = {"lowest_id": min(ids, default=0), "highest_id": max(ids, default=0)}
-        return {id for batch in batches(ids) for (id,) in self.run(_NAMED, scanned=False, ids=batch, **span)}
+        return {id for (id,) in self.run(_NAMED, scanned=False, ids=list(ids), **span)}
 
     def run(self, query: Query, *, scanned: bool = True, **values: object) -> Sequence[Row[*tuple[Any, ...]]]:
         """A query over `items`, of the selected ones only. Unless `scanned`, it names its own few rows.
@@ -216,7 +216,7 @@ conditions_of = lru_cache(_STATEMENTS)(Conditions)
 _span = lru_cache(_STATEMENTS)(scans.span)
 _lowest_unread = lru_cache(_STATEMENTS)(lowest_query)
 _COUNT = func.count()
-_NAMED = select(items.c.id).where(items.c.id.in_(bindparam("ids", expanding=True)))
+_NAMED = select(items.c.id).where(one_of(items.c.id, "ids"))
 _PENDING = _NAMED.where(is_pending(items))
 
 
@@ -255,7 +255,7 @@ def _totals(conditions: Conditions, only: tuple[int, ...], with_twins: bool) -> 
 
 @lru_cache(_STATEMENTS)
 def _in_stories(conditions: Conditions, has_floor: bool) -> Select[int, int, int, int]:
-    told = items.c.story.in_(bindparam("stories", expanding=True))
+    told = one_of(items.c.story, "stories")
     query = select(items.c.story, items.c.published_at, items.c.id, items.c.subscription_id)
     return query.where(told, conditions.holds(scans.FLOOR if has_floor else None))
 

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Column, Connection, Row, Select, bindparam
 
 from headwater.store.database import batches
+from headwater.store.lists import one_of
 
 # Of the rows that share one value, a lookup reads about this many.
 CROWD = 64
@@ -36,4 +37,4 @@ def rows_with(
 # Building the statement costs more than running it, so `query` must be a constant.
 @cache
 def _limited(query: Select[*tuple[Any, ...]], column: Column[Any]) -> Select[*tuple[Any, ...]]:
-    return query.where(column.in_(bindparam("values", expanding=True))).limit(bindparam("limit"))
+    return query.where(one_of(column, "values")).limit(bindparam("limit"))

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import force_setattr, replace
-from sqlalchemy import ARRAY, JSON, BigInteger, Connection, Row, any_, bindparam, exists, func, select
+from sqlalchemy import Connection, Row, bindparam, exists, select
 
 from headwater.access.grant import Grant
 from headwater.catalog.conditions import Conditions, is_read, own_clips
@@ -25,6 +25,7 @@ from headwater.config.subscription import sees_addresses
 from headwater.errors import NotFound
 from headwater.markup.remote import pictures_as_links
 from headwater.store.database import Database, batches
+from headwater.store.lists import one_of
 from headwater.store.tables.catalog import clips, item_entries, items, pending_items, picks
 from headwater.store.tables.reading import mutes
 from headwater.timeline.entry import PICTURES_HELD, Entry, Pick
@@ -33,28 +34,27 @@ from headwater.timeline.query import any_term, matches
 
 _USER = bindparam("user", type_=items.c.id.type)
 _OWN_CLIP = (clips.c.item_id == items.c.id, own_clips(_USER))
-_LOAD = select(
-    items.c.id,
-    items.c.project_id,
-    items.c.subscription_id,
-    items.c.arrived_at,
-    items.c.story,
-    is_read(_USER),
-    exists().where(*_OWN_CLIP),
-    select(clips.c.entry).where(*_OWN_CLIP).order_by(clips.c.user_id.is_(None)).limit(1).scalar_subquery(),
-    pending_items.c.entry,
-    item_entries.c.entry,
-).select_from(items.outerjoin(pending_items).outerjoin(item_entries))
-# The ids go in as one value, since a statement with a parameter for each is put together anew at every call.
-_LOAD_ON = {
-    "sqlite": _LOAD.where(
-        items.c.id.in_(select(func.json_each(bindparam("ids", type_=JSON)).table_valued("value")))
-    ),
-    "postgresql": _LOAD.where(items.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger)))),
-}
-_PICKS = (
-    select(picks).where(picks.c.item_id.in_(bindparam("ids", expanding=True))).order_by(picks.c.id.desc())
+_LOAD = (
+    select(
+        items.c.id,
+        items.c.project_id,
+        items.c.subscription_id,
+        items.c.arrived_at,
+        items.c.story,
+        is_read(_USER),
+        exists().where(*_OWN_CLIP),
+        select(clips.c.entry)
+        .where(*_OWN_CLIP)
+        .order_by(clips.c.user_id.is_(None))
+        .limit(1)
+        .scalar_subquery(),
+        pending_items.c.entry,
+        item_entries.c.entry,
+    )
+    .select_from(items.outerjoin(pending_items).outerjoin(item_entries))
+    .where(one_of(items.c.id, "ids"))
 )
+_PICKS = select(picks).where(one_of(picks.c.item_id, "ids")).order_by(picks.c.id.desc())
 _MUTES = select(mutes).filter_by(user_id=_USER, project_id=bindparam("project")).order_by(mutes.c.id)
 
 
@@ -91,9 +91,8 @@ class Reader:
         self, connection: Connection, ids: Sequence[int], picks_of: Collection[int] = ()
     ) -> Iterator[tuple[int, Entry, int]]:
         """Each item's number, its entry, and the time that it arrived."""
-        query = _LOAD_ON[connection.dialect.name]
         for batch in batches(ids):
-            rows = connection.execute(query, {"ids": list(batch), "user": self.viewer.user_id}).all()
+            rows = connection.execute(_LOAD, {"ids": batch, "user": self.viewer.user_id}).all()
             reasons = _picks(connection, batch, picks_of) if picks_of else {}
             for row in rows:
                 # The project is compared here, because in the query it tempts SQLite to scan the project.

@@ -15,7 +15,8 @@ from headwater.catalog.enrich.twins import link_twins
 from headwater.catalog.hiding import hide_secrets, without_secrets
 from headwater.catalog.search import index
 from headwater.store.database import batches, upsert
-from headwater.store.packing import pack, unpack
+from headwater.store.lists import one_of
+from headwater.store.packing import pack, pack_quickly, unpack
 from headwater.store.tables.catalog import (
     clips,
     inbox,
@@ -36,14 +37,24 @@ NOBODY_KEEPS: ColumnElement[bool] = and_(
 )
 
 _decode = msgspec.json.Decoder(Entry).decode
-_TEXTS = select(
-    items.c.id,
-    items.c.project_id,
-    items.c.subscription_id,
-    pending_items.c.stamp,
-    pending_items.c.entry,
-    item_entries.c.entry,
-).select_from(items.outerjoin(pending_items).outerjoin(item_entries))
+_ADD, _ADD_PENDING = insert(items), insert(pending_items)
+_TEXTS = (
+    select(
+        items.c.id,
+        items.c.project_id,
+        items.c.subscription_id,
+        pending_items.c.stamp,
+        pending_items.c.entry,
+        item_entries.c.entry,
+    )
+    .select_from(items.outerjoin(pending_items).outerjoin(item_entries))
+    .where(one_of(items.c.id, "ids"))
+)
+_AS_CLIPPED = (
+    select(clips.c.item_id, clips.c.entry)
+    .where(one_of(clips.c.item_id, "ids"), clips.c.entry.is_not(None))
+    .order_by(clips.c.id)
+)
 
 
 class NewItem(NamedTuple):
@@ -114,11 +125,10 @@ def add_items(
         }
         for id, item in zip(ids, new, strict=True)
     ]
-    connection.execute(insert(items), rows)
-    pending = [
-        {"item_id": id, "stamp": 0, "entry": packed(one.entry)} for id, one in zip(ids, new, strict=True)
-    ]
-    connection.execute(insert(pending_items), pending)
+    connection.execute(_ADD, rows)
+    texts = (pack_quickly(msgspec.json.encode(one.entry)) for one in new)
+    pending = [{"item_id": id, "stamp": 0, "entry": text} for id, text in zip(ids, texts, strict=True)]
+    connection.execute(_ADD_PENDING, pending)
     link_twins(connection, [row["link"] for row in rows if row["origin"] == "synced"])
     return ids
 
@@ -207,12 +217,11 @@ def delete_items(connection: Connection, ids: Iterable[int]) -> list[int]:
 def texts_of(connection: Connection, ids: Sequence[int]) -> dict[int, StoredText]:
     """What is stored of these items, for deriving from it or changing it. Only a `Reader` may show it."""
     found = {}
-    for row in connection.execute(_TEXTS.where(items.c.id.in_(ids))).all():
+    for row in connection.execute(_TEXTS, {"ids": ids}).all():
         id, project_id, subscription_id, stamp, raw, stored = row
         entry, terms = (safe_entry(unpacked(raw)), None) if raw else _with_indexed_terms(stored)
         found[id] = StoredText(entry, stamp, [], project_id, subscription_id, terms)
-    kept = select(clips.c.item_id, clips.c.entry).where(clips.c.item_id.in_(ids), clips.c.entry.is_not(None))
-    for id, entry in connection.execute(kept.order_by(clips.c.id)).all():
+    for id, entry in connection.execute(_AS_CLIPPED, {"ids": ids}).all():
         if id in found:
             found[id].as_clipped.append(unpacked(entry))
     return found

@@ -4,37 +4,27 @@ A subscription's count is that of its items above the person's mark, which is on
 right by the exceptions to the mark.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    Integer,
-    Select,
-    Text,
-    and_,
-    case,
-    cast,
-    func,
-    null,
-    select,
-    true,
-    union_all,
-)
-from sqlalchemy.sql.selectable import CompoundSelect
+import msgspec
+from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, null, select, union_all
 
 from headwater.catalog.conditions import (
     Conditions,
     are_twins,
-    is_read,
     mark_of,
     opaque,
     subscriptions_of,
 )
 from headwater.catalog.selection import Viewer
+from headwater.store.lists import gathered, numbers_in
 from headwater.store.tables.catalog import items
 from headwater.store.tables.reading import read_exceptions
 from headwater.store.tables.subscriptions import subscriptions
+
+_read_lists = msgspec.json.Decoder(list[list[int]]).decode
 
 
 class Totals(NamedTuple):
@@ -42,73 +32,84 @@ class Totals(NamedTuple):
     counts: dict[int, int]
     # No unread item has a lower id. It is 0 if there is none.
     lowest_id: int
-    # For each unread item that has earlier twins: its subscription, and theirs.
-    twins: list[tuple[int, list[int]]]
+    # For each unread item that has earlier twins: its subscription, and then theirs.
+    twins: list[list[int]]
 
 
-def totals_query(
-    conditions: Conditions, only: Collection[int], with_twins: bool
-) -> CompoundSelect[*tuple[Any, ...]]:
+def totals_query(conditions: Conditions, only: Collection[int], with_twins: bool) -> Select[*tuple[Any, ...]]:
     """The unread among what `conditions` selects. `only` may name all the subscriptions that have any."""
     viewer = conditions.viewer
-    twins = _earlier_twins(conditions) if with_twins else cast(null(), Text)
+    twins = _with_earlier_twins(conditions) if with_twins else cast(null(), Text)
 
-    def columns(count: ColumnElement[int], counted: ColumnElement[bool]) -> list[ColumnElement[Any]]:
-        return [count, func.min(items.c.id), func.aggregate_strings(twins, ",").filter(counted)]
-
-    totals = select(*columns(func.count(items.c.id), items.c.has_twin))
-    above = and_(
-        items.c.subscription_id == subscriptions.c.id,
-        items.c.id > mark_of(viewer.user_id, subscriptions.c.id),
-        conditions.holds(known_project=True),
+    firsts = select(subscriptions.c.id, _first_above_mark(viewer).label("first"))
+    firsts = firsts.where(subscriptions_of(viewer, only)).order_by(subscriptions.c.id)
+    # Unless it is materialised, each use of `first` looks it up again.
+    starts = firsts.cte("starts").prefix_with("MATERIALIZED")
+    above = (
+        select()
+        .select_from(items)
+        .where(items.c.subscription_id == starts.c.id, items.c.id >= starts.c.first)
+        .where(conditions.holds(known_project=True))
+        .correlate(starts)
     )
-    # Each database is held to one look into each subscription, as in `maybe_unread`.
-    if conditions.sqlite:
-        each = totals.add_columns(subscriptions.c.id).outerjoin_from(subscriptions, items, above)
-        each = each.group_by(subscriptions.c.id).having(func.count(items.c.id) > 0)
-    else:
-        own = totals.where(above).correlate(subscriptions).lateral()
-        each = select(own, subscriptions.c.id).join_from(subscriptions, own, true()).where(own.c[0] > 0)
+    mine = read_exceptions.c.user_id == viewer.user_id
+    is_marked = exists().where(mine, read_exceptions.c.item_id == items.c.id)
+    twins_above = above.where(items.c.has_twin, opaque(~is_marked)).add_columns(_as_lists(twins))
+    by_marks = select(
+        starts.c.id,
+        above.add_columns(func.count()).scalar_subquery(),
+        starts.c.first,
+        twins_above.scalar_subquery() if with_twins else twins,
+    ).where(starts.c.first.is_not(None))
 
-    is_below = items.c.id <= mark_of(viewer.user_id, items.c.subscription_id)
-    change = cast(is_below, Integer) - cast(read_exceptions.c.read, Integer)
-    exceptions = (
-        select(*columns(func.sum(change), is_below), items.c.subscription_id)
+    is_unread = ~read_exceptions.c.read
+    by_exceptions = (
+        select(
+            items.c.subscription_id,
+            case((is_unread, 1), else_=-1),
+            items.c.id,
+            case((is_unread & items.c.has_twin, twins)),
+        )
         .join_from(read_exceptions, items)
-        .where(read_exceptions.c.user_id == viewer.user_id, conditions.holds())
-        .group_by(read_exceptions.c.subscription_id, items.c.subscription_id)
+        .where(mine, conditions.holds())
     )
-    return union_all(each.where(subscriptions_of(viewer, only)), exceptions)
+    id, count, first, listed = union_all(by_marks, by_exceptions).subquery().c
+    return select(gathered(id), gathered(count), func.min(first), _as_lists(listed))
+
+
+def totals_from(row: Sequence[Any]) -> Totals:
+    ids, changes, lowest_id, twins = row
+    counts: defaultdict[int, int] = defaultdict(int)
+    for id, change in zip(numbers_in(ids), numbers_in(changes), strict=True):
+        counts[id] += change
+    return Totals(counts, lowest_id or 0, _read_lists(f"[[{twins}]]") if twins else [])
 
 
 def lowest_query(viewer: Viewer) -> Select[int]:
     """No item with a lower id is unread. It takes one look into each subscription, however much is."""
+    marked = select(read_exceptions.c.item_id).filter_by(user_id=viewer.user_id, read=False)
+    firsts = select(_first_above_mark(viewer)).where(subscriptions_of(viewer, ()))
+    return select(func.min(union_all(marked, firsts).subquery().c.item_id))
+
+
+def _as_lists(numbers: ColumnElement[str]) -> ColumnElement[str]:
+    """Between `[[` and `]]`, this is JSON."""
+    return func.aggregate_strings(numbers, "],[")
+
+
+def _first_above_mark(viewer: Viewer) -> ColumnElement[int]:
+    """Of a row of `subscriptions`."""
     above = (
         items.c.subscription_id == subscriptions.c.id,
         items.c.id > mark_of(viewer.user_id, subscriptions.c.id),
     )
-    first = select(items.c.id).where(*above).order_by(items.c.id).limit(1).scalar_subquery()
-    marked = select(read_exceptions.c.item_id).filter_by(user_id=viewer.user_id, read=False)
-    either = union_all(marked, select(first).where(subscriptions_of(viewer, ()))).subquery()
-    return select(func.min(either.c.item_id))
+    return select(items.c.id).where(*above).order_by(items.c.id).limit(1).scalar_subquery()
 
 
-def totals_from(rows: Iterable[Sequence[Any]]) -> Totals:
-    counts: dict[int, int] = {}
-    lowest, twins = [], []
-    for count, lowest_id, listed, subscription_id in rows:
-        counts[subscription_id] = counts.get(subscription_id, 0) + count
-        lowest.append(lowest_id)
-        if listed:
-            twins += [(subscription_id, list(map(int, one.split()))) for one in listed.split(",")]
-    return Totals(counts, min(lowest, default=0), twins)
-
-
-def _earlier_twins(conditions: Conditions) -> ColumnElement[str]:
-    """Of a row of `items` that is unread: the subscriptions of its earlier twins, with spaces between."""
+def _with_earlier_twins(conditions: Conditions) -> ColumnElement[str]:
+    """Of a row of `items`: its subscription and those of its earlier twins, or NULL if it has none."""
     twin = items.alias("twin")
-    earlier = select(func.aggregate_strings(cast(twin.c.subscription_id, Text), " ")).where(
+    earlier = select(gathered(twin.c.subscription_id)).where(
         are_twins(items, twin), twin.c.id < items.c.id, opaque(conditions.passes(twin))
     )
-    is_unread = ~is_read(conditions.viewer.user_id)
-    return case((items.c.has_twin, earlier.where(opaque(is_unread)).correlate(items).scalar_subquery()))
+    return cast(items.c.subscription_id, Text) + "," + earlier.correlate(items).scalar_subquery()

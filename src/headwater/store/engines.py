@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event
 
+from headwater.json_text import to_json
 from headwater.store.outages import BUSY_SECONDS, NOTICE_SECONDS
 
 
@@ -16,6 +17,7 @@ def sqlite_engine(url: URL, pool_size: int) -> Engine:
         pool_size=pool_size,
         pool_use_lifo=True,
         hide_parameters=True,
+        json_serializer=to_json,
     )
 
     @event.listens_for(engine, "connect")
@@ -45,6 +47,8 @@ def postgres_engine(url: URL, pool_size: int) -> Engine:
         connection.execute("SET jit = off")
         # A plan made without the values takes a range of ids for a narrow one, and walks the archive.
         connection.execute("SET plan_cache_mode = force_custom_plan")
+        # The default is a spinning disk's, and has a subquery read a small table whole for every row.
+        connection.execute("SET random_page_cost = 1.1")
         # Only an exclusive lock, such as that of VACUUM FULL, stops a read. A write sets its own limit.
         connection.execute(f"SET lock_timeout = '{NOTICE_SECONDS}s'")
 

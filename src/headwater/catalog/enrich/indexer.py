@@ -18,6 +18,7 @@ from headwater.config.project import Project
 from headwater.config.service import Config
 from headwater.errors import Unavailable
 from headwater.store.database import Database, insert_or_replace
+from headwater.store.lists import one_of
 from headwater.store.tables.catalog import derived_versions, item_entries, items, pending_items
 from headwater.timeline import words
 
@@ -35,6 +36,11 @@ CATCH_UP_ITEMS = 20_000
 
 _VERSION = select(derived_versions.c.version).where(derived_versions.c.name == "terms")
 _PROJECT = select(items.c.project_id).where(items.c.id == pending_items.c.item_id).scalar_subquery()
+_NAMED = one_of(pending_items.c.item_id, "ids")
+_WAITING = select(pending_items.c.item_id, pending_items.c.stamp, pending_items.c.entry.is_not(None)).where(
+    _NAMED
+)
+_DONE = delete(pending_items).where(_NAMED)
 _BACKLOG = select(func.count()).select_from(
     select(pending_items.c.item_id)
     .where(bindparam("project") == _PROJECT)
@@ -195,10 +201,9 @@ def _prepared(connection: Connection, texts: _Texts, projects: dict[int, Project
 
 def _store(connection: Connection, batch: list[_Prepared]) -> None:
     numbers.lock_catalog(connection)
-    waiting = select(pending_items.c.item_id, pending_items.c.stamp, pending_items.c.entry.is_not(None))
-    waiting = waiting.where(pending_items.c.item_id.in_([item.id for item in batch]))
+    waiting = connection.execute(_WAITING, {"ids": [item.id for item in batch]}).all()
     # Another process may have edited, deleted or indexed some of these items meanwhile.
-    is_raw = {(id, stamp): raw for id, stamp, raw in connection.execute(waiting).all()}
+    is_raw = {(id, stamp): raw for id, stamp, raw in waiting}
     batch = [item for item in batch if (item.id, item.stamp) in is_raw]
     if entries := [
         {"item_id": item.id, "entry": item.entry}
@@ -207,4 +212,4 @@ def _store(connection: Connection, batch: list[_Prepared]) -> None:
     ]:
         connection.execute(insert_or_replace(connection, item_entries), entries)
     index.add(connection, [(item.id, item.terms) for item in batch])
-    connection.execute(delete(pending_items).where(pending_items.c.item_id.in_([item.id for item in batch])))
+    connection.execute(_DONE, {"ids": [item.id for item in batch]})

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import BigInteger, Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, select
 
 from headwater.catalog.listing import Listing
 from headwater.catalog.reader import Reader
@@ -13,13 +13,13 @@ from headwater.feeds.apps.ids import BLOCK_SIZE, FIRST_PICK, app_id_of, parts_of
 from headwater.feeds.apps.outline import Members, Outline
 from headwater.feeds.apps.stars import stars_of
 from headwater.store.database import batches
+from headwater.store.lists import one_of
 from headwater.store.tables.apps import withdrawn_picks
 from headwater.store.tables.catalog import picks
 from headwater.timeline.entry import Entry
 
-_IDS = bindparam("ids", type_=BigInteger, expanding=True)
 _PICKS = select(picks.c.id, picks.c.item_id, picks.c.feed_id, picks.c.picked_at, picks.c.reason).where(
-    picks.c.id.in_(_IDS)
+    one_of(picks.c.id, "ids")
 )
 
 

@@ -19,13 +19,13 @@ from headwater.catalog.selection import Selection
 from headwater.feeds.apps.ids import BLOCK_SIZE, ITEMS, PICKS, app_id_of, parts_of
 from headwater.feeds.apps.outline import OTHER_CLIPS, Members, Outline
 from headwater.feeds.apps.stars import stars_of
+from headwater.store.lists import one_of
 from headwater.store.tables.apps import read_spans
 from headwater.store.tables.catalog import items, picks
 
 _USER, _ABOVE, _BELOW, _SINCE, _UNTIL, _DAY, _LIMIT = (
     bindparam(name, type_=BigInteger) for name in ("user", "above", "below", "since", "until", "day", "limit")
 )
-_FEEDS = bindparam("feeds", type_=BigInteger, expanding=True)
 _PICK = picks.alias("pick")
 _AT_OR_BELOW = (
     select(items.c.id, items.c.arrived_at).where(items.c.id <= _BELOW).order_by(items.c.id.desc()).limit(1)
@@ -151,7 +151,7 @@ def _query(of: Kind, read: bool, oldest_first: bool) -> Query:
         is_new = _PICK.c.picked_at >= _SINCE
         if read:
             is_new |= select(read_spans).where(_READ_LATELY).exists()
-        query = query.join_from(items, _PICK).where(_PICK.c.feed_id.in_(_FEEDS))
+        query = query.join_from(items, _PICK).where(one_of(_PICK.c.feed_id, "feeds"))
         query = query.where(is_new, _PICK.c.picked_at < _UNTIL)
     elif of == "read lately":
         query = query.where(items.c.id.in_(select(items.c.id).join(read_spans, _READ_LATELY).correlate(None)))

@@ -15,6 +15,7 @@ from headwater.catalog.selection import CLIPS, Selection
 from headwater.feeds.apps.ids import FIRST_PICK, app_id_of, parts_of
 from headwater.feeds.apps.outline import Members, Outline
 from headwater.store.database import batches, upsert
+from headwater.store.lists import one_of
 from headwater.store.tables.apps import app_stars
 from headwater.store.tables.catalog import clips, items, picks
 
@@ -32,7 +33,7 @@ _ALL = (
     .select_from(items.join(_OWN).outerjoin(app_stars).outerjoin(picks, picks.c.item_id == items.c.id))
     .where((_OWN.c.user_id == bindparam("user", type_=BigInteger)) | _OWN.c.user_id.is_(None))
 )
-_SOME = _ALL.where(items.c.id.in_(bindparam("ids", expanding=True)))
+_SOME = _ALL.where(one_of(items.c.id, "ids"))
 # Mutes do not apply, because a person's clips must stay until they remove them.
 _CLIPPED = Selection(parts=CLIPS, muted="show")
 

@@ -10,7 +10,7 @@ from headwater import clock
 from headwater.catalog.listing import Listing
 from headwater.config.project import Project
 from headwater.feeds.catch_up.arrangement import ItemFacts, Picked, SectionOutline, arrange
-from headwater.store.database import batches
+from headwater.store.lists import one_of
 from headwater.store.tables.catalog import items, picks
 from headwater.store.tables.subscriptions import subscriptions
 
@@ -24,13 +24,13 @@ def _time_of_latest(skipped: int) -> ScalarSelect[int]:
 
 
 _BUSY = select(subscriptions.c.id).where(
-    subscriptions.c.id.in_(bindparam("ids", expanding=True)),
+    one_of(subscriptions.c.id, "ids"),
     _time_of_latest(0) - _time_of_latest(_LATEST - 1) < _SPREAD,
 )
 _PICKS = (
     select(picks.c.item_id, picks.c.feed_id, picks.c.score, items.c.story, items.c.has_twin)
     .join_from(picks, items)
-    .where(picks.c.feed_id.in_(bindparam("feeds", expanding=True)), picks.c.item_id >= bindparam("lowest"))
+    .where(one_of(picks.c.feed_id, "feeds"), picks.c.item_id >= bindparam("lowest"))
     .order_by(picks.c.id)
 )
 
@@ -47,14 +47,13 @@ def survey(
     if not found:
         return []
     with_twins = [item.id for item in found.values() if item.has_twin]
-    twins = Counter(id for batch in batches(with_twins) for id, _ in listing.twins(batch))
+    twins = Counter(id for id, _ in listing.twins(with_twins))
     sentences = [feed.id for feed in project.feeds.values() if feed.mode not in (None, "digest")]
     picked = _picked(connection, found, [id for id in sentences if id != own])
     seldom = {
         id for id in {item.subscription_id for item in found.values()} if project.subscriptions[id].stored
     }
-    for batch in batches(list(seldom)):
-        seldom.difference_update(connection.scalars(_BUSY, {"ids": batch}))
+    seldom.difference_update(connection.scalars(_BUSY, {"ids": list(seldom)}).all())
     return arrange(project, found.values(), picked, twins, seldom)
 
 

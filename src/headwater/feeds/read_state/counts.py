@@ -1,6 +1,8 @@
 """How many items a person has left to read, in each subscription and each feed."""
 
-from functools import lru_cache
+from collections import defaultdict
+from functools import lru_cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -24,7 +26,7 @@ class Unread(Struct, frozen=True):
 
 class _Layout(NamedTuple):
     # By a subscription's id, the slugs of the feeds that are only a list of subscriptions, and hold it.
-    lists_holding: dict[int, set[str]]
+    lists_holding: defaultdict[int, frozenset[str]]
     # Each other feed's unread items.
     selections: dict[str, Selection]
     zeros: dict[str, int]
@@ -35,14 +37,18 @@ def count_unread(connection: Connection, reader: Reader) -> Unread:
     lists_holding, selections, zeros = _layout_of(reader.project)
     totals = Listing(connection, _UNREAD, reader.viewer).unread_totals(with_twins=True)
     feeds, subscriptions = dict.fromkeys(reader.project.feeds, 0), zeros.copy()
+    # Many subscriptions are in the very same lists, so those are summed together first.
+    by_lists: defaultdict[frozenset[str], int] = defaultdict(int)
     for id, count in totals.counts.items():
         if (name := str(id)) in subscriptions:
             subscriptions[name] = count
-        for slug in lists_holding.get(id, ()):
+        by_lists[lists_holding[id]] += count
+    for own, *earlier in totals.twins:
+        holding_earlier = reduce(or_, map(lists_holding.__getitem__, earlier))
+        by_lists[lists_holding[own] & holding_earlier] -= 1
+    for slugs, count in by_lists.items():
+        for slug in slugs:
             feeds[slug] += count
-    for own, others in totals.twins:
-        for slug in lists_holding.get(own, ()):
-            feeds[slug] -= any(slug in lists_holding.get(other, ()) for other in others)
     # Muted picks were not counted above, and still count in their own feed.
     lowest = 1 if reader.viewer.mutes.picks else totals.lowest_id
     for slug, selection in selections.items():
@@ -54,13 +60,14 @@ def count_unread(connection: Connection, reader: Reader) -> Unread:
 
 @lru_cache(maxsize=8)
 def _layout_of(project: Project) -> _Layout:
-    layout = _Layout({}, {}, {str(id): 0 for id in project.holders if project.subscriptions[id].stored})
+    zeros = {str(id): 0 for id in project.holders if project.subscriptions[id].stored}
+    layout = _Layout(defaultdict(frozenset), {}, zeros)
     for slug, feed in project.feeds.items():
         selection = contents_of(project, feed).selection
         match selection.parts:
             case [part] if part == Part(subscriptions=part.subscriptions) and not selection.criteria:
                 for id in part.subscriptions:
-                    layout.lists_holding.setdefault(id, set()).add(slug)
+                    layout.lists_holding[id] |= {slug}
             case _:
                 layout.selections[slug] = replace(selection, unread=True)
     return layout

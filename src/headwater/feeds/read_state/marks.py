@@ -8,21 +8,22 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct, field
-from sqlalchemy import BigInteger, Connection, bindparam, delete, select
+from sqlalchemy import BigInteger, Connection, bindparam, delete, false, select, true
 
 from headwater.feeds.read_state import spans
-from headwater.store.database import batches, insert_or_replace, lock
+from headwater.store.database import insert_or_replace, lock
+from headwater.store.lists import one_of
 from headwater.store.tables.catalog import items
 from headwater.store.tables.reading import live_positions, read_exceptions, read_marks
 
-_USER, _IDS = bindparam("user", type_=BigInteger), bindparam("ids", type_=BigInteger, expanding=True)
+_USER = bindparam("user", type_=BigInteger)
 _MARKS = select(read_marks.c.subscription_id, read_marks.c.number).where(
-    read_marks.c.user_id == _USER, read_marks.c.subscription_id.in_(_IDS)
+    read_marks.c.user_id == _USER, one_of(read_marks.c.subscription_id, "ids")
 )
 _EXCEPTIONS = select(read_exceptions.c.subscription_id, read_exceptions.c.item_id).where(
     read_exceptions.c.user_id == _USER,
-    read_exceptions.c.read.in_([False, True]),
-    read_exceptions.c.subscription_id.in_(_IDS),
+    read_exceptions.c.read.in_([false(), true()]),
+    one_of(read_exceptions.c.subscription_id, "ids"),
 )
 _OWN = (
     select(items.c.id).where(items.c.subscription_id == bindparam("subscription")).limit(bindparam("limit"))
@@ -31,7 +32,7 @@ _ABOVE = _OWN.where(items.c.id > bindparam("mark")).order_by(items.c.id)
 _BELOW = _OWN.where(items.c.id <= bindparam("mark")).order_by(items.c.id.desc())
 _REMEMBER = read_exceptions.insert()
 _FORGET = delete(read_exceptions).where(
-    read_exceptions.c.user_id == _USER, read_exceptions.c.item_id.in_(_IDS)
+    read_exceptions.c.user_id == _USER, one_of(read_exceptions.c.item_id, "ids")
 )
 
 
@@ -57,12 +58,11 @@ class ReadMark(Struct, frozen=True, array_like=True):
 
 def load(connection: Connection, user_id: int, subscription_ids: Iterable[int]) -> dict[int, ReadMark]:
     lock(connection, f"read:{user_id}")
-    ids, marks, exceptions = list(subscription_ids), dict[int, int](), defaultdict(set)
-    for batch in batches(ids):
-        values = {"user": user_id, "ids": batch}
-        marks.update(connection.execute(_MARKS, values).all())
-        for subscription_id, item_id in connection.execute(_EXCEPTIONS, values).all():
-            exceptions[subscription_id].add(item_id)
+    ids, exceptions = list(subscription_ids), defaultdict(set)
+    values = {"user": user_id, "ids": ids}
+    marks = dict(connection.execute(_MARKS, values).all())
+    for subscription_id, item_id in connection.execute(_EXCEPTIONS, values).all():
+        exceptions[subscription_id].add(item_id)
     return {id: ReadMark(marks.get(id, 0), frozenset(exceptions[id])) for id in ids}
 
 
@@ -84,8 +84,8 @@ def save(
         ]
     if read := {id: span for id, wanted in after.items() if (span := wanted.read_since(before[id]))}:
         spans.note(connection, user_id, read)
-    for batch in batches(gone):
-        connection.execute(_FORGET, {"user": user_id, "ids": batch})
+    if gone:
+        connection.execute(_FORGET, {"user": user_id, "ids": gone})
     if new:
         connection.execute(_REMEMBER, new)
     if marks:

@@ -8,7 +8,7 @@ from itertools import chain
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, delete, insert, select, union
+from sqlalchemy import Connection, delete, insert, select, union
 
 from headwater import clock
 from headwater.access.grant import Grant
@@ -26,6 +26,7 @@ from headwater.feeds.read_state.marks import ReadMark
 from headwater.feeds.views import Resolved, Views
 from headwater.markup import storable
 from headwater.store.database import Database, batches
+from headwater.store.lists import one_of
 from headwater.store.tables.catalog import items
 from headwater.store.tables.reading import read_undos
 from headwater.timeline.filter import Moment
@@ -34,9 +35,9 @@ from headwater.timeline.position import BEFORE_ALL, Scroll
 MAX_ITEMS = 10_000
 
 _TWIN = items.alias("twin")
-_NAMED = items.c.id.in_(bindparam("ids", expanding=True))
+_NAMED = one_of(items.c.id, "ids")
 _HAVING_TWINS = select(items.c.id).where(items.c.has_twin)
-_ANY_TWIN = _HAVING_TWINS.where(items.c.subscription_id.in_(bindparam("ids", expanding=True))).limit(1)
+_ANY_TWIN = _HAVING_TWINS.where(one_of(items.c.subscription_id, "ids")).limit(1)
 _WITH_TWINS = union(
     select(items.c.id, items.c.subscription_id).where(_NAMED),
     select(_TWIN.c.id, _TWIN.c.subscription_id).where(_NAMED, items.c.has_twin, are_twins(items, _TWIN)),
@@ -143,9 +144,9 @@ def _mark_items(
     marks.save(connection, reader.viewer.user_id, before, after)
 
 
-def _with_twins(connection: Connection, ids: Sequence[int]) -> list[Sequence[int]]:
+def _with_twins(connection: Connection, ids: Sequence[int]) -> Sequence[Sequence[int]]:
     """The id and the subscription of each of these items, and of each of their twins."""
-    return [row for batch in batches(ids) for row in connection.execute(_WITH_TWINS, {"ids": batch}).all()]
+    return connection.execute(_WITH_TWINS, {"ids": ids}).all()
 
 
 def _mark_selection(
@@ -168,8 +169,7 @@ def _mark_selection(
         replace(unread, once=False, muted="show" if selection.muted == "hide" else selection.muted)
     )
     # Finding the twins is most of the work, and is not needed if all of them are marked anyway.
-    others = batches(list(reader.project.subscriptions.keys() - whole))
-    has_other_twins = any(connection.scalar(_ANY_TWIN, {"ids": batch}) for batch in others)
+    has_other_twins = connection.scalar(_ANY_TWIN, {"ids": list(reader.project.subscriptions.keys() - whole)})
     twins = _with_twins(
         connection, [id for (id,) in hidden_too.run(_HAVING_TWINS)] if has_other_twins else []
     )

@@ -53,6 +53,9 @@ HELD_UNTIL = case((host_holds.c.until <= _LONGEST_WAIT, host_holds.c.until), els
 _CLAIMED_UNTIL = case((polls.c.claimed_until <= _SOON, polls.c.claimed_until), else_=0)
 _WAS_AHEAD = or_(polls.c.turn_at > _SOON, and_(polls.c.failures > 0, polls.c.due_at > _LONGEST_WAIT))
 _DUE_AT = case((_WAS_AHEAD, literal(0, BigInteger)), else_=polls.c.due_at)
+_IS_WANTED = select(subscriptions.c.unfollowed_at, subscriptions.c.paused).where(
+    subscriptions.c.id == bindparam("id"), _IS_STORED
+)
 
 BEING_FETCHED: tuple[NoteKind, str] = ("DELAYED", "Newer entries are still being fetched.")
 
@@ -174,8 +177,7 @@ def claim(
 
 def is_withdrawn(connection: Connection, claim: Claim) -> bool:
     """Whether it was unfollowed, paused or no longer kept since it was claimed."""
-    query = select(subscriptions.c.unfollowed_at, subscriptions.c.paused)
-    row = connection.execute(query.where(subscriptions.c.id == claim.id, _IS_STORED)).first()
+    row = connection.execute(_IS_WANTED, {"id": claim.id}).first()
     return row is None or bool(row.unfollowed_at and not claim.unfollowed_at) or row.paused > claim.paused
 
 

@@ -28,6 +28,13 @@ def _item() -> Column[int]:
     )
 
 
+def _of_twins(name: str, *columns: str) -> Index:
+    # SQLite answers from a partial index alone only if it also has the column of its condition.
+    return Index(
+        name, *columns, "has_twin", sqlite_where=text("has_twin = 1"), postgresql_where=text("has_twin")
+    )
+
+
 # One row: the last arrival number. The ids of items, picks and clips are all drawn from it.
 arrival_counter = Table("arrival_counter", metadata, Column("number", BigInteger, nullable=False))
 
@@ -62,14 +69,10 @@ items = Table(
     Column("fingerprint", Text, nullable=False),
     Index("ix_items_by_project", "project_id", "published_at", "id", "subscription_id"),
     Index("ix_items_by_subscription", "subscription_id", "published_at", "id"),
-    # Counting what is unread needs nothing but this index and that of the twins.
-    Index("ix_items_by_arrival", "subscription_id", "id", "has_twin", "link"),
-    Index(
-        "ix_items_with_twins",
-        *("link", "id", "subscription_id", "has_twin"),
-        sqlite_where=text("has_twin = 1"),
-        postgresql_where=text("has_twin"),
-    ),
+    # Counting what is unread needs nothing but these three.
+    Index("ix_items_by_arrival", "subscription_id", "id"),
+    _of_twins("ix_items_with_twins", "link", "id", "subscription_id"),
+    _of_twins("ix_items_with_twins_by_arrival", "subscription_id", "id", "link"),
     Index("ix_items_by_key", "subscription_id", "key"),
     Index("ix_items_by_link", "link", "subscription_id"),
     Index(

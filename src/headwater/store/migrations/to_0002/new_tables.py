@@ -158,14 +158,14 @@ def _catalog() -> None:
         sa.ForeignKeyConstraint(["subscription_id"], ["subscriptions.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("ix_items_by_arrival", "items", ["subscription_id", "id", "has_twin", "link"])
-    op.create_index(
-        "ix_items_with_twins",
-        "items",
-        ["link", "id", "subscription_id", "has_twin"],
-        sqlite_where=sa.text("has_twin = 1"),
-        postgresql_where=sa.text("has_twin"),
-    )
+    op.create_index("ix_items_by_arrival", "items", ["subscription_id", "id"])
+    for name, columns in (
+        ("ix_items_with_twins", ["link", "id", "subscription_id", "has_twin"]),
+        ("ix_items_with_twins_by_arrival", ["subscription_id", "id", "link", "has_twin"]),
+    ):
+        op.create_index(
+            name, "items", columns, sqlite_where=sa.text("has_twin = 1"), postgresql_where=sa.text("has_twin")
+        )
     op.create_index("ix_items_by_key", "items", ["subscription_id", "key"])
     op.create_index(
         "ix_items_by_kind",
