@@ -15,8 +15,8 @@ from headwater.catalog.enrich.twins import link_twins
 from headwater.catalog.hiding import hide_secrets, without_secrets
 from headwater.catalog.search import index
 from headwater.store.database import batches, upsert
-from headwater.store.lists import one_of
-from headwater.store.packing import pack, pack_quickly, unpack
+from headwater.store.lists import insert_rows, one_of
+from headwater.store.packing import pack, unpack
 from headwater.store.tables.catalog import (
     clips,
     inbox,
@@ -37,7 +37,6 @@ NOBODY_KEEPS: ColumnElement[bool] = and_(
 )
 
 _decode = msgspec.json.Decoder(Entry).decode
-_ADD, _ADD_PENDING = insert(items), insert(pending_items)
 _TEXTS = (
     select(
         items.c.id,
@@ -125,10 +124,11 @@ def add_items(
         }
         for id, item in zip(ids, new, strict=True)
     ]
-    connection.execute(_ADD, rows)
-    texts = (pack_quickly(msgspec.json.encode(one.entry)) for one in new)
-    pending = [{"item_id": id, "stamp": 0, "entry": text} for id, text in zip(ids, texts, strict=True)]
-    connection.execute(_ADD_PENDING, pending)
+    insert_rows(connection, items, rows)
+    pending = [
+        {"item_id": id, "stamp": 0, "entry": packed(one.entry)} for id, one in zip(ids, new, strict=True)
+    ]
+    insert_rows(connection, pending_items, pending)
     link_twins(connection, [row["link"] for row in rows if row["origin"] == "synced"])
     return ids
 

@@ -1,16 +1,20 @@
 """Lists that go into a statement, or come out of one, as a single value.
 
-A statement with a parameter for each member is put together anew at every call. And each row that is fetched
-lets another thread take the interpreter.
+A statement with a parameter for each member is put together anew at every call. And SQLite lets another
+thread take the interpreter at each row that it is given or gives.
 """
 
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import msgspec
-from sqlalchemy import ARRAY, JSON, ColumnElement, Text, bindparam, cast, func
+from sqlalchemy import ARRAY, JSON, ColumnElement, Connection, Table, Text, bindparam, cast, func, insert
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
+
+from headwater.store.database import batches
 
 
 class _OneOf(FunctionElement[bool]):
@@ -28,6 +32,19 @@ def _written(test: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
 def one_of(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     """The statement's parameter of that name is a list."""
     return _OneOf(column, bindparam(parameter, type_=JSON().with_variant(ARRAY(column.type), "postgresql")))
+
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
+    """Like an INSERT of many rows, but SQLite takes them in one step. All have the same keys in one order."""
+    if connection.dialect.name != "sqlite":
+        connection.execute(insert(table), rows)
+        return
+    for batch in batches(rows):
+        names, row = ",".join(f'"{name}"' for name in batch[0]), f"({','.join('?' * len(batch[0]))})"
+        values = tuple(chain.from_iterable(one.values() for one in batch))
+        connection.exec_driver_sql(
+            f"INSERT INTO {table.name} ({names}) VALUES {','.join([row] * len(batch))}", values
+        )
 
 
 def gathered(column: ColumnElement[int]) -> ColumnElement[str]:

@@ -24,7 +24,6 @@ class _Codec(threading.local):
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(dict_data=_DICTIONARY).compress
-        self.compress_quickly = zstandard.ZstdCompressor(level=-20, dict_data=_DICTIONARY).compress
         self.decompress = zstandard.ZstdDecompressor(dict_data=_DICTIONARY).decompress
 
 
@@ -33,11 +32,6 @@ _codec = _Codec()
 
 def pack(json: bytes) -> bytes:
     return _codec.compress(json)
-
-
-def pack_quickly(json: bytes) -> bytes:
-    """For what is about to be packed again. It comes out nearly as large as it went in."""
-    return _codec.compress_quickly(json)
 
 
 def unpack(packed: bytes) -> bytes:
