@@ -8,6 +8,7 @@ from headwater.app import App
 from headwater.catalog.enrich.embedding import BackgroundEmbedding
 from headwater.catalog.watching import watch_arrivals
 from headwater.jobs.kinds import JobKind, Routine, chore
+from headwater.jobs.memory import MemoryReturn
 from headwater.runs.agent.agent import Agent
 from headwater.runs.digest import Digest
 from headwater.runs.schedules import Schedules
@@ -46,6 +47,7 @@ def _server_work(app: App) -> tuple[list[JobKind], list[Routine]]:
         *app.alerts.routines,
         Routine(partial(_poll, app), 0),
         Routine(FullTexts(app.db, app.config, app.catalog, app.articles).fetch_waiting, 5),
+        MemoryReturn().routine,
         chore(app.vectors.tidy),
         chore(app.catalog.tidy),
         chore(app.sync.tidy),

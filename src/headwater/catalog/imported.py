@@ -1,6 +1,5 @@
 """A star may be imported before its feed is first polled. The entry then takes the star's place."""
 
-
 from msgspec.structs import replace
 from sqlalchemy import Connection, and_, bindparam, select, update
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, and_, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, exists, select, update
 
 from headwater import clock
 from headwater.catalog import numbers
@@ -14,6 +14,7 @@ from headwater.catalog.enrich.sanitise import safe_entry
 from headwater.catalog.enrich.twins import link_twins
 from headwater.catalog.hiding import hide_secrets, without_secrets
 from headwater.catalog.search import index
+from headwater.priority import giving_way
 from headwater.store.database import batches, upsert
 from headwater.store.lists import insert_rows, one_of
 from headwater.store.packing import pack, unpack
@@ -217,7 +218,7 @@ def delete_items(connection: Connection, ids: Iterable[int]) -> list[int]:
 def texts_of(connection: Connection, ids: Sequence[int]) -> dict[int, StoredText]:
     """What is stored of these items, for deriving from it or changing it. Only a `Reader` may show it."""
     found = {}
-    for row in connection.execute(_TEXTS, {"ids": ids}).all():
+    for row in giving_way(connection.execute(_TEXTS, {"ids": ids}).all()):
         id, project_id, subscription_id, stamp, raw, stored = row
         entry, terms = (safe_entry(unpacked(raw)), None) if raw else _with_indexed_terms(stored)
         found[id] = StoredText(entry, stamp, [], project_id, subscription_id, terms)

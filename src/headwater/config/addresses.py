@@ -1,6 +1,7 @@
 """Feed addresses: as people paste them, and kept out of what others can see."""
 
 import re
+from functools import lru_cache
 from itertools import filterfalse
 from urllib.parse import quote, unquote, urlsplit
 
@@ -76,13 +77,15 @@ def reveals(text: str, address: str) -> bool:
     return address.lower() in text or any(part and unquote(str(part)).lower() in text for part in telling)
 
 
-def secrets_of(address: str) -> set[str]:
+# Each new configuration asks again about every address.
+@lru_cache(maxsize=20_000)
+def secrets_of(address: str) -> frozenset[str]:
     """The address, and those of its parts that may be what keeps it private, in each spelling of a link.
 
     One with a slash is the start of an address, and is a secret only where no longer path follows.
     """
     if not (host := host_of(address)):
-        return set()
+        return frozenset()
     parts = urlsplit(address)
     pieces = () if _PUBLIC_PATH.match(host + parts.path) else re.split(r"[/.;]", parts.path)
     found = set(filter(_looks_random, pieces))
@@ -100,11 +103,11 @@ def secrets_of(address: str) -> set[str]:
         found.add(f"{parts.path or '/'}?{parts.query}")
     elif path := parts.path.rstrip("/"):
         found.add(host.removeprefix("www.") + path)
-    return {
+    return frozenset(
         spelling
         for part in found
         for spelling in (part, unquote(part), quote(unquote(part), safe=""), part.replace("&", "&amp;"))
-    }
+    )
 
 
 def private_folder(address: str, site: str) -> str | None:

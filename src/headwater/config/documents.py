@@ -1,6 +1,10 @@
 """Source, model and webhook documents: the operator's files, and the rows that commands and pages store."""
 
+import asyncio
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
@@ -26,6 +30,8 @@ _Stamp = tuple[str, int, int, int]
 _Row = tuple[str, str, bool]
 # A level, its folder in the home, and its stored documents.
 _Level = tuple[int | None, str, list[_Row]]
+
+_looked_at: ContextVar[tuple[object, dict[str, list[_Stamp]]]] = ContextVar("a task, and the folders it saw")
 
 
 class Document(Struct, frozen=True):
@@ -166,7 +172,27 @@ class Documents:
         return cascade
 
 
+@contextmanager
+def one_look_at_files() -> Iterator[None]:
+    """Within it, this task lists each folder once. One page asks for the documents a dozen times."""
+    token = _looked_at.set((asyncio.current_task(), {}))
+    try:
+        yield
+    finally:
+        _looked_at.reset(token)
+
+
 def _stamps(folder: str) -> list[_Stamp]:
+    task, seen = _looked_at.get((None, {}))
+    # A task that a request starts inherits its context, and may outlive it.
+    if task is not asyncio.current_task():
+        return _list(folder)
+    if folder not in seen:
+        seen[folder] = _list(folder)
+    return seen[folder]
+
+
+def _list(folder: str) -> list[_Stamp]:
     try:
         names = os.listdir(folder)
     except (FileNotFoundError, NotADirectoryError):

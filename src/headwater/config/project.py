@@ -54,10 +54,10 @@ class Project:
         return found
 
     @cached_property
-    def secrets(self) -> Mapping[int, set[str]]:
+    def secrets(self) -> Mapping[int, frozenset[str]]:
         """What must not get out, for each subscription whose address has any such part."""
         addressed = (one for one in self.subscriptions.values() if one.has_address)
-        found = {one.id: set().union(*map(secrets_of, {one.selector, one.address})) for one in addressed}
+        found = {one.id: secrets_of(one.selector) | secrets_of(one.address) for one in addressed}
         return {id: parts for id, parts in found.items() if parts}
 
     @cached_property

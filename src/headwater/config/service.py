@@ -29,7 +29,11 @@ from headwater.timeline.entry import Stream
 from headwater.timeline.policy import NO_POLICY, Policy
 
 _decode_definition = msgspec.json.Decoder(Definition).decode
-_COPIED = [name for name in Subscription.__struct_fields__ if name not in ("title", "address")]
+_SUBSCRIPTIONS = select(
+    *(column for column in subscriptions.c if column.name in Subscription.__struct_fields__),
+    subscriptions.c.own_title,
+    subscriptions.c.moved_to,
+).order_by(subscriptions.c.id)
 
 
 class _Loading(NamedTuple):
@@ -107,7 +111,7 @@ def _read(
         policies[source] = policies.get(source, NO_POLICY).plus(blocks)
     feed_rows = connection.execute(select(feeds).where(feeds.c.project_id == project_id)).all()
     titles = {row.id: _decode_definition(row.definition).title or row.slug for row in feed_rows}
-    query = select(subscriptions).where(subscriptions.c.project_id == project_id).order_by(subscriptions.c.id)
+    query = _SUBSCRIPTIONS.where(subscriptions.c.project_id == project_id)
     known = {row.id: _subscription(row, sources, titles) for row in connection.execute(query).all()}
     project = Project(
         id=project_id,
@@ -123,14 +127,13 @@ def _read(
 
 def _subscription(row: Row[Any], sources: dict[str, Document], feed_titles: dict[int, str]) -> Subscription:
     fields = row._asdict()
-    title = row.title or row.own_title or feed_titles.get(row.picks_of)
-    if not title and row.kind == "synced":
-        title = host_of(row.selector).removeprefix("www.") or stream_title(sources, Stream(row.source))
-    return Subscription(
-        **{name: fields[name] for name in _COPIED},
-        title=title or stream_title(sources, Stream(row.source, row.selector)),
-        address=row.moved_to or row.selector,
-    )
+    own_title, moved_to = fields.pop("own_title"), fields.pop("moved_to")
+    source, selector = fields["source"], fields["selector"]
+    title = fields.pop("title") or own_title or feed_titles.get(fields["picks_of"])
+    if not title and fields["kind"] == "synced":
+        title = host_of(selector).removeprefix("www.") or stream_title(sources, Stream(source))
+    title = title or stream_title(sources, Stream(source, selector))
+    return Subscription(**fields, title=title, address=moved_to or selector)
 
 
 def _feeds(

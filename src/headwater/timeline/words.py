@@ -99,8 +99,14 @@ def _written(run: str) -> tuple[str, ...]:
     return tuple(WRITTEN + word for word, term in pairs if not term.startswith(word[:-1]))
 
 
-terms_of_run = _ByRun(_terms).__getitem__
-_written_of_run = _ByRun(_written).__getitem__
+_known_terms, _known_written = _ByRun(_terms), _ByRun(_written)
+terms_of_run, _written_of_run = _known_terms.__getitem__, _known_written.__getitem__
+
+
+def forget() -> None:
+    """Frees the runs that were worked out, which can be 20 MB."""
+    _known_terms.clear()
+    _known_written.clear()
 
 
 def terms_of(text: str) -> list[str]:

@@ -8,6 +8,8 @@ from prometheus_client import Counter, Histogram
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from headwater import priority
+
 # A response that sets one of these itself keeps its own.
 _HEADERS = {
     b"content-security-policy": b"default-src 'none'; base-uri 'none'; form-action 'none'; "
@@ -56,7 +58,8 @@ class Envelope:
         # For a client on the same machine, compressing takes longer than sending.
         local = (scope.get("client") or ("",))[0] in _LOOPBACK
         try:
-            await (self._plain if local else self._compressing)(scope, receive, send_with_headers)
+            with priority.request():
+                await (self._plain if local else self._compressing)(scope, receive, send_with_headers)
         finally:
             _record(scope, status, time.perf_counter() - started)
 

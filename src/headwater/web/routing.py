@@ -28,6 +28,7 @@ from headwater.access.grant import Grant, Scope
 from headwater.access.granting import require_operator
 from headwater.app import App
 from headwater.catalog.clips import require_clipper
+from headwater.config.documents import one_look_at_files
 from headwater.errors import Forbidden, HeadwaterError, Invalid, TooLarge
 from headwater.web import auditing
 from headwater.web.auth import authenticate, in_project_of_form, refuse_cross_site
@@ -69,7 +70,8 @@ class Guarded:
     async def __call__(self, scope: types.Scope, receive: types.Receive, send: types.Send) -> None:
         request = Request(scope, _capped(receive, self._max_body))
         try:
-            response = await self._answer(request)
+            with one_look_at_files():
+                response = await self._answer(request)
         except ClientDisconnect:
             return
         except Exception as error:

@@ -15,6 +15,7 @@ import numpy as np
 from headwater import clock
 from headwater.catalog.enrich.headlines import Casing, Headline
 from headwater.catalog.enrich.vectors import Matrix
+from headwater.priority import giving_way
 
 # Raise it when the rules change, and the recent stories are found again.
 VERSION = 2
@@ -75,7 +76,7 @@ def fold(
             and not any(mine.is_same_form(headline(member)) for member in members[story])
         )
 
-    for n in range(len(settled), len(reports)):
+    for n in giving_way(range(len(settled), len(reports))):
         # Twins share a story already, so they all move when the first of them is placed.
         if min(members[stories[n]]) < n:
             continue

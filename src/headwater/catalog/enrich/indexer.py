@@ -17,6 +17,7 @@ from headwater.catalog.search import index
 from headwater.config.project import Project
 from headwater.config.service import Config
 from headwater.errors import Unavailable
+from headwater.priority import giving_way
 from headwater.store.database import Database, insert_or_replace
 from headwater.store.lists import one_of
 from headwater.store.tables.catalog import derived_versions, item_entries, items, pending_items
@@ -186,7 +187,7 @@ def _newest(connection: Connection, below: int) -> _Texts:
 def _prepared(connection: Connection, texts: _Texts, projects: dict[int, Project]) -> list[_Prepared]:
     """In rising order, which FTS5 takes best."""
     batch = []
-    for id, text in sorted(texts.items()):
+    for id, text in giving_way(sorted(texts.items())):
         if text.stamp is not None:
             project = projects[text.project_id]
             forms = [findable.findable(connection, project, text.subscription_id, one) for one in text.forms]

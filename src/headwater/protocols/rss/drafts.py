@@ -10,6 +10,7 @@ from headwater.config.addresses import bare_address, private_folder, reveals
 from headwater.errors import TooLarge
 from headwater.markup import TEASER_LENGTH, plain_text, teaser, web_url
 from headwater.markup.players import player_address, poster
+from headwater.priority import giving_way
 from headwater.protocols.rss.dates import is_day_first, parse_date
 from headwater.protocols.rss.text import clean, with_line_breaks
 from headwater.protocols.synced import UNDATED, stand_in_fragment
@@ -97,7 +98,7 @@ def to_entries(channel: Channel, address: str, asked: str) -> list[Entry]:
     day_first = any(is_day_first(draft.published or draft.updated) for draft in channel.drafts)
     language = _language(channel.language)
     entries = []
-    for draft in channel.drafts:
+    for draft in giving_way(channel.drafts):
         base = draft.base or home
         url = _url(draft.link, base) or _url(draft.permalink, base)
         if url and (url.partition("#")[0] in (address, asked) or (draft.link[:1] == "#" and base == home)):

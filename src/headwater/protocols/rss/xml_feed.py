@@ -9,6 +9,7 @@ from lxml import etree
 from headwater.config import addresses
 from headwater.errors import Invalid
 from headwater.markup import plain_text, web_url
+from headwater.priority import giving_way
 from headwater.protocols.rss.drafts import MAX_TITLE, MAX_URL, Channel, EntryDraft, check_count, enclosure
 from headwater.protocols.rss.text import clean, loose_text, paragraphs, unescape
 from headwater.protocols.rss.xml import Element, NotRecognised
@@ -66,7 +67,7 @@ def read_xml_feed(root: Element, home: str) -> Channel:
     base = _base(root, None, home)
     base = base if channel is root else _base(channel, base, home)
     about = _read(channel, names, is_atom, base, home)
-    drafts = [_read(item, names, is_atom, base, home) for item in items]
+    drafts = [_read(item, names, is_atom, base, home) for item in giving_way(items)]
     site = (web_url(about.link, base) or "") if base and base != home else about.link
     # RSS puts its picture's address in a child, `url`; Atom's `icon` and `logo` hold theirs as text.
     said = {names[child.tag]: (child.findtext("{*}url") or child.text or "").strip() for child in channel}

@@ -15,6 +15,7 @@ from headwater.config.addresses import split_password
 from headwater.config.rows import lock_feeds
 from headwater.config.subscription import safe_title
 from headwater.markup import web_url
+from headwater.priority import giving_way
 from headwater.protocols.synced import NotAsked, Snapshot
 from headwater.sources.sync import finding, leases, outages, pacing
 from headwater.sources.sync.read_positions import mark_copies_read
@@ -48,7 +49,7 @@ def record(connection: Connection, outcomes: Sequence[Outcome]) -> None:
     now = clock.now()
     by_columns: defaultdict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
     names = []
-    for outcome in outcomes:
+    for outcome in giving_way(outcomes):
         claim, result = outcome.claim, outcome.result
         if isinstance(result, Snapshot):
             values = _compare_clocks(connection, claim, result, now) | _succeeded(

@@ -1,0 +1,33 @@
+"""Giving memory back to the system, once a busy spell such as an import is over."""
+
+import asyncio
+import ctypes
+import sys
+import time
+
+from headwater.jobs.kinds import Routine
+from headwater.timeline import words
+
+_LOOK_SECONDS = 2
+# In processor time: what a quiet process uses between two looks, and what counts as a busy spell.
+_QUIET_SECONDS, _BUSY_SECONDS = 0.1, 1.0
+
+
+class MemoryReturn:
+    def __init__(self) -> None:
+        self.routine = Routine(self._look, _LOOK_SECONDS)
+        self._at_look = self._at_return = 0.0
+
+    async def _look(self) -> None:
+        used = time.process_time()
+        if used < self._at_look + _QUIET_SECONDS and used > self._at_return + _BUSY_SECONDS:
+            await asyncio.to_thread(_give_back)
+            self._at_return = used
+        self._at_look = used
+
+
+def _give_back() -> None:
+    words.forget()
+    # glibc keeps what each thread has freed, until it is asked for it.
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
