@@ -95,7 +95,9 @@ def insert(
     *,
     backlog: bool = False,
 ) -> range:
-    stored = [NewItem(_as_item(entry, source), storable(key), *marks) for entry, key, *marks in new]
+    stored = [
+        NewItem(_as_item(one.entry, source), storable(one.key), one.stated_at, one.fingerprint) for one in new
+    ]
     ids = rows.add_items(connection, project_id, subscription_id, stored, backlog=backlog)
     take_over_stars(connection, project_id, ids)
     return ids

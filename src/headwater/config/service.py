@@ -125,7 +125,9 @@ def _read(
     return project, remembered
 
 
-def _subscription(row: Row[Any], sources: dict[str, Document], feed_titles: dict[int, str]) -> Subscription:
+def _subscription(
+    row: Row[*tuple[Any, ...]], sources: dict[str, Document], feed_titles: dict[int, str]
+) -> Subscription:
     fields = row._asdict()
     own_title, moved_to = fields.pop("own_title"), fields.pop("moved_to")
     source, selector = fields["source"], fields["selector"]

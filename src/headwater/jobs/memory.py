@@ -11,12 +11,15 @@ from headwater.timeline import words
 _LOOK_SECONDS = 2
 # In processor time: what a quiet process uses between two looks, and what counts as a busy spell.
 _QUIET_SECONDS, _BUSY_SECONDS = 0.1, 1.0
+_M_ARENA_MAX = -8
 
 
 class MemoryReturn:
     def __init__(self) -> None:
         self.routine = Routine(self._look, _LOOK_SECONDS)
         self._at_look = self._at_return = 0.0
+        # By default glibc gives each thread a heap of its own, and none uses what another has freed.
+        _call_glibc("mallopt", _M_ARENA_MAX, 2)
 
     async def _look(self) -> None:
         used = time.process_time()
@@ -28,6 +31,9 @@ class MemoryReturn:
 
 def _give_back() -> None:
     words.forget()
-    # glibc keeps what each thread has freed, until it is asked for it.
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
