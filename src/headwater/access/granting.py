@@ -28,7 +28,7 @@ ROLE_SCOPES: dict[str, frozenset[Scope]] = {
 
 
 class Lease(NamedTuple):
-    """A grant with its end. The end is compared on each use, since the lease itself is cached."""
+    """A grant with its expiry. The expiry is compared on each use, since the lease itself is cached."""
 
     grant: Grant
     expires_at: int | None = None

@@ -42,6 +42,7 @@ async def items(
     """Write items to a folder, as Markdown with front matter."""
     from headwater.catalog.export import export_items
     from headwater.feeds.search import Wanted
+    from headwater.markup import counted
 
     # The search checks the origin and the kind, and names what is wrong with them.
     wanted = Wanted(q=query, feed=feed, origin=cast(Any, origin), kind=cast(Any, kind), clipped=clips)
@@ -49,4 +50,4 @@ async def items(
         count, edited = await export_items(app.search.pages(grant, wanted), folder)
     for name in edited:
         typer.echo(f"Left {name} as it is, since it was edited. Delete it to export it again.", err=True)
-    typer.echo(f"Wrote {count} {'item' if count == 1 else 'items'} to {folder}.")
+    typer.echo(f"Wrote {counted(count, 'item')} to {folder}.")

@@ -1,6 +1,5 @@
 """Each project's configuration, read again when any process has changed it."""
 
-import asyncio
 from collections import defaultdict
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from headwater.config.project import Project, stream_title
 from headwater.config.subscription import Subscription
 from headwater.errors import NotFound, Unavailable
 from headwater.json_text import to_json
+from headwater.shared_call import SharedCall
 from headwater.store.database import Database, lock
 from headwater.store.tables.access import projects
 from headwater.store.tables.feeds import feed_includes, feed_subscriptions, feeds
@@ -40,7 +40,7 @@ class _Loading(NamedTuple):
     revision: int
     documents: list[Document]
     # Callers share the load that is under way, or each change would start a stampede.
-    task: asyncio.Task[Project]
+    load: SharedCall[Project]
 
 
 class Config:
@@ -58,21 +58,21 @@ class Config:
             not latest
             or latest.revision < revision
             or latest.documents is not documents
-            or _failed(latest.task)
+            or latest.load.failed
         ):
-            task = asyncio.create_task(self._load(project_id, documents))
-            latest = self._latest[project_id] = _Loading(revision, documents, task)
-        return latest.task.result() if latest.task.done() else await asyncio.shield(latest.task)
+            load = SharedCall(self._load(project_id, documents))
+            latest = self._latest[project_id] = _Loading(revision, documents, load)
+        return await latest.load.result()
 
     async def every(self) -> list[Project]:
         ids = await self._db.read(lambda connection: connection.scalars(select(projects.c.id)).all())
         return [await self.of(id) for id in ids]
 
     async def _load(self, project_id: int, documents: list[Document]) -> Project:
-        project, remembered = await self._db.read(_read_whole, project_id, documents)
+        project, remembered = await self._db.read_one_moment(_read, project_id, documents)
         if ALL not in project.feeds:
             await self._db.write(rows.add_defaults, project_id)
-            project, remembered = await self._db.read(_read_whole, project_id, documents)
+            project, remembered = await self._db.read_one_moment(_read, project_id, documents)
         lasting = {source: policy for source, policy in project.policies.items() if not policy.closed}
         if (changed := remembered | lasting) != remembered or remembered.keys() - project.policies.keys():
             with suppress(Unavailable):
@@ -81,25 +81,10 @@ class Config:
         return project
 
 
-def _failed(task: asyncio.Task[Project]) -> bool:
-    return task.done() and (task.cancelled() or task.exception() is not None)
-
-
-def _read_whole(
-    connection: Connection, project_id: int, documents: list[Document]
-) -> tuple[Project, dict[str, Policy]]:
-    """The project and its remembered policies, from one snapshot of the tables."""
-    sqlite = connection.dialect.name == "sqlite"
-    connection.exec_driver_sql("BEGIN" if sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
-    try:
-        return _read(connection, project_id, documents)
-    finally:
-        connection.exec_driver_sql("ROLLBACK")
-
-
 def _read(
     connection: Connection, project_id: int, documents: list[Document]
 ) -> tuple[Project, dict[str, Policy]]:
+    """The project, and the policies that are remembered for when their sources are removed or broken."""
     name = connection.scalar(select(projects.c.name).where(projects.c.id == project_id))
     if name is None:
         raise NotFound("There is no such project.")

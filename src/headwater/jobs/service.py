@@ -21,6 +21,7 @@ from headwater.errors import HeadwaterError, TooMany, Unavailable
 from headwater.jobs import believed_time
 from headwater.jobs.kinds import JobKind, Routine, chore
 from headwater.jobs.presence import BEAT_SECONDS, Presence, living
+from headwater.shared_call import SharedCall
 from headwater.store.database import Database, before_commit
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Jobs:
         self._requests: dict[tuple[str, str], Callable[[Engine], None]] = {}
         self._wake = asyncio.Event()
         self._executing: dict[tuple[str, str], asyncio.Task[Any]] = {}
-        self._launch: asyncio.Task[Engine] | None = None
+        self._launch: SharedCall[Engine] | None = None
 
     def enqueue(self, kind: str, argument: str = "", *, partition: str = "", delay: float = 0) -> None:
         """Asks for a job, unless the same one waits or is under way.
@@ -100,7 +101,7 @@ class Jobs:
             await _stop([*tasks, *self._executing.values()])
             if self._launch:
                 with suppress(Exception):
-                    await asyncio.to_thread((await self._launch).close)
+                    await asyncio.to_thread((await self._launch.result()).close)
             self._launch = None
             self._requests.clear()
             await presence.leave()
@@ -129,11 +130,11 @@ class Jobs:
     async def _engine(self) -> Engine:
         # Other workers would take this one's jobs back if they did not know that it lives.
         await self._presence.announced.wait()
-        if self._launch is None or (self._launch.done() and self._launch.exception()):
+        if self._launch is None or self._launch.failed:
             loop = asyncio.get_running_loop()
-            self._launch = asyncio.create_task(asyncio.to_thread(self._start, self._kinds, loop))
+            self._launch = SharedCall(asyncio.to_thread(self._start, self._kinds, loop))
         # A thread cannot be cancelled, so `working` has to be able to wait for it.
-        return await asyncio.shield(self._launch)
+        return await self._launch.result()
 
     def _start(self, kinds: dict[str, JobKind], loop: asyncio.AbstractEventLoop) -> Engine:
         from headwater.jobs.engine import Engine

@@ -9,7 +9,7 @@ from headwater.settings import Settings
 from headwater.store.database import upsert
 from headwater.store.tables.runs import spending
 
-# Built once, since every turn runs them.
+# These statements are built once, since every turn runs them.
 _TODAY = (spending.c.project_id == bindparam("project"), spending.c.day == bindparam("today"))
 _READ = select(spending.c.runs, spending.c.tokens).where(*_TODAY)
 _ADD = (

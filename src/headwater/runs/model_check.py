@@ -18,6 +18,7 @@ from headwater.runs.agent.loop import Loop, fault_of
 from headwater.runs.agent.prompts import for_task
 from headwater.runs.agent.transcript import Transcript
 from headwater.runs.context import FEED_RUN_SCOPES
+from headwater.runs.context_probe import SMALL_CONTEXT, ContextProbe
 from headwater.runs.sift.questions import Questions, Unreadable
 from headwater.tools.arguments import read_arguments
 from headwater.tools.dispatcher import error_text
@@ -26,9 +27,8 @@ from headwater.tools.results import short
 from headwater.tools.tool import Fields, ToolResult
 
 LOOP_TURNS = 8
-# The tool definitions, a task and one useful result.
+# This many tokens hold the tool definitions, a task and one useful result.
 AGENT_CONTEXT = 3000
-SMALL_CONTEXT = 1500
 
 _SETTING = 'You fill the feed "harbour".'
 _TASK = (
@@ -39,8 +39,6 @@ _NOTICES = (
     ("Ferry notice: north route", "The north route keeps to its timetable all week."),
     ("Ferry notice: island route", "Tomorrow's crossing to the island is cancelled because of ice."),
 )
-# Common words, which are one token each to any tokenizer.
-_FILLER = "the river runs past the old mill and down to the sea where the boats wait for the wind . "
 
 
 class Check(Struct, frozen=True):
@@ -83,7 +81,7 @@ async def check_model(
         progress(f"  {'Passed' if passed else 'Failed'}. {detail}")
         return passed
 
-    probe = _ContextProbe(max_context, progress)
+    probe = ContextProbe(max_context, progress)
     answers = await measure("a plain answer", _plain_answer)
     calls = await measure("one tool call", _one_call)
     loops = await measure("a tool loop", _tool_loop)
@@ -212,49 +210,3 @@ class _Catalog:
             return {"added": id, "title": title}
         self.opened.add(id)
         return {"id": id, "title": title, "text": text}
-
-
-class _ContextProbe:
-    """Doubles a prompt until the server refuses or cuts it, or the model loses the word at its start."""
-
-    def __init__(self, most: int, progress: Callable[[str], None]) -> None:
-        self.usable = 0
-        self._limited = True
-        self._most, self._progress = most, progress
-        # The same each time, so that a server can reuse the start of the last prompt.
-        self._word = secrets.choice(("walrus", "saffron", "lantern", "juniper", "cobalt", "anvil"))
-
-    async def run(self, model: Model) -> tuple[bool, str]:
-        size = min(2048, self._most)
-        while not (limit := await self._try(model, size)) and size < self._most:
-            size = min(2 * size, self._most)
-        self._limited = bool(limit)
-        detail = f"{self.usable:,} tokens arrived whole; {limit or 'no more was tried'}."
-        if limit and model.context >= size:
-            detail += f" Its document says context: {model.context}; lower that, or raise the server's."
-        elif self.usable > model.context:
-            detail += f" Runs use only {model.context:,}: raise `context` in its document."
-        return self.may_hold(SMALL_CONTEXT), detail
-
-    def may_hold(self, tokens: int) -> bool:
-        """A probe that was told to stop early rules nothing out."""
-        return self.usable >= tokens or not self._limited
-
-    async def _try(self, model: Model, size: int) -> str:
-        """What went wrong with a prompt that nearly fills `size` tokens, if anything did."""
-        self._progress(f"Trying a context of {size:,} tokens…")
-        repeats = size * 7 // 8 // len(_FILLER.split())
-        text = f"The password is {self._word}.\n\n{_FILLER * repeats}\n\nWhat is the password?"
-        words = len(text.split())
-        try:
-            reply = await model.chat([{"role": "user", "content": text}], max_tokens=24, thinking=False)
-        except ContextOverflow as error:
-            return (
-                f"the server's limit is {f'about {error.context:,}' if error.context else f'below {words:,}'}"
-            )
-        except ModelError as error:
-            return f"at {words:,}: {error.message.rstrip('.')}"
-        if self._word not in reply.content.lower():
-            return f"at {words:,} the model no longer knew how the prompt began"
-        self.usable = max(reply.prompt_tokens, words)
-        return ""

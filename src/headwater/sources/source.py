@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from cachetools import LRUCache
 from msgspec.structs import replace
@@ -28,6 +28,7 @@ from headwater.protocols.base import LiveProtocol, SourceConfig
 from headwater.protocols.synced import SyncedProtocol
 from headwater.sources import metrics
 from headwater.sources.checking import Checked
+from headwater.sources.expiring import Expiring
 from headwater.sources.live.cooldown import Cooldown
 from headwater.timeline.contract import (
     MAX_INLINE_FACET_VALUES,
@@ -52,30 +53,6 @@ _RELIST_AFTER = 5 * clock.SECOND
 _INLINE_CHARACTERS = 20_000
 
 
-class _Kept(Generic[T]):
-    """An answer that is asked for once, however many wait for it."""
-
-    def __init__(self, ask: Callable[[], Awaitable[T]]) -> None:
-        self._ask = ask
-        self._flight: asyncio.Task[T] | None = None
-        self.value: T | None = None
-        self._at = 0
-
-    async def get(self, max_age: int) -> T:
-        if self.value is not None and 0 <= clock.now() - self._at < max_age:
-            return self.value
-        if self._flight is None or self._flight.done():
-            self._flight = asyncio.create_task(self._renew())
-            # Everyone who waited may have left by the time it fails.
-            self._flight.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return await asyncio.shield(self._flight)
-
-    async def _renew(self) -> T:
-        value = await self._ask()
-        self.value, self._at = value, clock.now()
-        return value
-
-
 class Source:
     def __init__(
         self, project_id: int, checked: Checked, may_send_reader: bool, access: Access, http: Http, home: Path
@@ -93,8 +70,8 @@ class Source:
         self._access = access
         self._document_hash = hashlib.sha256(ascii((document.level, document.text)).encode()).digest()
         self._credential_hash = b""
-        self._capabilities = _Kept(self._ask_capabilities)
-        self._selectors = _Kept(self._ask_selectors)
+        self._capabilities = Expiring(self._ask_capabilities)
+        self._selectors = Expiring(self._ask_selectors)
         self._unlisted: LRUCache[str, bool] = LRUCache(100)
         self._lifetime = 0
         config = SourceConfig(
@@ -167,7 +144,8 @@ class Source:
 
     def forget(self) -> None:
         """Drops what the source declared. A cooldown stays: the source may have asked for it."""
-        self._capabilities.value = self._selectors.value = None
+        self._capabilities.forget()
+        self._selectors.forget()
 
     async def check_selector(self, selector: str) -> str | None:
         """What is wrong with a selector, if anything."""

@@ -23,7 +23,7 @@ from headwater.timeline.contract import Chunk
 MAX_MARKS = 30
 
 _MARK_LENGTH = 6
-# In place of the next entry's mark: the token's page begins after the place.
+# This stands in place of the next entry's mark when the token's page begins after the place.
 _PASSED = "+"
 
 

@@ -29,7 +29,7 @@ _BATCH = 500
 
 
 class WrongPassword(NotAsked):
-    """It is not sent again for a while, so polling again is free, and a new one is tried at once."""
+    """A refused password is not sent again for a while, so the next poll may come at once."""
 
 
 class Fetched(NamedTuple):

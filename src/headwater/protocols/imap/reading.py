@@ -39,7 +39,7 @@ class FolderReader:
         self._listed: LRUCache[tuple[str, int], _Listed] = LRUCache(2 * BACKLOG)
 
     def lists(self, mailbox: Mailbox, state: Mapping[str, Any]) -> Snapshot:
-        """Without entries. A list is found only once, so one that is unfollowed stays so."""
+        """Finds the lists, and gives no entries. Each is found once, so an unfollowed one stays so."""
         listed, snapshot = self._look(mailbox, state)
         titles, seen = dict(one.list for one in listed), list(state.get("seen", ()))
         new = [Selector(selector, title) for selector, title in titles.items() if _hash(selector) not in seen]

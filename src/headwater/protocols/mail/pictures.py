@@ -14,7 +14,7 @@ _SMALL = 200_000
 
 
 def inline_address(part: EmailMessage, room: int) -> str | None:
-    """No longer than `room`. None for what is no picture of a common kind, or cannot be made to fit."""
+    """A `data:` address no longer than `room`. None if it is no common picture, or cannot be made to fit."""
     data = part.get_payload(decode=True)
     if not isinstance(data, bytes) or room <= 0:
         return None

@@ -1,9 +1,9 @@
-"""Fetching an address. The parsers are imported when they are first needed."""
+"""Polling a feed's address: validators, moves, and the article behind an entry."""
 
 import asyncio
 import zlib
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -11,37 +11,21 @@ from msgspec.structs import replace
 
 from headwater import clock
 from headwater.config import addresses
-from headwater.errors import Invalid, NotFound, TooLarge, Unavailable
+from headwater.errors import Invalid, NotFound
 from headwater.net.budget import Share
-from headwater.net.client import TIMEOUT, NetError, Reply
+from headwater.net.client import Reply
 from headwater.net.urls import is_same_origin
 from headwater.protocols.rss.dates import parse_date
-from headwater.protocols.rss.refusals import answered, refusal
-from headwater.protocols.synced import NO_HEADERS, Headers, NotAsked, Snapshot, SyncedProtocol
-from headwater.timeline.contract import Capabilities, NoteKind, SourceError
+from headwater.protocols.rss.fetching import PROBE_SECONDS, Fetcher, NoFeed, read_feed
+from headwater.protocols.synced import NO_HEADERS, Headers, Snapshot, SyncedProtocol
+from headwater.timeline.contract import Capabilities, SourceError
 from headwater.timeline.entry import Entry
 
 if TYPE_CHECKING:
     from headwater.protocols.rss.parsing import About
 
-MAX_FEED_BYTES = 20 * 1024 * 1024
-MAX_PAGE_BYTES = 5 * 1024 * 1024
 # A server can answer 304 for ever, so validators are left out once they have gone unchecked this long.
 TRUST_VALIDATORS = 16 * clock.HOUR
-_DISCOVERY_SECONDS = 25
-
-_ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, application/xml;q=0.9, */*;q=0.5"
-# One thread parses, since more would only take the interpreter from the event loop, and hold more trees in
-# memory.
-_PARSER = ThreadPoolExecutor(1, "parse")
-
-
-class _NoFeed(SourceError):
-    """The reply is another kind of document."""
-
-    def __init__(self, message: str, reply: Reply) -> None:
-        super().__init__(message)
-        self.reply = reply
 
 
 class Rss(SyncedProtocol):
@@ -55,6 +39,10 @@ protocol: rss
 """
     needs_base_url = False
     selector_help = "The address of a feed, such as https://example.org/feed.xml"
+
+    @cached_property
+    def _fetcher(self) -> Fetcher:
+        return Fetcher(self.config)
 
     async def capabilities(self) -> Capabilities:
         return Capabilities(
@@ -76,10 +64,10 @@ protocol: rss
     ) -> Snapshot:
         try:
             return await self._poll(selector, state, forced, headers)
-        except _NoFeed as error:
+        except NoFeed as error:
             # Where a feed has been, a page is an outage. Elsewhere it may be a site that someone pasted.
             is_home_page = not urlsplit(selector).path.strip("/")
-            found = [] if state else await self._feeds_of(error.reply, selector, guess=is_home_page)
+            found = [] if state else await self._fetcher.feeds_of(error.reply, selector, guess=is_home_page)
             if not found or not (address := _moved(selector, found[0][0], headers)):
                 raise
         snapshot = await self._poll(address, state, forced, headers)
@@ -95,20 +83,19 @@ protocol: rss
     ) -> Snapshot:
         now = clock.now()
         sent = state["validators"] if not forced and now < state.get("trustedUntil", 0) else {}
-        reply = await self._get(selector, {"Accept": _ACCEPT, **sent}, MAX_FEED_BYTES, own=own, share=share)
+        reply = await self._fetcher.feed(selector, own, validators=sent, share=share)
         snapshot, ttl, announced = Snapshot(entries=None), state.get("ttl", 0), None
         if not (reply.status == 304 and sent):
             digest = f"{len(reply.body)}:{zlib.crc32(reply.body)}"
             unchanged = reply.status == 200 and digest == state.get("digest")
             if not unchanged:
-                about, entries = await self._entries(reply, selector)
+                about, entries = await read_feed(reply, selector)
                 ttl, announced = about.ttl_seconds, await self._announced(selector, about, entries, own)
                 snapshot = Snapshot(
                     entries=entries, title=about.title, site_url=about.site_url, icon_url=about.icon_url
                 )
             validators = _validators(reply, now)
-            # Validators that stay the same while the bytes change are stuck, and would hide the next change
-            # too.
+            # Validators that stay the same while the bytes change are stuck, and would hide later changes.
             stuck = validators == state.get("validators") and (state.get("stuck") or not unchanged)
             state = {"digest": digest, "validators": validators, "ttl": ttl}
             if validators:
@@ -128,8 +115,8 @@ protocol: rss
         if not address or address == selector or addresses.bare_address(selector) != selector:
             return None
         try:
-            reply = await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8, own)
-            there, episodes = await self._entries(reply, address)
+            reply = await self._fetcher.feed(address, own, timeout=PROBE_SECONDS)
+            there, episodes = await read_feed(reply, address)
         except SourceError:
             return None
         titles = {entry.title for entry in episodes}
@@ -145,23 +132,23 @@ protocol: rss
         if problem := addresses.problem(address):
             raise Invalid(problem, field="address")
         try:
-            reply = await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, own=headers)
+            reply = await self._fetcher.feed(address, headers)
         except SourceError:
             if "//" in pasted:
                 raise
             address = address.replace("https:", "http:", 1)
-            reply = await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES)
+            reply = await self._fetcher.feed(address)
         try:
-            return [(address, (await self._entries(reply))[0].title or self.host(address))]
+            return [(address, (await read_feed(reply))[0].title or self.host(address))]
         except SourceError:
             if reply.status != 200:
                 raise
-        if not (found := await self._feeds_of(reply, address, guess=True, own=headers)):
+        if not (found := await self._fetcher.feeds_of(reply, address, guess=True, own=headers)):
             raise NotFound(f"No feed was found at {self.host(address)}. Paste the feed's own address.")
         return found
 
     async def leads_to(self, selector: str, *, headers: Headers = NO_HEADERS) -> str:
-        return (await self._get(selector, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8, headers)).url
+        return (await self._fetcher.feed(selector, headers, timeout=PROBE_SECONDS)).url
 
     async def full_text(self, entry: Entry, *, headers: Headers = NO_HEADERS) -> str:
         from headwater.protocols.rss.article import extract
@@ -171,94 +158,12 @@ protocol: rss
         # The feed chooses the link, so it can lead anywhere.
         own = headers if is_same_origin(entry.selector, entry.url) else NO_HEADERS
         url = addresses.with_login_of(entry.selector, entry.url)
-        return await asyncio.to_thread(extract, await self._page(url, own), entry)
+        return await asyncio.to_thread(extract, await self._fetcher.page(url, own), entry)
 
     async def read_page(self, link: Entry) -> Entry:
         from headwater.protocols.rss.article import as_entry
 
-        return await asyncio.to_thread(as_entry, await self._page(link.url, NO_HEADERS), link)
-
-    async def _page(self, url: str, own: Headers) -> Reply:
-        reply = await self._get(url, {"Accept": "text/html, application/xhtml+xml"}, MAX_PAGE_BYTES, own=own)
-        if reply.status != 200 or reply.is_challenge:
-            raise Unavailable(
-                f"{answered(reply)} Open the page instead.", retry_after=refusal(reply).retry_after
-            )
-        return reply
-
-    async def _get(
-        self,
-        url: str,
-        headers: Headers,
-        max_bytes: int,
-        timeout: float = TIMEOUT,
-        own: Headers = NO_HEADERS,
-        share: Share | None = None,
-    ) -> Reply:
-        try:
-            return await self.config.http.request(
-                "GET",
-                url,
-                headers=headers,
-                credentials=own,
-                private_hosts=self.config.private_hosts,
-                max_bytes=max_bytes,
-                timeout=timeout,
-                share=share,
-            )
-        except NetError as error:
-            if error.cause in ("timeout", "connection"):
-                kind: NoteKind = "TIMEOUT" if error.cause == "timeout" else "FAILED"
-                raise SourceError(f"{error.message} If this lasts, check the address.", kind) from None
-            raise (NotAsked if error.cause == "private" else SourceError)(error.message, "REFUSED") from None
-
-    async def _entries(self, reply: Reply, asked: str = "") -> tuple["About", list[Entry]]:
-        from headwater.protocols.rss.parsing import parse_feed
-        from headwater.protocols.rss.xml import NotRecognised
-
-        host = self.host(reply.url)
-        if reply.status not in (200, 203) or reply.is_challenge:
-            raise refusal(reply)
-        try:
-            return await asyncio.get_running_loop().run_in_executor(
-                _PARSER, parse_feed, reply.body, reply.url, reply.headers.get("Content-Type", ""), asked
-            )
-        except NotRecognised as error:
-            cure = "Check the address, or paste the site's address to find its feed."
-            raise _NoFeed(f"{host} sent no feed. {error.message} {cure}", reply) from None
-        except (Invalid, TooLarge) as error:
-            cure = "It will be tried again; if this lasts, tell the publisher."
-            raise SourceError(f"The feed from {host} cannot be read. {error.message} {cure}") from None
-
-    async def _feeds_of(
-        self, page: Reply, asked: str, *, guess: bool, own: Headers = NO_HEADERS
-    ) -> list[tuple[str, str]]:
-        """Those that the page declares or, with `guess`, the likeliest that can be found."""
-        from headwater.protocols.rss.discovery import candidates
-
-        found: list[tuple[str, str]] = []
-        deadline = asyncio.get_running_loop().time() + _DISCOVERY_SECONDS
-        for group in await asyncio.to_thread(candidates, page):
-            tries = (
-                self._try(
-                    addresses.with_login_of(asked, address),
-                    own if is_same_origin(asked, address) else NO_HEADERS,
-                )
-                for address in group
-            )
-            found = [one for one in await asyncio.gather(*tries) if one]
-            if found or not guess or asyncio.get_running_loop().time() > deadline:
-                break
-        return found
-
-    async def _try(self, address: str, own: Headers) -> tuple[str, str] | None:
-        try:
-            about, _ = await self._entries(
-                await self._get(address, {"Accept": _ACCEPT}, MAX_FEED_BYTES, 8, own)
-            )
-        except SourceError:
-            return None
-        return address, about.title or self.host(address)
+        return await asyncio.to_thread(as_entry, await self._fetcher.page(link.url, NO_HEADERS), link)
 
 
 def _moved(address: str, to: str | None, own: Headers) -> str | None:

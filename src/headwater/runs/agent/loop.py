@@ -53,7 +53,7 @@ _REPEATED = '{"repeated":"You made this call before. Once you have what you need
 
 
 class Fault(Struct, frozen=True):
-    # Completes "The model …".
+    # This completes "The model …".
     what: str
     remark: str
 
@@ -157,8 +157,7 @@ class Loop:
         if _DECLINES.search(reply.content):
             return REFUSED
         # A first prompt has no earlier count to compare with, but a cut one is counted at a usual context
-        # size.
-        # If the count is that size by chance, adding the remark changes it.
+        # size: just over a power of two. If the count is that size by chance, adding the remark changes it.
         counted = reply.prompt_tokens
         return CUT_PROMPT if counted >= _SMALL_WINDOW and (counted & ~7).bit_count() == 1 else None
 

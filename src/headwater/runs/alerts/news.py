@@ -140,7 +140,7 @@ class _Told:
             self._links.setdefault(row.link, set()).add((row.stream, row.synced))
 
     def add(self, entry: Entry) -> bool:
-        """False if it repeats something."""
+        """Notes the entry as told, unless it repeats a told one. Returns whether it was new."""
         link, stream, synced = _link(self._project_id, entry), _stream(entry), entry.origin == "synced"
         tellers = self._links.setdefault(link, set()) if link else set()
         # Between synced items the catalog decides, since it knows which subscriptions repeat a link.

@@ -23,9 +23,9 @@ class Webhook(Struct, frozen=True, kw_only=True, omit_defaults=True):
     url: Annotated[str, Meta(min_length=1)]
     format: Format = "json"
     headers: dict[str, str] = {}
-    # Lets every project use a webhook of the installation.
+    # This lets every project use a webhook of the installation.
     shared: bool = False
-    # Signs the format `json`.
+    # This key signs the format `json`.
     secret: str = ""
     # Telegram's id of the chat.
     chat: str = ""

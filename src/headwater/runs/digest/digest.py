@@ -46,7 +46,7 @@ class Digest:
         return await self._db.read_one_moment(read_window, new, run.feed.id, await run.handover(Handover))
 
     async def _sentences(self, run: RunContext, window: DigestWindow) -> tuple[list[Summary], str]:
-        """With what to add to the outcome. A model that is down must not cost the reader a digest."""
+        """Also gives a remark for the outcome, since a model that is down must not cost the digest."""
         model = await self._models.find("fast")
         try:
             return await summarise(run, model, window.stories) if model else [], ""

@@ -29,12 +29,12 @@ T = TypeVar("T")
 MAX_HEADLINES = 20
 _TITLE_LENGTH = 120
 _TEASER_LENGTH = 300
-# Of one story.
+# A story keeps this many of its entries, for its sentence and its links.
 _REPORTS = 3
 
 
 class DigestStory(Struct, frozen=True):
-    # Without bodies. The first stands for the others.
+    # These have no bodies. The first stands for the others.
     reports: list[Entry]
     # How many entries it has here, and how many twins they hide.
     count: int

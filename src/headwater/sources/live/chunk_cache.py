@@ -81,7 +81,11 @@ class ChunkCache:
         *,
         new: bool,
     ) -> Flight:
-        """Starts a request, or joins one. A `new` scroll has seen nothing, so no request is too old."""
+        """Starts a request, or joins one that is under way.
+
+        A request sent before the scroll began may lack entries that the scroll has to show. So only a `new`
+        scroll joins such a request, since it takes its starting point from the answer.
+        """
         flight = self._flights.get((question, cursor))
         if not flight or not (new or flight.started >= since or since in flight.scrolls):
             scrolls: set[int] = set()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from typing import NamedTuple
 
 from sqlalchemy import Connection, exists, func, select, update
 
@@ -25,8 +26,9 @@ from headwater.timeline.policy import NO_POLICY
 
 # A host is asked for one article at a time, with this pause between.
 PAUSE_SECONDS = 1.0
-# These limit the entries that were there when the setting was switched on, and those that wait at any time.
+# This many of the entries that were there when the setting was switched on get their articles.
 FIRST_ARTICLES = 10
+# Of the later entries, at most this many wait for theirs.
 MOST_WAITING = 200
 _HOSTS_AT_ONCE = 4
 # A site that turns away requests for its pages is held under this name, so that its feed is still polled.
@@ -43,6 +45,13 @@ _BEHIND = (
 log = logging.getLogger(__name__)
 
 
+class _Turn(NamedTuple):
+    project: Project
+    subscription: Subscription
+    item_id: int
+    entry: Entry
+
+
 class FullTexts:
     def __init__(self, db: Database, config: Config, catalog: Catalog, articles: Articles) -> None:
         self._db, self._config, self._catalog, self._articles = db, config, catalog, articles
@@ -55,15 +64,15 @@ class FullTexts:
             await asyncio.gather(*(self._fetch(*turn) for turn in turns))
             await asyncio.sleep(PAUSE_SECONDS)
 
-    async def _next_turns(self) -> list[tuple[Project, Subscription, int, Entry]]:
+    async def _next_turns(self) -> list[_Turn]:
         """The longest waiting entry of each host."""
         waiting = []
         for project_id, id in await self._db.read(lambda connection: connection.execute(_BEHIND).all()):
             project = await self._config.of(project_id)
             if id in project.subscriptions and (found := await self._db.read(_next_entry, id)):
-                waiting.append((project, project.subscriptions[id], *found))
-        by_host = {host_of(turn[3].url): turn for turn in sorted(waiting, key=lambda turn: -turn[2])}
-        return list(by_host.values())
+                waiting.append(_Turn(project, project.subscriptions[id], *found))
+        newest_first = sorted(waiting, key=lambda turn: -turn.item_id)
+        return list({host_of(turn.entry.url): turn for turn in newest_first}.values())
 
     async def _fetch(self, project: Project, subscription: Subscription, id: int, entry: Entry) -> None:
         async with self._slots:

@@ -36,6 +36,7 @@ _LATE = 3 * clock.SECOND
 # The clocks of two machines that share a database may differ by this much.
 _SKEW = 5 * clock.MINUTE
 
+# The lambda looks `clock.now` up at each query, so that a test can move the clock.
 _NOW = bindparam("now", type_=BigInteger, callable_=lambda: clock.now())
 _SOON = _NOW + _SKEW
 _LONGEST_WAIT = _SOON + int(MAX_RETRY_AFTER * clock.SECOND)

@@ -71,11 +71,6 @@ class ApiCall(Struct, frozen=True):
         return json_response(answer, self.status)
 
 
-def row_id(text: str) -> int:
-    """A number in a path. Anything else gives 0, which no row has."""
-    return int(text) if text.isdecimal() and len(text) < 19 else 0
-
-
 class Calls:
     """A group of calls, under one heading."""
 

@@ -7,11 +7,12 @@ from starlette.requests import Request
 from headwater.access.feed_keys import FeedKey
 from headwater.access.grant import Grant
 from headwater.app import App
+from headwater.catalog.numbers import number_of
 from headwater.config.feed import Definition, Feed
 from headwater.errors import Invalid, NotFound
 from headwater.subscriptions.moving import Imported
 from headwater.subscriptions.opml import MAX_OPML_BYTES
-from headwater.web.api.calls import Calls, row_id
+from headwater.web.api.calls import Calls
 from headwater.web.auth import base_url
 
 call = Calls("Feeds")
@@ -97,9 +98,9 @@ async def create_key(app: App, grant: Grant, slug: str, body: KeyRequest, reques
 @call("DELETE", "feeds/{slug}/keys/{id}", "feeds:read", audited=True)
 async def revoke_key(app: App, grant: Grant, slug: str, id: str) -> None:
     """Revokes a key."""
-    if row_id(id) not in [key.id for key in (await list_keys(app, grant, slug)).keys]:
+    if number_of(id) not in [key.id for key in (await list_keys(app, grant, slug)).keys]:
         raise NotFound("This feed has no such key.", field="id")
-    await app.access.feed_keys.revoke(grant, row_id(id))
+    await app.access.feed_keys.revoke(grant, number_of(id))
 
 
 @call("POST", "opml", "feeds:write", max_body=MAX_OPML_BYTES)

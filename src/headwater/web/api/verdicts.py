@@ -6,8 +6,9 @@ from msgspec import Meta, Struct
 
 from headwater.access.grant import Grant
 from headwater.app import App
+from headwater.catalog.numbers import number_of
 from headwater.runs.sift.verdicts import MAX_LISTED, Verdict, VerdictPage
-from headwater.web.api.calls import Calls, row_id
+from headwater.web.api.calls import Calls
 
 call = Calls("Verdicts")
 
@@ -32,4 +33,4 @@ async def list_verdicts(app: App, grant: Grant, slug: str, query: VerdictQuery) 
 @call("PUT", "feeds/{slug}/verdicts/{id}", "feeds:write")
 async def correct_verdict(app: App, grant: Grant, slug: str, id: str, body: Correction) -> Verdict:
     """True is "more like this", false "less like this", and null takes a correction back."""
-    return await app.verdicts.correct(grant, await app.feeds.get(grant, slug), row_id(id), body.wanted)
+    return await app.verdicts.correct(grant, await app.feeds.get(grant, slug), number_of(id), body.wanted)

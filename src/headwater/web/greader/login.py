@@ -22,7 +22,7 @@ async def client_login(request: Request, app: App, _: None) -> Response:
 
 
 async def token(call: AppCall) -> Response:
-    """It guarded Google's cookie against other sites. No cookie is accepted here, so it is never checked."""
+    """Apps ask for this token, which guarded Google's cookie. No cookie works here, so nothing checks it."""
     return PlainTextResponse("unused".ljust(57, "Z"))
 
 

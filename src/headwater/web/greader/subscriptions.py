@@ -28,7 +28,7 @@ class Origins:
         self.base = base_url(call.request)
 
     def of(self, subscription_id: int | None, feed_id: int | None) -> tuple[Origin, list[str]]:
-        """With neither id, that of the other clips."""
+        """With neither id, this is the origin of clips that belong to no subscription."""
         folders = self._outline.folders.items()
         if feed_id:
             feed = self._outline.feeds[feed_id]

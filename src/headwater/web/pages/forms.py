@@ -69,7 +69,7 @@ class FormFailure:
     typed: Typed
     message: str
     field: str | None
-    # Its form is on the page and shows the message. Otherwise the frame does.
+    # Whether the failed form is on the page and shows the message. Otherwise the page's frame does.
     placed: bool = False
 
 

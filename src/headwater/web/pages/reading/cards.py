@@ -78,7 +78,7 @@ class Card:
         self.summary_model = extras.get(SUMMARY_MODEL)
         self.signals = declared.signals_accepted
         self.short = not entry.origin and len(entry.body or "") <= SHORT_BODY
-        # Its body is on the page, and perhaps showing.
+        # Whether its body is on the page, open or not.
         self.whole = self.short and declared.carries_full_body
         self.opened = False
         # The item's id, if the reader has clipped it.

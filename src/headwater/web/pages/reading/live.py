@@ -19,7 +19,7 @@ _MOST_COUNTED = 20
 
 
 async def counts(request: Request, app: App, grant: Grant) -> Response:
-    """For the script, since no page should wait for every source. A feed gets only a plus sign."""
+    """The script asks for these, since no page should wait for every source. A feed gets only a plus."""
     holders = live_holders(await app.config.of(grant.project_id))
     found: dict[str, str] = {}
 

@@ -15,7 +15,7 @@ from headwater.web.pages.sidebar import folders_of, shortlist
 
 
 async def counts(request: Request, app: App, grant: Grant) -> Response:
-    """For the script. What has nothing unread is left out."""
+    """The unread counts, for the script. What has nothing unread is left out."""
     unread = await app.read_state.unread(grant)
     # A slug can be a number too, so a feed goes by its path.
     named = {f"/{slug}": count for slug, count in unread.feeds.items()} | unread.subscriptions

@@ -53,7 +53,7 @@ class Tree:
 
 
 def feeds_to_include(project: Project, feed: Feed | None, draft: Draft) -> list[tuple[str, str]]:
-    """Not those that it has, nor those that read it, which would make a cycle."""
+    """Leaves out those that the feed includes, and those that read it, which would make a cycle."""
     readers = [feed] if feed else []
     for one in readers:
         readers += [other for other in project.including(one) if other not in readers]
