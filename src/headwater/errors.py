@@ -14,6 +14,11 @@ class HeadwaterError(Exception):
 class Invalid(HeadwaterError):
     status = 400
 
+    @classmethod
+    def at(cls, field: str, why: str) -> "Invalid":
+        """Its message begins with the field's name, for a caller who sees nothing but the message."""
+        return cls(f"{field}: {why}", field=field)
+
 
 class Unauthenticated(HeadwaterError):
     status = 401

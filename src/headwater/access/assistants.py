@@ -61,7 +61,7 @@ class Assistants:
             consent=to_json(consent),
             expires_at=clock.now() + CODE_LIFETIME,
         )
-        await self._db.write(lambda connection: connection.execute(addition))
+        await self._db.change(addition)
         return code
 
     async def redeem_code(self, client_id: str, code: str, verifier: str, redirect_uri: str) -> Issued | None:
@@ -125,9 +125,7 @@ class Assistants:
         return lease.grant
 
     async def tidy(self) -> None:
-        await self._db.write(
-            lambda c: c.execute(delete(oauth_codes).where(oauth_codes.c.expires_at <= clock.now()))
-        )
+        await self._db.change(delete(oauth_codes).where(oauth_codes.c.expires_at <= clock.now()))
 
 
 def _has_secret(client_id: str, secret_hash: str) -> ColumnElement[bool]:

@@ -124,7 +124,7 @@ class Audit:
             "detail": redact(detail),
             "made_at": clock.now(),
         }
-        await self._db.write(lambda connection: connection.execute(insert(audit).values(row)))
+        await self._db.change(insert(audit).values(row))
 
     async def list(
         self, grant: Grant, *, run_id: str | None = None, before: int | None = None, limit: int = 100
@@ -136,7 +136,7 @@ class Audit:
             query = query.where(audit.c.run_id == run_id)
         if before is not None:
             if not is_row_id(before):
-                raise Invalid("before: this is not the id of a row.", field="before")
+                raise Invalid.at("before", "this is not the id of a row.")
             query = query.where(audit.c.id < before)
         query = query.order_by(audit.c.id.desc()).limit(min(max(limit, 1), MAX_ROWS))
         return [
@@ -151,9 +151,9 @@ class Audit:
                 row.outcome,
                 row.detail,
             )
-            for row in await self._db.read(lambda connection: connection.execute(query).all())
+            for row in await self._db.rows(query)
         ]
 
     async def tidy(self) -> None:
         old = audit.c.made_at < max(0, clock.now() - self._keep_days * clock.DAY)
-        await self._db.write(lambda connection: connection.execute(delete(audit).where(old)))
+        await self._db.change(delete(audit).where(old))

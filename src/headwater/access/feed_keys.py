@@ -63,7 +63,7 @@ class FeedKeys:
             .where(managed_by(grant, feed_keys))
             .order_by(feed_keys.c.id)
         )
-        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        rows = await self._db.rows(query)
         return [
             FeedKey(row.id, row.name, row.slug, row.user, clock.from_micros(row.created_at))
             for row in rows
@@ -73,7 +73,7 @@ class FeedKeys:
     async def revoke(self, grant: Grant, id: int) -> None:
         grant.require("feeds:read")
         removal = delete(feed_keys).where(managed_by(grant, feed_keys), feed_keys.c.id == id)
-        if not (is_row_id(id) and await self._db.write(lambda c: c.execute(removal).rowcount > 0)):
+        if not (is_row_id(id) and await self._db.change(removal)):
             raise NotFound("There is no such feed key.", field="id")
 
     async def grant_for(self, key: str) -> tuple[Grant, int]:

@@ -32,12 +32,10 @@ class Login(
             value = getattr(self, field.name)
             if len(value) > MAX_SECRET_LENGTH or not value.isprintable():
                 name = f"login.{field.encode_name}"
-                raise Invalid(
-                    f"{name}: use one line of at most {MAX_SECRET_LENGTH:,} characters.", field=name
-                )
+                raise Invalid.at(name, f"use one line of at most {MAX_SECRET_LENGTH:,} characters.")
         header = _HEADER.fullmatch(self.header.strip())
         if self.header.strip() and (not header or header[1].lower() in _NOT_OURS_TO_SET):
-            raise Invalid("login.header: write it like “X-Api-Key: value”.", field="login.header")
+            raise Invalid.at("login.header", "write it like “X-Api-Key: value”.")
         return self
 
     @property

@@ -81,14 +81,14 @@ class Secrets:
     async def list(self, grant: Grant, level: int | None) -> list[Secret]:
         require_level(grant, level, "secrets")
         query = select(secrets).where(_of_level(level)).order_by(secrets.c.name)
-        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        rows = await self._db.rows(query)
         return [Secret(row.name, level, clock.from_micros(row.updated_at)) for row in rows]
 
     async def delete(self, grant: Grant, name: str, level: int | None) -> None:
         require_level(grant, level, "secrets")
         name = checked_name(name, "secret")
         removal = delete(secrets).where(_of_level(level), secrets.c.name == name)
-        if not await self._db.write(lambda connection: connection.execute(removal).rowcount):
+        if not await self._db.change(removal):
             raise NotFound(f"There is no secret {name!r} at this level.", field="name")
 
     def encrypt(self, connection: Connection, value: str) -> str:

@@ -67,13 +67,13 @@ class Sessions:
         query = (
             select(sign_in_links, users.c.name).join(users).where(sign_in_links.c.expires_at > clock.now())
         )
-        rows = await self._db.read(lambda c: c.execute(query.order_by(sign_in_links.c.expires_at)).all())
+        rows = await self._db.rows(query.order_by(sign_in_links.c.expires_at))
         return [Link(row.hash[:_LINK_ID_LENGTH], row.name, clock.from_micros(row.expires_at)) for row in rows]
 
     async def revoke_link(self, grant: Grant, id: str) -> None:
         require_operator(grant, "revoke sign-in links")
         removal = delete(sign_in_links).where(func.substr(sign_in_links.c.hash, 1, _LINK_ID_LENGTH) == id)
-        if not await self._db.write(lambda connection: connection.execute(removal).rowcount):
+        if not await self._db.change(removal):
             raise NotFound("There is no such link. It may have been used.", field="id")
 
     async def redeem_link(self, secret: str) -> str:
@@ -112,7 +112,7 @@ class Sessions:
         if project not in ids:
             raise NotFound("You are not a member of such a project.", field="project")
         change = update(sessions).where(sessions.c.hash == digest(session)).values(project_id=ids[project])
-        await self._db.write(lambda connection: connection.execute(change))
+        await self._db.change(change)
 
     async def needs_current_password(self, session: str) -> bool:
         """Someone who has no password, or has just come by a link because they forgot it, is not asked."""
@@ -122,7 +122,7 @@ class Sessions:
             .join(sessions)
             .where(sessions.c.hash == digest(session), users.c.password_hash.is_not(None), ~recently_linked)
         )
-        return await self._db.read(lambda connection: connection.scalar(query)) is not None
+        return await self._db.scalar(query) is not None
 
     async def change_password(self, session: str, current: str, new: str, client: str = "") -> None:
         """Ends the user's other sessions."""
@@ -133,7 +133,7 @@ class Sessions:
         await self._db.write(store_password, self._attempts, name, await hash_password(new), digest(session))
 
     async def sign_out(self, session: str) -> None:
-        await self._db.write(lambda c: c.execute(delete(sessions).where(sessions.c.hash == digest(session))))
+        await self._db.change(delete(sessions).where(sessions.c.hash == digest(session)))
 
     async def sign_out_elsewhere(self, session: str) -> None:
         await self._db.write(end_sessions, (await self.grant_for(session)).user_id or 0, digest(session))

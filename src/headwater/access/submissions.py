@@ -36,12 +36,12 @@ class Submissions:
                 try:
                     reply = await act()
                 except Exception:
-                    await self._db.write(lambda c: c.execute(delete(submissions).where(own)))
+                    await self._db.change(delete(submissions).where(own))
                     raise
                 keeping = update(submissions).where(own).values(reply=cipher.encrypt(reply).decode())
-                await self._db.write(Connection.execute, keeping)
+                await self._db.change(keeping)
                 return reply
-            first = await self._db.read(lambda c: c.execute(select(submissions).where(own)).first())
+            first = await self._db.first_row(select(submissions).where(own))
             if first and first.made_at + REPLAY_WINDOW < clock.now():
                 break
             if first and first.reply:

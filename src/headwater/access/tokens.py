@@ -92,7 +92,7 @@ class Tokens:
 
     async def list(self, grant: Grant) -> list[Token]:
         query = select(tokens, users.c.name.label("user")).join(users).where(managed_by(grant, tokens))
-        rows = await self._db.read(lambda connection: connection.execute(query.order_by(tokens.c.id)).all())
+        rows = await self._db.rows(query.order_by(tokens.c.id))
         return [
             Token(
                 row.id,
@@ -108,5 +108,5 @@ class Tokens:
 
     async def revoke(self, grant: Grant, id: int) -> None:
         removal = delete(tokens).where(managed_by(grant, tokens), tokens.c.id == id)
-        if not (is_row_id(id) and await self._db.write(lambda c: c.execute(removal).rowcount > 0)):
+        if not (is_row_id(id) and await self._db.change(removal)):
             raise NotFound("There is no such token.", field="id")

@@ -68,7 +68,7 @@ class Clips:
         project = (await self._readers.of(grant)).project
         query = select(items.c.key, items.c.id).join_from(items, clips).where(own_clips(grant.user_id or 0))
         query = query.where(items.c.subscription_id == project.loose.id, items.c.key.in_(keys))
-        return {keys[key]: str(id) for key, id in await self._db.read(lambda c: c.execute(query).all())}
+        return {keys[key]: str(id) for key, id in await self._db.rows(query)}
 
     async def _clipper(self, grant: Grant) -> Reader:
         require_clipper(grant)
@@ -112,15 +112,15 @@ def _key(grant: Grant, entry: Entry) -> str:
 def checked_clip(entry: Entry) -> Entry:
     """The item to store for it."""
     if not web_url(entry.url):
-        raise Invalid("url: a clip needs an http or https address.", field="url")
+        raise Invalid.at("url", "a clip needs an http or https address.")
     if not entry.id:
-        raise Invalid("id: a clip needs the id of its entry.", field="id")
+        raise Invalid.at("id", "a clip needs the id of its entry.")
     if not 1 < entry.published_at.year < 9999:
-        raise Invalid("publishedAt: the year must be from 2 to 9998.", field="publishedAt")
+        raise Invalid.at("publishedAt", "the year must be from 2 to 9998.")
     if len(entry.body or "") > MAX_BODY_LENGTH:
         raise TooLarge(f"body: at most {MAX_BODY_LENGTH:,} characters.", field="body")
     if _nests_deeper(entry.extras, MAX_EXTRAS_DEPTH):
-        raise Invalid(f"extras: at most {MAX_EXTRAS_DEPTH} levels deep.", field="extras")
+        raise Invalid.at("extras", f"at most {MAX_EXTRAS_DEPTH} levels deep.")
     # A client cannot show that the link is the source's own.
     item = loose.as_clipped(replace(entry, control_url=None))
     if len(msgspec.json.encode(replace(item, body=None))) > MAX_FIELD_BYTES:

@@ -37,7 +37,7 @@ class Inbox:
         grant.require("catalog:write")
         posted = (inbox.c.project_id == grant.project_id, inbox.c.item_id == numbers.number_of(item_id))
         dismissal = update(inbox).where(*posted).values(dismissed_at=clock.now())
-        if not await self._db.write(lambda connection: connection.execute(dismissal).rowcount):
+        if not await self._db.change(dismissal):
             raise NotFound(f"The inbox holds no item {item_id[:40]!r}.")
 
     async def count(self, grant: Grant) -> int:

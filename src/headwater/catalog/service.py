@@ -159,7 +159,7 @@ class Catalog:
         grant.require("catalog:write")
         title = " ".join(storable(title).split())
         if not 0 < len(title) <= MAX_MINTED_TITLE_LENGTH:
-            raise Invalid(f"title: expected 1 to {MAX_MINTED_TITLE_LENGTH} characters.", field="title")
+            raise Invalid.at("title", f"expected 1 to {MAX_MINTED_TITLE_LENGTH} characters.")
         if len(markdown) > MAX_MINTED_LENGTH:
             raise TooLarge(f"body: at most {MAX_MINTED_LENGTH:,} characters.", field="body")
         body = await asyncio.to_thread(render, markdown, allowed_urls)

@@ -60,7 +60,7 @@ class Definition(Struct, frozen=True, kw_only=True, rename="camel"):
         """The definition as it is stored, or `Invalid` naming the field."""
         prompt = _text("prompt", self.prompt, MAX_PROMPT_LENGTH)
         if len(self.includes) > MAX_INCLUDES:
-            raise _refuse("includes", f"at most {MAX_INCLUDES} feeds.")
+            raise Invalid.at("includes", f"at most {MAX_INCLUDES} feeds.")
         includes = tuple(dict.fromkeys(slug.strip().removeprefix("/") for slug in self.includes))
         if self.reads_nothing:
             includes = (ALL,)
@@ -78,14 +78,14 @@ class Definition(Struct, frozen=True, kw_only=True, rename="camel"):
             webhook=_text("webhook", self.webhook, 100),
         )
         if checked.mode in ("sift", "agent") and not prompt:
-            raise _refuse("prompt", f"mode {checked.mode} needs a sentence that says what to find.")
+            raise Invalid.at("prompt", f"mode {checked.mode} needs a sentence that says what to find.")
         if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise _refuse("threshold", "use a number from 0 to 1.")
+            raise Invalid.at("threshold", "use a number from 0 to 1.")
         if checked.timezone:
             _check_timezone(checked.timezone)
         if checked.schedule:
             if not checked.mode:
-                raise _refuse(
+                raise Invalid.at(
                     "schedule", "only a feed with a prompt has runs. Streams are polled without one."
                 )
             _check_schedule(checked.schedule)
@@ -119,7 +119,7 @@ class Feed(Struct, frozen=True, kw_only=True):
 
 def checked_streams(streams: tuple[Stream, ...]) -> tuple[Stream, ...]:
     if len(streams) > MAX_STREAMS:
-        raise _refuse("streams", f"{len(streams):,} streams are more than the limit of {MAX_STREAMS:,}.")
+        raise Invalid.at("streams", f"{len(streams):,} streams are more than the limit of {MAX_STREAMS:,}.")
     return tuple(
         dict.fromkeys(
             Stream(
@@ -133,7 +133,7 @@ def checked_streams(streams: tuple[Stream, ...]) -> tuple[Stream, ...]:
 
 def checked_page_size(size: int) -> int:
     if not 1 <= size <= MAX_PAGE_SIZE:
-        raise _refuse("pageSize", f"use a number from 1 to {MAX_PAGE_SIZE}.")
+        raise Invalid.at("pageSize", f"use a number from 1 to {MAX_PAGE_SIZE}.")
     return size
 
 
@@ -144,9 +144,9 @@ def picks_of(slug: str) -> Stream:
 def _text(field: str, text: str | None, limit: int) -> str | None:
     text = (text or "").strip()
     if len(text) > limit:
-        raise _refuse(field, f"longer than the limit of {limit:,} characters.")
+        raise Invalid.at(field, f"longer than the limit of {limit:,} characters.")
     if text != storable(text):
-        raise _refuse(field, "holds a NUL character or invalid Unicode.")
+        raise Invalid.at(field, "holds a NUL character or invalid Unicode.")
     return text or None
 
 
@@ -154,7 +154,7 @@ def _check_timezone(name: str) -> None:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise _refuse("timezone", f"{name!r} is not a time zone. Use a name like Europe/Oslo.") from None
+        raise Invalid.at("timezone", f"{name!r} is not a time zone. Use a name like Europe/Oslo.") from None
 
 
 def _check_schedule(schedule: str) -> None:
@@ -165,11 +165,7 @@ def _check_schedule(schedule: str) -> None:
             raise ValueError
         croniter(schedule).get_next()
     except (ValueError, KeyError, TypeError):
-        raise _refuse(
+        raise Invalid.at(
             "schedule",
             f"{schedule!r} is not a cron schedule that fires. For 07:00 each day, write '0 7 * * *'.",
         ) from None
-
-
-def _refuse(field: str, why: str) -> Invalid:
-    return Invalid(f"{field}: {why}", field=field)

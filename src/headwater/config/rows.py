@@ -86,7 +86,7 @@ def set_members(connection: Connection, feed_id: int, ids: Sequence[int]) -> Non
     if before == list(ids):
         return
     if len(ids) > MAX_STREAMS:
-        raise Invalid(f"streams: a feed holds at most {MAX_STREAMS:,} streams.", field="streams")
+        raise Invalid.at("streams", f"a feed holds at most {MAX_STREAMS:,} streams.")
     connection.execute(delete(feed_subscriptions).where(feed_subscriptions.c.feed_id == feed_id))
     if ids:
         members = [{"feed_id": feed_id, "subscription_id": id, "position": n} for n, id in enumerate(ids)]

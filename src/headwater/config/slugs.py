@@ -19,12 +19,12 @@ _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]*")
 
 def check_slug(slug: str) -> None:
     if slug.lower() in RESERVED:
-        raise Invalid(f"slug: {slug!r} is reserved for the server's own use. Choose another.", field="slug")
+        raise Invalid.at("slug", f"{slug!r} is reserved for the server's own use. Choose another.")
     if len(slug) > MAX_SLUG_LENGTH or not _SLUG.fullmatch(slug):
-        raise Invalid(
-            f"slug: use 1 to {MAX_SLUG_LENGTH} lower-case letters, digits, hyphens and underscores, "
+        raise Invalid.at(
+            "slug",
+            f"use 1 to {MAX_SLUG_LENGTH} lower-case letters, digits, hyphens and underscores, "
             "starting with a letter or digit.",
-            field="slug",
         )
 
 

@@ -156,7 +156,7 @@ class Arrivals:
     async def forget(self, feed: Feed, consumer: Consumer) -> None:
         """The consumer's next batch is a first one again."""
         forgetting = delete(arrival_cursors).filter_by(feed_id=feed.id, consumer=consumer)
-        await self._db.write(lambda connection: connection.execute(forgetting).rowcount)
+        await self._db.change(forgetting)
 
     async def _live(
         self, grant: Grant, slug: str, subscription_id: int, inputs: bool, old: LiveCursor

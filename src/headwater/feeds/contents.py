@@ -122,10 +122,7 @@ class _Walk:
             if (feed.id, further) not in self._seen:
                 self._seen.add((feed.id, further))
                 if len(self._parts) > MAX_PATHS:
-                    raise Invalid(
-                        f"includes: more than {MAX_PATHS} filtered feeds lie below this one.",
-                        field="includes",
-                    )
+                    raise Invalid.at("includes", f"more than {MAX_PATHS} filtered feeds lie below this one.")
                 self._visit(
                     [self._project.subscriptions[id] for id in feed.subscription_ids],
                     [self._project.feeds_by_id[id] for id in feed.included_ids],

@@ -60,7 +60,7 @@ class Muting:
                 .filter_by(user_id=grant.user_id, project_id=grant.project_id)
             )
             if connection.execute(own).scalar_one() >= MAX_MUTES:
-                raise Invalid(f"value: a person can have at most {MAX_MUTES} mutes.", field="value")
+                raise Invalid.at("value", f"a person can have at most {MAX_MUTES} mutes.")
             return int(connection.execute(insert(mutes).values(row).returning(mutes.c.id)).scalar_one())
 
         (mute,) = await self.of(grant, await self._db.write(store))
@@ -72,7 +72,7 @@ class Muting:
         removal = delete(mutes).filter_by(
             id=numbers.number_of(id), user_id=grant.user_id, project_id=grant.project_id
         )
-        if not await self._db.write(lambda connection: connection.execute(removal).rowcount):
+        if not await self._db.change(removal):
             raise NotFound("You have no such mute.", field="id")
 
     async def of(self, grant: Grant, only: int | None = None) -> list[Mute]:
@@ -90,19 +90,19 @@ class Muting:
 def _checked(project: Project, new: NewMute) -> dict[str, object]:
     value = " ".join(storable(new.value).split())
     if len(value) > MAX_LENGTH:
-        raise Invalid(f"value: at most {MAX_LENGTH} characters.", field="value")
+        raise Invalid.at("value", f"at most {MAX_LENGTH} characters.")
     if new.kind == "picks":
         feed = project.feeds.get(value.removeprefix("/"))
         if not (feed and feed.mode):
-            raise Invalid(f"value: {value!r} is not the slug of a sentence feed.", field="value")
+            raise Invalid.at("value", f"{value!r} is not the slug of a sentence feed.")
         return {"kind": new.kind, "value": feed.slug, "feed_id": feed.id}
     if new.kind == "host":
         hosts = Policy.of(False, [value], ()).blocked_hosts
         if not hosts or " " in hosts[0]:
-            raise Invalid("value: give a site such as example.org.", field="value")
+            raise Invalid.at("value", "give a site such as example.org.")
         value = hosts[0].removeprefix("www.")
     elif not (parse_term(value).parts if new.kind == "words" else value.strip("@")):
-        raise Invalid("value: give at least one word.", field="value")
+        raise Invalid.at("value", "give at least one word.")
     return {"kind": new.kind, "value": value}
 
 

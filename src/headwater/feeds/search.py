@@ -53,7 +53,7 @@ class Search:
         """The best hits first or, without a query, the newest items."""
         grant.require("catalog:read")
         if not 1 <= limit <= MAX_LIMIT:
-            raise Invalid(f"limit: expected 1 to {MAX_LIMIT}.", field="limit")
+            raise Invalid.at("limit", f"expected 1 to {MAX_LIMIT}.")
         reader = await self._catalog.readers.of(
             grant, None if wanted.muted in (None, "all") else number_of(wanted.muted or "")
         )
@@ -62,7 +62,7 @@ class Search:
             left = select(picks.c.id).filter_by(
                 project_id=grant.project_id, feed_id=None, feed=storable(wanted.feed)
             )
-            if not await self._db.read(lambda connection: connection.scalar(left.limit(1))):
+            if not await self._db.scalar(left.limit(1)):
                 reader.project.feed(wanted.feed)
         reads_words = conditions_of(selection, reader.viewer, self._db.is_sqlite).reads_words
         indexing = reads_words and not await self._catalog.await_index(grant.project_id)
@@ -89,10 +89,10 @@ class Search:
 def selection_of(reader: Reader, wanted: Wanted) -> Selection:
     project, query = reader.project, storable(wanted.q or "")
     if len(query) > MAX_QUERY_LENGTH:
-        raise Invalid(f"q: at most {MAX_QUERY_LENGTH} characters.", field="q")
+        raise Invalid.at("q", f"at most {MAX_QUERY_LENGTH} characters.")
     for name, given, known in (("origin", wanted.origin, Origin), ("kind", wanted.kind, Kind)):
         if given and given not in get_args(known):
-            raise Invalid(f"{name}: {given[:40]!r} is not one of {', '.join(get_args(known))}.", field=name)
+            raise Invalid.at(name, f"{given[:40]!r} is not one of {', '.join(get_args(known))}.")
     if not wanted.feed:
         selection = Selection()
     elif wanted.feed in project.feeds:

@@ -46,7 +46,7 @@ class Feeds:
 
     async def by_id(self, feed_id: int) -> Feed | None:
         query = select(feeds.c.project_id).where(feeds.c.id == feed_id)
-        project_id = await self._db.read(lambda connection: connection.scalar(query))
+        project_id = await self._db.scalar(query)
         return (await self._config.of(project_id)).feeds_by_id.get(feed_id) if project_id else None
 
     async def all(self) -> Sequence[Feed]:
@@ -81,9 +81,7 @@ class Feeds:
         check_slug(slug)
         definition = definition.checked()
         if slug == ALL and definition.mode:
-            raise Invalid(
-                "prompt: /all is everything you follow. Give the sentence another slug.", field="prompt"
-            )
+            raise Invalid.at("prompt", "/all is everything you follow. Give the sentence another slug.")
         project = await self._config.of(grant.project_id)
         saved = project.feeds.get(slug)
         # Every project has `/all`, but until something is in it, it is still there to be made.
@@ -156,10 +154,10 @@ class Feeds:
 def _check_references(project: Project, slug: str, definition: Definition) -> None:
     if slug in definition.includes or picks_of(slug) in definition.streams:
         field = "includes" if slug in definition.includes else "streams"
-        raise Invalid(f"{field}: this would make a cycle of feeds: {slug} → {slug}.", field=field)
+        raise Invalid.at(field, f"this would make a cycle of feeds: {slug} → {slug}.")
     for included in definition.includes:
         if included not in project.feeds:
-            raise Invalid(f"includes: there is no feed {included[:80]!r} in this project.", field="includes")
+            raise Invalid.at("includes", f"there is no feed {included[:80]!r} in this project.")
     # This refuses what would be too much to read.
     of_streams(project, (), [project.feeds[included] for included in definition.includes])
 
@@ -168,7 +166,7 @@ def _set_includes(connection: Connection, project_id: int, feed_id: int, slugs: 
     connection.execute(delete(feed_includes).where(feed_includes.c.feed_id == feed_id))
     for position, slug in enumerate(slugs):
         if (included := rows.feed_id_of(connection, project_id, slug)) is None:
-            raise Invalid(f"includes: the feed {slug!r} was just deleted.", field="includes")
+            raise Invalid.at("includes", f"the feed {slug!r} was just deleted.")
         connection.execute(
             insert(feed_includes).values(feed_id=feed_id, included_id=included, position=position)
         )
@@ -193,11 +191,11 @@ def _check_no_cycle(connection: Connection, project_id: int, feed_id: int) -> No
     paths, seen = [[feed_id]], set()
     for path in paths:
         if len(path) > MAX_DEPTH:
-            raise Invalid(f"includes: feeds can be nested at most {MAX_DEPTH} deep.", field="includes")
+            raise Invalid.at("includes", f"feeds can be nested at most {MAX_DEPTH} deep.")
         for read in reads.get(path[-1], ()):
             if read == feed_id:
                 cycle = " → ".join(slugs[id] for id in (*path, feed_id))
-                raise Invalid(f"includes: this would make a cycle of feeds: {cycle}.", field="includes")
+                raise Invalid.at("includes", f"this would make a cycle of feeds: {cycle}.")
             if read not in seen:
                 seen.add(read)
                 paths.append([*path, read])

@@ -73,7 +73,7 @@ class Views:
                 reader = await self._readers.of(grant)
                 project = reader.project
             if len(view.includes or ()) > MAX_INCLUDES:
-                raise Invalid(f"includes: at most {MAX_INCLUDES} feeds.", field="includes")
+                raise Invalid.at("includes", f"at most {MAX_INCLUDES} feeds.")
             included = [project.feed(slug) for slug in view.includes or ()]
             name = (
                 sorted({project.describe(one).stream for one in streams}),

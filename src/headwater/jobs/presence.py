@@ -48,7 +48,7 @@ class Presence:
         self._lock.release()
         # If the row has to stay, so does the released file, which says that this worker is gone.
         with suppress(Unavailable):
-            await self._db.write(Connection.execute, delete(workers).where(workers.c.id == self.id))
+            await self._db.change(delete(workers).where(workers.c.id == self.id))
             Path(self._lock.lock_file).unlink(missing_ok=True)
 
     def _beat(self, connection: Connection) -> None:
@@ -62,7 +62,7 @@ class Presence:
         gone = or_(
             workers.c.id.in_([path.name for path in dead]), workers.c.seen_at < clock.now() - clock.DAY
         )
-        await self._db.write(Connection.execute, delete(workers).where(gone))
+        await self._db.change(delete(workers).where(gone))
         for path in dead:
             path.unlink(missing_ok=True)
 

@@ -18,9 +18,7 @@ def protocol_names() -> list[str]:
 def load_protocol(name: str) -> type[Protocol]:
     point = _entry_points().get(name)
     if point is None:
-        raise Invalid(
-            f"protocol: {name[:40]!r} is not one of {', '.join(protocol_names())}", field="protocol"
-        )
+        raise Invalid.at("protocol", f"{name[:40]!r} is not one of {', '.join(protocol_names())}")
     try:
         protocol = point.load()
         if not issubclass(protocol, Protocol):
@@ -29,9 +27,8 @@ def load_protocol(name: str) -> type[Protocol]:
         protocol.title, protocol.template, protocol.Options.__struct_fields__  # noqa: B018
         msgspec.json.Decoder(protocol.Options)
     except (Exception, SystemExit) as error:
-        raise Invalid(
-            f"protocol: the plugin for {name} does not load ({type(error).__name__}: {error}); reinstall it",
-            field="protocol",
+        raise Invalid.at(
+            "protocol", f"the plugin for {name} does not load ({type(error).__name__}: {error}); reinstall it"
         ) from None
     loaded: type[Protocol] = protocol
     return loaded

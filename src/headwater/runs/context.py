@@ -135,7 +135,7 @@ class RunContext:
     async def once(self, key: str, make: Callable[[], Awaitable[T]], type: Any = Any) -> T:
         """The result of `make()`, stored as JSON and read back as `type`, so a resumed run gets the same."""
         query = select(run_steps.c.result).where(run_steps.c.run_id == self.id, run_steps.c.key == key)
-        stored = await self._db.read(lambda connection: connection.execute(query).scalar())
+        stored = await self._db.scalar(query)
         if stored is None:
             stored = to_json(await make())
             await self._db.write(self._store_step, key, stored)
@@ -149,13 +149,13 @@ class RunContext:
     async def previous(self) -> Run | None:
         """The feed's last done run of this kind."""
         query = self._last_done(SELECT_RUNS)
-        row = await self._db.read(lambda connection: connection.execute(query).first())
+        row = await self._db.first_row(query)
         return to_run(row) if row else None
 
     async def handover(self, type: type[T]) -> T | None:
         """What that run left as its `Result.handover`."""
         query = self._last_done(select(runs.c.handover))
-        stored = await self._db.read(lambda connection: connection.execute(query).scalar())
+        stored = await self._db.scalar(query)
         return msgspec.json.decode(stored, type=type) if stored else None
 
     @property

@@ -93,7 +93,7 @@ async def _supervised(services: RunServices, run: RunContext, mode: Mode) -> Res
             try:
                 await check()
                 if (report := run.reported) != stored:
-                    await services.db.write(Connection.execute, run.update().values(report), flush=False)
+                    await services.db.change(run.update().values(report), flush=False)
                     stored = report
             except Unavailable:
                 continue

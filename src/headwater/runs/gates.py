@@ -33,13 +33,13 @@ class Gates:
         grant.require("feeds:read")
         query = select(gates.c.kind, feeds.c.slug).outerjoin(feeds, gates.c.feed_id == feeds.c.id)
         query = query.where(gates.c.project_id == grant.project_id).order_by(gates.c.kind, feeds.c.slug)
-        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        rows = await self._db.rows(query)
         return ClosedGates([kind for kind, _ in rows if kind], [slug for _, slug in rows if slug])
 
     async def set_kind(self, grant: Grant, kind: str, *, closed: bool) -> None:
         grant.require("admin")
         if kind not in KINDS:
-            raise Invalid(f"kind: there are gates for {', '.join(KINDS)}.", field="kind")
+            raise Invalid.at("kind", f"there are gates for {', '.join(KINDS)}.")
         await self._db.write(_set, {"project_id": grant.project_id, "kind": kind}, closed)
 
     async def set_feed(self, grant: Grant, slug: str, *, closed: bool) -> None:

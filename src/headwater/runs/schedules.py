@@ -58,7 +58,7 @@ class Schedules:
             runs.c.started_by == _KIND,
             runs.c.created_at.between(int(due), clock.now()),
         )
-        if not await self._db.read(lambda connection: connection.scalar(made.limit(1))):
+        if not await self._db.scalar(made.limit(1)):
             await self._runs.start_unasked(feed, _KIND)
 
     def _enqueue(self, feed: Feed, after: int) -> None:
@@ -73,7 +73,7 @@ class Schedules:
             runs.c.feed_id == feed.id, runs.c.kind == feed.mode
         )
         query = query.order_by(runs.c.created_at.desc()).limit(1)
-        return max(feed.updated_at, await self._db.read(lambda connection: connection.scalar(query)) or 0)
+        return max(feed.updated_at, await self._db.scalar(query) or 0)
 
 
 def next_firing(cron: str, timezone: str | None, after: int) -> int:

@@ -62,7 +62,7 @@ class Runs:
         if kind is None:
             raise Conflict(f"The feed {slug} has no prompt, so there is nothing to run. Give it one.")
         if kind not in (feed.mode, *INTERACTIVE_KINDS):
-            raise Invalid(f"kind: {slug} cannot run as {kind[:40]!r}. Change the feed's mode.", field="kind")
+            raise Invalid.at("kind", f"{slug} cannot run as {kind[:40]!r}. Change the feed's mode.")
         starter = self._access.grants.owner_of(grant)
         run_id = await self._db.write(
             queue, self._settings, feed, kind, grant.actor, starter, _encode_input(input)
@@ -114,7 +114,7 @@ class Runs:
         if kinds:
             query = query.where(runs.c.kind.in_(kinds))
         query = query.order_by(runs.c.created_at.desc()).limit(min(max(limit, 1), MAX_LISTED))
-        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        rows = await self._db.rows(query)
         reader = await self._readers.of(grant)
         return [shown_run(reader, to_run(row)) for row in rows]
 
@@ -151,7 +151,7 @@ class Runs:
             runs.c.id == id, runs.c.project_id == grant.project_id, self._visible(grant)
         )
         if id.isascii() and id.isalnum():
-            row = await self._db.read(lambda connection: connection.execute(query).first())
+            row = await self._db.first_row(query)
             if row:
                 return row
         raise NotFound(f"There is no run {id[:40]!r} in this project.")
@@ -173,7 +173,7 @@ def _encode_input(input: Mapping[str, Any] | None) -> str:
     try:
         encoded = to_json(dict(input or {}))
     except UnicodeError:
-        raise Invalid("input: this is not valid Unicode text.", field="input") from None
+        raise Invalid.at("input", "this is not valid Unicode text.") from None
     if len(encoded.encode()) > MAX_INPUT_BYTES:
         raise TooLarge(f"input: a question or sentence may have {MAX_INPUT_BYTES // 1024} KB.", field="input")
     return encoded

@@ -32,7 +32,7 @@ class RunWorker:
         await execute(self._services, self._modes, run_id, self._jobs.worker_id)
 
     async def _enqueue_active(self) -> None:
-        rows = await self._services.db.read(lambda connection: connection.execute(_ACTIVE_RUNS).all())
+        rows = await self._services.db.rows(_ACTIVE_RUNS)
         now = time.monotonic()
         self._asked_at = {id: at for id, at in self._asked_at.items() if now < at + ASK_AGAIN_SECONDS}
         for row in rows:

@@ -97,7 +97,7 @@ def _unknown_fields(document: Document, protocol: type[Protocol]) -> tuple[str, 
     for name in unknown:
         # Running on without a misspelt `blockedHosts` or `enabled` would do what the author meant to stop.
         if meant := meant_field(name, names):
-            raise Invalid(f"{name}: there is no such field; did you mean {meant}?", field=name)
+            raise Invalid.at(name, f"there is no such field; did you mean {meant}?")
     return unknown
 
 
@@ -105,14 +105,14 @@ def _base_url(fields: SourceFields, protocol: type[Protocol]) -> tuple[str, str]
     text = fields.base_url.strip().rstrip("/")
     if not text:
         if protocol.needs_base_url:
-            raise Invalid(f"baseUrl: this field is required for {fields.protocol}", field="baseUrl")
+            raise Invalid.at("baseUrl", f"this field is required for {fields.protocol}")
         return "", ""
     text, login = split_login(text) if REFERENCE.search(text) else (text, "")
     with suppress(ValueError):
         url = URL(text)
         if url.scheme in ("http", "https") and url.host and url.port and not re.search(r"[\s?#{}]", text):
             return text, login
-    raise Invalid("baseUrl: expected an address like https://host/path, without a query", field="baseUrl")
+    raise Invalid.at("baseUrl", "expected an address like https://host/path, without a query")
 
 
 def _private_hosts(document: Document, fields: SourceFields, base_url: str) -> frozenset[str]:
@@ -137,7 +137,4 @@ def _private_host(name: str) -> str:
         url = URL(name if "//" in name else f"//[{name}]" if bare_ipv6 else f"//{name}")
         if url.host and "*" not in name and not re.search(r"/\d+$", name):
             return f"{url.host}:{url.explicit_port}" if url.explicit_port else url.host
-    raise Invalid(
-        f"allowPrivateHosts: {name[:60]!r} is not a host or host:port; name each host in full",
-        field="allowPrivateHosts",
-    )
+    raise Invalid.at("allowPrivateHosts", f"{name[:60]!r} is not a host or host:port; name each host in full")

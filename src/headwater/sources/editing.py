@@ -45,11 +45,11 @@ class SourceEditor:
         checked = check_document(parse_document(id, text, level=level, by_operator=grant.operator))
         for name in checked.unknown:
             known = ", ".join(field_names(checked.protocol))
-            raise Invalid(f"{name}: there is no such field. The fields are {known}.", field=name)
+            raise Invalid.at(name, f"there is no such field. The fields are {known}.")
         for warning in checked.warnings:
             raise Invalid(warning, field="readerIdentity")
         if checked.base_url.endswith(".example") and checked.base_url in checked.protocol.template:
-            raise Invalid("baseUrl: this is the template's example; give the real address.", field="baseUrl")
+            raise Invalid.at("baseUrl", "this is the template's example; give the real address.")
         Source(grant.project_id, checked, False, self._access, self._http, self._home)
         for other in await self._documents.list("source", level):
             if (other.id, other.level) == (id, level) and other.location != checked.document.location:

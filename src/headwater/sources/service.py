@@ -129,7 +129,7 @@ class Sources:
             asked.cooldown.check()
             facet = next((f for f in (await asked.capabilities()).facets if f.key == key), None)
             if facet is None:
-                raise Invalid(f"key: {source} declares no facet {key[:80]!r}.", field="key")
+                raise Invalid.at("key", f"{source} declares no facet {key[:80]!r}.")
             if facet.lazy_children:
                 return await asked.facet_values(key, parent)
         except SourceError as error:
@@ -216,7 +216,7 @@ def _refusal(error: SourceError) -> Conflict:
 
 def _checked_text(text: str, name: str) -> str:
     if not 0 < len(text) <= MAX_ID_LENGTH or text != storable(text):
-        raise Invalid(f"{name}: expected text of 1 to {MAX_ID_LENGTH:,} characters.", field=name)
+        raise Invalid.at(name, f"expected text of 1 to {MAX_ID_LENGTH:,} characters.")
     return text
 
 
@@ -224,11 +224,11 @@ def _checked_signal(signal: Signal) -> Signal:
     _checked_text(signal.item_id, "itemId")
     note = storable(signal.note or "").strip() or None
     if len((note or "").encode("utf-16-le")) // 2 > MAX_NOTE_LENGTH:
-        raise Invalid(f"note: at most {MAX_NOTE_LENGTH:,} characters.", field="note")
+        raise Invalid.at("note", f"at most {MAX_NOTE_LENGTH:,} characters.")
     if signal.signal == "REPORT":
         if signal.reason is None:
-            raise Invalid("reason: a REPORT needs one.", field="reason")
+            raise Invalid.at("reason", "a REPORT needs one.")
         return replace(signal, request_kind=None, note=note)
     if signal.request_kind is None:
-        raise Invalid("requestKind: a REQUEST needs one.", field="requestKind")
+        raise Invalid.at("requestKind", "a REQUEST needs one.")
     return replace(signal, reason=None, note=note)

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, Literal, TypeVar, TypeVarTuple
 
-from sqlalchemy import URL, Connection, Table, event, exc, make_url, select, update
+from sqlalchemy import URL, Connection, Executable, Row, Table, event, exc, make_url, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.dml import Insert, UpdateBase
 
@@ -146,6 +146,19 @@ class Database:
                 with suppress(Exception, asyncio.CancelledError):
                     await asyncio.wrap_future(job)
             raise
+
+    async def rows(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
+        return await self.read(lambda connection: connection.execute(query).all())
+
+    async def first_row(self, query: Executable) -> Row[*tuple[Any, ...]] | None:
+        return await self.read(lambda connection: connection.execute(query).first())
+
+    async def scalar(self, query: Executable) -> Any:
+        return await self.read(lambda connection: connection.scalar(query))
+
+    async def change(self, statement: Executable, *, flush: bool = True) -> int:
+        """Writes one statement, and returns how many rows it touched."""
+        return await self.write(lambda connection: connection.execute(statement).rowcount, flush=flush)
 
     async def revision(self, name: Revision) -> int:
         """A number that rises whenever any process writes a table of that revision."""

@@ -51,7 +51,7 @@ class Registry:
             if not (known and known.id in unchecked) and (
                 problem := await self.problem_with(project, stream)
             ):
-                raise Invalid(f"{field.format(number)}: {problem}", field=field.format(number))
+                raise Invalid.at(field.format(number), f"{problem}")
         project = await self._add(project, streams, titles or {})
         return [project.describe(stream) for stream in streams]
 

@@ -76,7 +76,7 @@ class Subscriptions:
         (stream,) = checked_streams((stream,))
         (subscription,) = await self.registry.register(grant, [stream], field="selector")
         if subscription.kind == "catalog":
-            raise Invalid("source: the catalog is not followed. Name its streams in a feed.", field="source")
+            raise Invalid.at("source", "the catalog is not followed. Name its streams in a feed.")
         settings = _checked_settings(subscription, changes)
 
         def store(connection: Connection) -> None:
@@ -180,7 +180,7 @@ class Subscriptions:
         project = await self._config.of(grant.project_id)
         numbers = [one.id for one in map(project.subscription, ids) if one.paused != paused]
         change = update(subscriptions).where(subscriptions.c.id.in_(numbers)).values(paused=paused)
-        await self._db.write(lambda connection: connection.execute(change))
+        await self._db.change(change)
         if not paused:
             self._sync.start(project.id, numbers)
         return numbers
@@ -254,12 +254,12 @@ def _checked_settings(subscription: Subscription, changes: Changes) -> dict[str,
         settings.pop("keep", None)
     if changes.title is not UNSET:
         if changes.title.isspace():
-            raise Invalid("title: a name needs at least one character that is not a space.", field="title")
+            raise Invalid.at("title", "a name needs at least one character that is not a space.")
         settings["title"] = safe_title(changes.title, subscription.selector, subscription.address)
         if changes.title and not settings["title"]:
-            raise Invalid("title: everyone sees the name, so it cannot hold the address.", field="title")
+            raise Invalid.at("title", "everyone sees the name, so it cannot hold the address.")
     if changes.login is not UNSET:
         if changes.login and not subscription.has_address:
-            raise Invalid("login: only a feed's address takes one. A source has its own key.", field="login")
+            raise Invalid.at("login", "only a feed's address takes one. A source has its own key.")
         settings["has_login"] = (changes.login or Login()).checked() != Login()
     return settings

@@ -44,8 +44,8 @@ def resolve_since(since: str, now: datetime, field: str = "filter.since") -> dat
         moment = datetime.fromisoformat(since.strip())
         return in_utc(moment)
     except (ValueError, OverflowError):
-        raise Invalid(
-            f"{field}: {since[:40]!r} is not a time. Use -30m, -12h, -7d or an ISO 8601 instant.", field=field
+        raise Invalid.at(
+            field, f"{since[:40]!r} is not a time. Use -30m, -12h, -7d or an ISO 8601 instant."
         ) from None
 
 

@@ -61,7 +61,7 @@ async def _messages(call: Invocation, model: Model, item: Entry) -> list[Message
         ]
     else:
         if not (text := f"{item.title}\n\n{text_of(item)}".strip()):
-            raise Invalid("id: this item has no text to summarise.", field="id")
+            raise Invalid.at("id", "this item has no text to summarise.")
         content = passage({}, text, min(MAX_INPUT_TOKENS, model.context * 7 // 8 - SUMMARY_TOKENS))["text"]
     instruction = _INSTRUCTION.format("image" if item.kind == "image" else "text")
     return [{"role": "system", "content": instruction}, {"role": "user", "content": content}]

@@ -58,7 +58,7 @@ def schema_of(arguments: type[Struct]) -> dict[str, Any]:
 def read_arguments(arguments: type[A], given: object) -> A:
     """Accepts what has one plain meaning, and otherwise raises an Invalid that names the field."""
     if not isinstance(given, dict):
-        raise Invalid("arguments: must be one complete JSON object.", field="arguments")
+        raise Invalid.at("arguments", "must be one complete JSON object.")
     parameters = parameters_of(arguments)
     values = {}
     for name, value in given.items():
@@ -67,12 +67,12 @@ def read_arguments(arguments: type[A], given: object) -> A:
         if name not in parameters:
             known = ", ".join(parameters) or "no arguments"
             name = storable(name[:40])
-            raise Invalid(f"{name}: no such argument. This tool takes {known}.", field=name)
+            raise Invalid.at(name, f"no such argument. This tool takes {known}.")
         if (value := _read(parameters[name], value)) != "":
             values[name] = value
     for name, parameter in parameters.items():
         if parameter.required and name not in values:
-            raise Invalid(f"{name}: is required. {parameter.schema['description']}", field=name)
+            raise Invalid.at(name, f"is required. {parameter.schema['description']}")
     return arguments(**values)
 
 
@@ -97,21 +97,21 @@ def _read(parameter: Parameter, value: object) -> object:
         value = _read_text(parameter, value)
     if "enum" in schema:
         if (choice := str(value).lower()) not in schema["enum"]:
-            raise Invalid(f"{name}: must be one of {', '.join(schema['enum'])}.", field=name)
+            raise Invalid.at(name, f"must be one of {', '.join(schema['enum'])}.")
         return choice
     try:
         return msgspec.convert(value, parameter.annotation, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise Invalid(f"{name}: {error}. {schema['description']}", field=name) from None
+        raise Invalid.at(name, f"{error}. {schema['description']}") from None
 
 
 def _read_text(parameter: Parameter, value: object) -> str:
     name = parameter.name
     if isinstance(value, bool) or not isinstance(value, str | int):
-        raise Invalid(f"{name}: must be text. {parameter.schema['description']}", field=name)
+        raise Invalid.at(name, f"must be text. {parameter.schema['description']}")
     text = storable(str(value)).strip()
     if len(text) > parameter.max_length:
-        raise Invalid(f"{name}: at most {parameter.max_length:,} characters.", field=name)
+        raise Invalid.at(name, f"at most {parameter.max_length:,} characters.")
     return text
 
 
@@ -127,7 +127,7 @@ def _read_list(parameter: Parameter, value: object) -> tuple[str, ...]:
         value = _LISTED.findall(_read_text(parameter, value))
     parts = value if isinstance(value, list) else [value]
     if len(parts) > MAX_LIST:
-        raise Invalid(f"{name}: at most {MAX_LIST} values.", field=name)
+        raise Invalid.at(name, f"at most {MAX_LIST} values.")
     return split_terms(_read_text(parameter, _flat(part)) for part in parts if part is not None)
 
 

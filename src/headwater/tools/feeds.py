@@ -83,7 +83,7 @@ async def feed_create(call: Invocation, given: FeedCreate) -> Fields:
         timezone=given.timezone,
     )
     if not (definition.has_inputs or definition.prompt):
-        raise Invalid("streams: a feed needs streams, includes or a prompt.", field="streams")
+        raise Invalid.at("streams", "a feed needs streams, includes or a prompt.")
     try:
         feed = await call.services.feeds.put(
             call.grant, given.slug.lstrip("/"), definition, create=not given.replace

@@ -121,7 +121,7 @@ async def add_item(call: Invocation, given: AddItem) -> Fields:
         raise Forbidden(f"feed: this run can add only to {call.run.feed.slug}. Omit feed.", field="feed")
     feed = call.run.feed if call.run else await services.feeds.get(grant, slug) if slug else None
     if feed and not feed.mode:
-        raise Invalid(f"feed: {feed.slug} has no prompt, so it shows only its streams.", field="feed")
+        raise Invalid.at("feed", f"{feed.slug} has no prompt, so it shows only its streams.")
     entry = await lookup.read_entry(call, given.source, given.id)
     if feed is None:
         item = await services.catalog.clips.add(grant, entry)
@@ -137,14 +137,14 @@ async def mint_item(call: Invocation, given: MintItem) -> Fields:
 
 async def inbox_post(call: Invocation, given: InboxPost) -> Fields:
     if given.id and (given.title or given.body):
-        raise Invalid("id: give either id, or title and body.", field="id")
+        raise Invalid.at("id", "give either id, or title and body.")
     if given.id:
         item = await lookup.read_item(call, given.id)
     elif given.title and given.body:
         item = await _mint(call, given.title, given.body)
     else:
         missing = "body" if given.title else "title"
-        raise Invalid(f"{missing}: is required, unless id names an item.", field=missing)
+        raise Invalid.at(missing, "is required, unless id names an item.")
     await call.services.catalog.inbox.post(call.grant, item.id)
     return {"posted": item.id, "origin": item.origin}
 

@@ -25,7 +25,7 @@ class Memory:
             return self._entries.get((source, id))
         keys = [key for key in self._entries if key[1] == id]
         if len(keys) > 1:
-            raise Invalid("source: several entries have this id, so give its source too.", field="source")
+            raise Invalid.at("source", "several entries have this id, so give its source too.")
         return self._entries[keys[0]] if keys and keys[0][0] else None
 
     def item(self, id: str) -> Entry | None:

@@ -24,7 +24,7 @@ class MarkRead(Struct, frozen=True):
 async def mark_read(call: Invocation, given: MarkRead) -> Fields:
     state = call.services.read_state
     if bool(given.ids) + bool(given.feed) + bool(given.undo) != 1 or (given.unread and not given.ids):
-        raise Invalid("ids: give one of ids, feed and undo. Only ids can be marked unread.", field="ids")
+        raise Invalid.at("ids", "give one of ids, feed and undo. Only ids can be marked unread.")
     if given.undo:
         await state.undo(call.grant, given.undo)
         return {"undone": True}

@@ -70,7 +70,7 @@ async def source_sync(call: Invocation, given: SourceSync) -> Fields:
     }
     if not streams:
         field = "feed" if given.feed else "source"
-        raise Invalid(f"{field}: no synced stream is in use there. Live ones need no sync.", field=field)
+        raise Invalid.at(field, "no synced stream is in use there. Live ones need no sync.")
     troubled = await services.sync.refresh(call.grant, streams)
     known = (await services.config.of(project_id)).subscriptions
     rows = [

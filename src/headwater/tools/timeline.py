@@ -98,7 +98,7 @@ async def feed_read(call: Invocation, given: FeedRead) -> Fields:
     reading = await _read(call, given, asked, given.offset + limit + 1)
     mistaken = [note for note in reading.notes if note.kind in ("UNKNOWN_SOURCE", "INVALID_SELECTOR")]
     if given.streams and len(mistaken) == len(given.streams):
-        raise Invalid(f"streams: {mistaken[0].message}", field="streams")
+        raise Invalid.at("streams", f"{mistaken[0].message}")
     inside = [entry for entry in reading.entries if not (since and call.run) or entry.published_at >= since]
     entries = inside[given.offset : given.offset + limit]
 
@@ -140,7 +140,7 @@ async def _read(call: Invocation, given: FeedRead, asked: Filter, count: int) ->
     slug, run, inputs = given.feed.lstrip("/") if given.feed else None, call.run, False
     if given.streams:
         if slug:
-            raise Invalid("streams: give either feed or streams, not both.", field="streams")
+            raise Invalid.at("streams", "give either feed or streams, not both.")
         request = PageRequest(streams=checked_streams(parse_streams(given.streams)))
     elif run and slug in (None, run.feed.slug) and (run.asking or run.feed.definition.has_inputs):
         request, inputs = PageRequest(feed=run.feed.slug), not run.asking
@@ -150,9 +150,7 @@ async def _read(call: Invocation, given: FeedRead, asked: Filter, count: int) ->
         project = await call.services.config.of(call.grant.project_id)
         used = [one.stream for id in project.holders if (one := project.subscriptions[id]).kind != "catalog"]
         if not used:
-            raise Invalid(
-                "feed: no feed of this project follows a stream yet. Try search_items.", field="feed"
-            )
+            raise Invalid.at("feed", "no feed of this project follows a stream yet. Try search_items.")
         request = PageRequest(streams=tuple(used))
     pager, request = (
         call.services.pager,

@@ -58,7 +58,7 @@ def _convert(value: Any, kind: type[T], *, strict: bool) -> T:
 def _cleaned(value: Any, field: str, depth: int) -> Any:
     if isinstance(value, str):
         if "\0" in value:
-            raise Invalid(f"{field[:80]}: holds a NUL character.", field=field[:80])
+            raise Invalid.at(field[:80], "holds a NUL character.")
     elif isinstance(value, dict | list):
         if depth > MAX_NESTING:
             raise _too_deep()

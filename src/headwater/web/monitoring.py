@@ -23,7 +23,7 @@ def routes(app: App) -> list[BaseRoute]:
 
 async def up(request: Request, app: App, grant: None) -> Response:
     try:
-        await app.db.read(lambda connection: connection.scalar(select(1)))
+        await app.db.scalar(select(1))
     except Unavailable:
         # The cause names the database's host, and anyone may call this.
         raise Unavailable("The database is not available.", retry_after=2) from None

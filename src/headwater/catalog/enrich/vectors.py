@@ -90,9 +90,7 @@ class Vectors:
 
     async def tidy(self) -> None:
         wanted = exists().where(_OF_ITEM, opaque(or_(_is_recent(), ~rows.NOBODY_KEEPS)))
-        await self._db.write(
-            lambda connection: connection.execute(delete(item_vectors).where(~wanted)).rowcount
-        )
+        await self._db.change(delete(item_vectors).where(~wanted))
 
     async def _required(self) -> Embedder:
         if embedder := await self._embedder():

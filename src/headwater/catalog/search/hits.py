@@ -109,6 +109,4 @@ def _read_cursor(binding: str, cursor: str) -> Place:
         place: Place = _PLACE.unpack_from(base64.urlsafe_b64decode(cursor))
         if _write_cursor(binding, place) == cursor:
             return place
-    raise Invalid(
-        "cursor: it is damaged, or belongs to another search. Start again without it.", field="cursor"
-    )
+    raise Invalid.at("cursor", "it is damaged, or belongs to another search. Start again without it.")

@@ -40,7 +40,7 @@ class ByMeaning:
 
     async def find(self, reader: Reader, selection: Selection, text: str) -> list[Entry]:
         """The nearest first. Without vectors, or without a model that answers, there are none."""
-        if not await self._db.read(lambda connection: connection.scalar(_ANY_VECTOR)):
+        if not await self._db.scalar(_ANY_VECTOR):
             return []
         ids = selection.subscriptions or _subscriptions(selection.parts)
         within = [among(items.c.subscription_id, ids)] if ids else []

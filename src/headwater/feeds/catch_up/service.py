@@ -201,9 +201,9 @@ def _rank(request: CatchUpRequest) -> Rank | None:
     if request.start is None:
         return None
     if not request.section:
-        raise Invalid("start: it needs a section.", field="start")
+        raise Invalid.at("start", "it needs a section.")
     try:
         weight, time, id = map(int, request.start.split("_"))
     except ValueError:
-        raise Invalid("start: expected a section's next.", field="start") from None
+        raise Invalid.at("start", "expected a section's next.") from None
     return weight, time, id

@@ -140,9 +140,9 @@ def _question(given: Fields) -> Question:
     try:
         asked = msgspec.convert(given, Question)
     except msgspec.ValidationError as error:
-        raise Invalid(f"input: {error}", field="input") from None
+        raise Invalid.at("input", f"{error}") from None
     if not asked.question.strip():
-        raise Invalid("question: there is no question to answer.", field="question")
+        raise Invalid.at("question", "there is no question to answer.")
     return asked
 
 

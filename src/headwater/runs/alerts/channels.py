@@ -82,7 +82,7 @@ class Channels:
         """
         grant.require("admin")
         if len(id := checked_name(id, "channel", "id")) > MAX_NAME_LENGTH:
-            raise Invalid(f"id: use at most {MAX_NAME_LENGTH} characters.", field="id")
+            raise Invalid.at("id", f"use at most {MAX_NAME_LENGTH} characters.")
         if (earlier := (await self._in_force(grant)).get(id)) and not (replacing and _is_editable(earlier)):
             raise Conflict(f"id: there is a channel called {id} already. Choose another name.", field="id")
         if not (webhook.tls or grant.operator):

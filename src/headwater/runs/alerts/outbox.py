@@ -99,7 +99,7 @@ class Outbox:
         # A failure in the future was noted by a clock that was ahead.
         due = or_(outbox.c.due_at <= now, outbox.c.failed_at > now, outbox.c.error.is_(None))
         query = select(outbox.c.id, outbox.c.feed_id, outbox.c.failed_at, due.label("due"))
-        for row in await self._db.read(lambda connection: connection.execute(query).all()):
+        for row in await self._db.rows(query):
             feed = await self._feeds.by_id(row.feed_id)
             # Saving the feed may have chosen another channel, or given it an owner again.
             if feed and (row.due or feed.updated_at > row.failed_at):
@@ -108,19 +108,19 @@ class Outbox:
     async def deliver(self, id: str) -> Feed | None:
         """The feed whose message has gone out. None if the message or its feed is no longer there."""
         this = outbox.c.id == id
-        row = await self._db.read(lambda connection: connection.execute(select(outbox).where(this)).first())
+        row = await self._db.first_row(select(outbox).where(this))
         if row is None or (feed := await self._feeds.by_id(row.feed_id)) is None:
             return None
         try:
             if feed.definition.webhook:
                 await self._send(feed, msgspec.json.decode(row.message, type=Message))
         except HeadwaterError as error:
-            await self._db.write(Connection.execute, update(outbox).where(this).values(_failure(error)))
+            await self._db.change(update(outbox).where(this).values(_failure(error)))
             raise
         # Until the row is gone the message would be sent again, so this waits out a database outage.
         while True:
             try:
-                await self._db.write(Connection.execute, delete(outbox).where(this))
+                await self._db.change(delete(outbox).where(this))
                 return feed
             except Unavailable as error:
                 await asyncio.sleep(error.retry_after or 1)
@@ -137,18 +137,18 @@ class Outbox:
             outbox.c.feed_id == feed.id, outbox.c.error.is_not(None)
         )
         query = query.order_by(outbox.c.failed_at.desc()).limit(1)
-        row = await self._db.read(lambda connection: connection.execute(query).first())
+        row = await self._db.first_row(query)
         return DeliveryFailure(row.error, clock.from_micros(row.failed_at)) if row else None
 
     async def retry(self, grant: Grant, channel: str) -> None:
         """Makes what waits for this channel due now."""
         waiting = outbox.c.feed_id.in_(await self._feed_ids(grant, channel))
-        await self._db.write(Connection.execute, update(outbox).where(waiting).values(due_at=0))
+        await self._db.change(update(outbox).where(waiting).values(due_at=0))
         await self.enqueue_due()
 
     async def discard(self, grant: Grant, channel: str) -> None:
         failed = outbox.c.feed_id.in_(await self._feed_ids(grant, channel)) & outbox.c.error.is_not(None)
-        await self._db.write(Connection.execute, delete(outbox).where(failed))
+        await self._db.change(delete(outbox).where(failed))
 
     async def _feed_ids(self, grant: Grant, channel: str) -> Collection[int]:
         grant.require("admin")

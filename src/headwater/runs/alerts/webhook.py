@@ -78,23 +78,19 @@ def checked(webhook: Webhook, *, may_be_private: bool) -> Destination:
     except ValueError:
         url = URL()
     if url.scheme not in schemes or not url.host:
-        raise _refuse("url", f"this is not an {' or '.join(schemes)} URL.")
+        raise Invalid.at("url", f"this is not an {' or '.join(schemes)} URL.")
     if webhook.format == "ntfy" and not url.path.strip("/"):
-        raise _refuse("url", "it needs a topic at the end, as in https://ntfy.sh/my-topic.")
+        raise Invalid.at("url", "it needs a topic at the end, as in https://ntfy.sh/my-topic.")
     if webhook.format == "telegram" and not webhook.chat:
-        raise _refuse("chat", "Telegram needs the id of the chat to write to.")
+        raise Invalid.at("chat", "Telegram needs the id of the chat to write to.")
     if webhook.format == "email":
         for name, address in (("to", webhook.to), ("from", webhook.sender)):
             if not _MAILBOX.fullmatch(address):
-                raise _refuse(name, "give one email address, such as ada@example.org.")
+                raise Invalid.at(name, "give one email address, such as ada@example.org.")
     try:
         usable = not webhook.secret or bool(webhook.signing_key)
     except ValueError:
         usable = False
     if not usable:
-        raise _refuse("secret", f"write {SECRET_PREFIX} and then a key in base64.")
+        raise Invalid.at("secret", f"write {SECRET_PREFIX} and then a key in base64.")
     return Destination(webhook, url, may_be_private)
-
-
-def _refuse(field: str, why: str) -> Invalid:
-    return Invalid(f"{field}: {why}", field=field)

@@ -66,7 +66,7 @@ class Articles:
             raise NotFound("This item is not a file.")
         protocol = await self._sources.synced_protocol(grant.project_id, entry.source)
         key = select(items.c.key).where(items.c.id == int(entry.id))
-        return await protocol.file(await self._db.read(lambda connection: connection.scalar(key)) or "")
+        return await protocol.file(await self._db.scalar(key) or "")
 
     async def _fetch(self, grant: Grant, entry: Entry) -> str:
         project = (await self._catalog.readers.of(grant)).project

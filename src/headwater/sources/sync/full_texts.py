@@ -67,7 +67,7 @@ class FullTexts:
     async def _next_turns(self) -> list[_Turn]:
         """The longest waiting entry of each host."""
         waiting = []
-        for project_id, id in await self._db.read(lambda connection: connection.execute(_BEHIND).all()):
+        for project_id, id in await self._db.rows(_BEHIND):
             project = await self._config.of(project_id)
             if id in project.subscriptions and (found := await self._db.read(_next_entry, id)):
                 waiting.append(_Turn(project, project.subscriptions[id], *found))

@@ -69,7 +69,7 @@ class Stars:
         """Clips the item that has this link or else the page. If that cannot be read, the link is kept."""
         require_clipper(grant)
         if not addresses.host_of(url := url.strip()):
-            raise Invalid("url: a clip needs an http or https address.", field="url")
+            raise Invalid.at("url", "a clip needs an http or https address.")
         reader = await self._catalog.readers.of(grant)
         title = addresses.bare_address(url).partition("//")[2].rstrip("/")
         now, host = clock.from_micros(clock.now()), addresses.host_of(url)

@@ -66,7 +66,7 @@ async def clip(app: App, grant: Grant, body: Clip) -> Entry:
     elif id and body.source_id:
         entry = await app.sources.item(grant, body.source_id, id)
     else:
-        raise Invalid("url: send the entry as a page gave it, or its sourceId and itemId.", field="url")
+        raise Invalid.at("url", "send the entry as a page gave it, or its sourceId and itemId.")
     return await app.catalog.clips.add(grant, entry)
 
 

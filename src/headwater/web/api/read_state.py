@@ -40,5 +40,5 @@ async def mark_read(app: App, grant: Grant, body: ReadRequest) -> Marked:
         await app.read_state.undo(grant, body.undo)
         return Marked(0)
     if not body.read:
-        raise Invalid("read: a whole feed can only be marked read. Use undo to take that back.", field="read")
+        raise Invalid.at("read", "a whole feed can only be marked read. Use undo to take that back.")
     return await app.read_state.mark_view(grant, body, body.cursor)

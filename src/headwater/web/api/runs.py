@@ -76,7 +76,7 @@ async def preview(app: App, grant: Grant, slug: str, body: Sentence) -> Run:
 async def ask(app: App, grant: Grant, slug: str, body: Question) -> Run:
     """Asks about a feed or one of its entries, read-only. Once done, `detail.answer` is safe HTML."""
     if body.item_id and not body.source_id:
-        raise Invalid("sourceId: an itemId needs the entry's source.", field="sourceId")
+        raise Invalid.at("sourceId", "an itemId needs the entry's source.")
     about = {"source": body.source_id, "entry_id": body.item_id} if body.item_id else {}
     return await app.runs.start(grant, slug, "ask", {"question": body.question, **about})
 

@@ -69,7 +69,7 @@ async def change_subscription(app: App, grant: Grant, id: str, body: Subscriptio
     saved = (await app.config.of(grant.project_id)).subscription(id)
     for field in ("source", "selector"):
         if getattr(body, field) not in (None, getattr(saved, field)):
-            raise Invalid(f"{field}: it cannot be changed. Follow the other stream.", field=field)
+            raise Invalid.at(field, "it cannot be changed. Follow the other stream.")
     return await _shown(app, grant, await app.subscriptions.update(grant, id, body))
 
 

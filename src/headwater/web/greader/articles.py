@@ -109,7 +109,7 @@ def _cursor(text: str) -> Cursor | None:
     if not text:
         return None
     if not (found := _CURSOR.fullmatch(text)):
-        raise Invalid("c: this is not the continuation of a list.", field="c")
+        raise Invalid.at("c", "this is not the continuation of a list.")
     return Cursor(int(found[1]), int(found[2]), int(found[3] or FAR))
 
 

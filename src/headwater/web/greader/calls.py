@@ -53,7 +53,7 @@ class Parameters:
         text = self.text(name)
         whole = text.removeprefix("-").partition(".")[0] or "0"
         if not (whole.isascii() and whole.isdecimal() and len(whole) < 20):
-            raise Invalid(f"{name}: {text[:40]!r} is not a number.", field=name)
+            raise Invalid.at(name, f"{text[:40]!r} is not a number.")
         return 0 if text.startswith("-") else int(whole)
 
 

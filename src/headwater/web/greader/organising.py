@@ -55,7 +55,7 @@ async def edit_subscription(call: AppCall) -> Response:
 async def rename_folder(call: AppCall) -> Response:
     title = names.folder_title(call.parameters.text("dest"))
     if not title:
-        raise Invalid("dest: a folder needs a name.", field="dest")
+        raise Invalid.at("dest", "a folder needs a name.")
     if not (feeds := _named_folder(call)):
         raise NotFound("There is no such folder. It may have been removed or renamed.", field="s")
     for feed in feeds:

@@ -53,7 +53,7 @@ class Typed:
                 return number
         except ValueError:
             pass
-        raise Invalid(f"{name}: {text[:40]!r} is not a number that can be used here.", field=name)
+        raise Invalid.at(name, f"{text[:40]!r} is not a number that can be used here.")
 
     async def files(self, name: str) -> list[tuple[str, bytes]]:
         """Each with its name."""

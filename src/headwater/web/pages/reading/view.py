@@ -99,5 +99,5 @@ class TimelineView:
 
 def _either(query: Typed, name: str, yes: str, no: str, default: bool) -> bool:
     if (value := query.text(name)) not in ("", yes, no):
-        raise Invalid(f"{name}: use {yes} or {no}.", field=name)
+        raise Invalid.at(name, f"use {yes} or {no}.")
     return value == yes if value else default

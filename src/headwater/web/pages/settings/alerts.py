@@ -66,7 +66,7 @@ def _webhook(format: Format, form: Typed) -> Webhook:
     url, token = form.text("url").strip(), form.text("token").strip()
     if format == "telegram":
         if not _BOT_TOKEN.fullmatch(token):
-            raise Invalid("token: a bot's token looks like 123456:ABC-def.", field="token")
+            raise Invalid.at("token", "a bot's token looks like 123456:ABC-def.")
         return Webhook(
             format=format, url=f"{TELEGRAM}/bot{token}/sendMessage", chat=form.text("chat").strip()
         )
