@@ -29,3 +29,22 @@ def test_work_waits_for_a_request_and_goes_on_when_it_ends(waits, monkeypatch):
 def test_a_request_that_waits_for_the_work_does_not_stop_it(waits):
     with priority.request():
         assert list(priority.giving_way("abc")) == ["a", "b", "c"]
+
+
+def test_a_thread_waits_for_its_turn_but_not_for_one_that_overruns(monkeypatch):
+    turns, order = priority.Turns(), []
+
+    def take(name):
+        with turns.take():
+            order.append(name)
+
+    with turns.take():
+        take("past the overrun")
+    monkeypatch.setattr(priority, "_TURN_SECONDS", 600)
+    waiter = threading.Thread(target=take, args=["second"], daemon=True)
+    with turns.take():
+        waiter.start()
+        waiter.join(0.05)
+        order.append("first")
+    waiter.join(60)
+    assert order == ["past the overrun", "first", "second"]

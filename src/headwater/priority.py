@@ -1,4 +1,4 @@
-"""Long work in a thread gives way to requests.
+"""Which thread goes first: long work gives way to requests, and short work takes turns.
 
 Python runs one thread at a time, and a request gives up its turn at each row and each system call. Beside a
 busy thread it has to wait for every one of those turns.
@@ -17,7 +17,8 @@ _QUICK_SECONDS = 0.03
 # Work that ends within this time is not held up at all.
 _SHORT_SECONDS = 0.0003
 # A thread that has waited in vain works this long before it waits again, so requests never stop it.
-_TURN_SECONDS = 0.01
+_WORK_SECONDS = 0.01
+_TURN_SECONDS = 0.002
 
 _began: dict[object, float] = {}
 _ended = threading.Condition()
@@ -42,8 +43,29 @@ def giving_way(steps: Iterable[T]) -> Iterator[T]:
         if time.monotonic() > until and not _is_clear():
             with _ended:
                 if not _ended.wait_for(_is_clear, _QUICK_SECONDS):
-                    until = time.monotonic() + _TURN_SECONDS
+                    until = time.monotonic() + _WORK_SECONDS
         yield step
+
+
+class Turns:
+    """Threads that take turns do not pass the interpreter to and fro. One that overruns is not waited for."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._ends = 0.0
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        while not (is_mine := self._lock.acquire(timeout=max(self._ends - time.monotonic(), 0))):
+            if time.monotonic() > self._ends:
+                break
+        if is_mine:
+            self._ends = time.monotonic() + _TURN_SECONDS
+        try:
+            yield
+        finally:
+            if is_mine:
+                self._lock.release()
 
 
 def _is_clear() -> bool:

@@ -9,7 +9,20 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, null, select, union_all
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    Subquery,
+    Text,
+    case,
+    cast,
+    exists,
+    func,
+    literal_column,
+    null,
+    select,
+    union_all,
+)
 
 from headwater.catalog.conditions import (
     Conditions,
@@ -41,10 +54,7 @@ def totals_query(conditions: Conditions, only: Collection[int], with_twins: bool
     viewer = conditions.viewer
     twins = _with_earlier_twins(conditions) if with_twins else cast(null(), Text)
 
-    firsts = select(subscriptions.c.id, _first_above_mark(viewer).label("first"))
-    firsts = firsts.where(subscriptions_of(viewer, only)).order_by(subscriptions.c.id)
-    # Unless it is materialised, each use of `first` looks it up again.
-    starts = firsts.cte("starts").prefix_with("MATERIALIZED")
+    starts = _starts(viewer, only)
     above = (
         select()
         .select_from(items)
@@ -88,8 +98,8 @@ def totals_from(row: Sequence[Any]) -> Totals:
 def lowest_query(viewer: Viewer) -> Select[int]:
     """No item with a lower id is unread. It takes one look into each subscription, however much is."""
     marked = select(read_exceptions.c.item_id).filter_by(user_id=viewer.user_id, read=False)
-    firsts = select(_first_above_mark(viewer)).where(subscriptions_of(viewer, ()))
-    return select(func.min(union_all(marked, firsts).subquery().c.item_id))
+    either = union_all(marked, select(_starts(viewer, ()).c.first)).subquery()
+    return select(func.min(either.c.item_id))
 
 
 def _as_lists(numbers: ColumnElement[str]) -> ColumnElement[str]:
@@ -97,13 +107,16 @@ def _as_lists(numbers: ColumnElement[str]) -> ColumnElement[str]:
     return func.aggregate_strings(numbers, "],[")
 
 
-def _first_above_mark(viewer: Viewer) -> ColumnElement[int]:
-    """Of a row of `subscriptions`."""
+def _starts(viewer: Viewer, only: Collection[int]) -> Subquery:
+    """Each subscription's id, and the first of its items above the person's mark."""
     above = (
         items.c.subscription_id == subscriptions.c.id,
         items.c.id > mark_of(viewer.user_id, subscriptions.c.id),
     )
-    return select(items.c.id).where(*above).order_by(items.c.id).limit(1).scalar_subquery()
+    first = select(items.c.id).where(*above).order_by(items.c.id).limit(1).scalar_subquery()
+    starts = select(subscriptions.c.id, first.label("first")).where(subscriptions_of(viewer, only))
+    # Without the offset, both planners would look `first` up again wherever it is used.
+    return starts.order_by(subscriptions.c.id).offset(literal_column("0")).subquery()
 
 
 def _with_earlier_twins(conditions: Conditions) -> ColumnElement[str]:

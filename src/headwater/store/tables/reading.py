@@ -15,7 +15,12 @@ def _subscription() -> Column[int]:
 
 # The subscription's items up to this arrival number are read, and the later ones are not.
 read_marks = Table(
-    "read_marks", metadata, _user(), _subscription(), Column("number", BigInteger, nullable=False)
+    "read_marks",
+    metadata,
+    _user(),
+    _subscription(),
+    Column("number", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 # The items for which the mark is wrong: read above it, or unread at or below it.

@@ -262,6 +262,7 @@ def _reading() -> None:
         sa.ForeignKeyConstraint(["subscription_id"], ["subscriptions.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("user_id", "subscription_id"),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "read_exceptions",
