@@ -85,13 +85,14 @@ class Listing:
     def count(self) -> int:
         match self._exact_scans() if self._selection.unread else ():
             case [Scan(by="unread")]:
-                return sum(self.unread_totals().counts.values())
+                totals = self.unread_totals()
+                return sum(totals.counts.values()) - len(totals.twins)
         return sum(count for (count,) in self.rows(_COUNT))
 
-    def unread_totals(self, *, with_twins: bool = False) -> Totals:
+    def unread_totals(self) -> Totals:
         """Of a selection of what is unread, without a floor."""
         scan = self._unread_scan()
-        query = _totals(self._conditions, scan.ids, with_twins)
+        query = _totals(self._conditions, scan.ids)
         return totals_from(self._connection.execute(query, self._with_span(scan, self._values, False)).one())
 
     def among(self, ids: Sequence[int]) -> set[int]:
@@ -248,9 +249,10 @@ def _later_twins(conditions: Conditions) -> Select[int, int]:
 
 
 @lru_cache(_STATEMENTS)
-def _totals(conditions: Conditions, only: tuple[int, ...], with_twins: bool) -> Executable:
-    read_or_not = replace(conditions.selection, unread=False)
-    return totals_query(Conditions(read_or_not, conditions.viewer, conditions.sqlite), only, with_twins)
+def _totals(conditions: Conditions, only: tuple[int, ...]) -> Executable:
+    selection = conditions.selection
+    wider = Conditions(replace(selection, unread=False, once=False), conditions.viewer, conditions.sqlite)
+    return totals_query(wider, only, with_twins=selection.once)
 
 
 @lru_cache(_STATEMENTS)

@@ -6,6 +6,7 @@ and adds the caller's own state.
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import force_setattr, replace
 from sqlalchemy import Connection, Row, bindparam, exists, select
@@ -153,14 +154,19 @@ class Readers:
         self._db = db
         self._config = config
         self._indexer = indexer
+        # Any change of a mute makes a new configuration, so one reading lasts as long as that does.
+        self._mutes: WeakKeyDictionary[Project, dict[int | None, Mutes]] = WeakKeyDictionary()
 
-    async def of(self, grant: Grant, only_mute: int | None = None) -> Reader:
+    async def of(self, grant: Grant) -> Reader:
         project = await self._config.of(grant.project_id)
         await self._indexer.follow_policy(project)
         # What a run finds is for everyone, so its owner's mutes play no part.
         if not project.has_mutes or grant.run_id or grant.feed_id:
             return Reader(grant, project)
-        return Reader(grant, project, mutes_from(await self._db.read(mute_rows, grant, only_mute)))
+        known = self._mutes.setdefault(project, {})
+        if grant.user_id not in known:
+            known[grant.user_id] = mutes_from(await self._db.read(mute_rows, grant))
+        return Reader(grant, project, known[grant.user_id])
 
 
 def no_such_item(item_id: str | int) -> NotFound:

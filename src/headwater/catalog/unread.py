@@ -41,15 +41,17 @@ _read_lists = msgspec.json.Decoder(list[list[int]]).decode
 
 
 class Totals(NamedTuple):
-    # By subscription.
+    # By subscription, with the twins that a feed would hide.
     counts: dict[int, int]
     # No unread item has a lower id. It is 0 if there is none.
     lowest_id: int
-    # For each unread item that has earlier twins: its subscription, and then theirs.
+    # For each of those twins: its subscription, and then those of the earlier ones that hide it.
     twins: list[list[int]]
 
 
-def totals_query(conditions: Conditions, only: Collection[int], with_twins: bool) -> Select[*tuple[Any, ...]]:
+def totals_query(
+    conditions: Conditions, only: Collection[int], *, with_twins: bool
+) -> Select[*tuple[Any, ...]]:
     """The unread among what `conditions` selects. `only` may name all the subscriptions that have any."""
     viewer = conditions.viewer
     twins = _with_earlier_twins(conditions) if with_twins else cast(null(), Text)

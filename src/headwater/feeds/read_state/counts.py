@@ -15,7 +15,7 @@ from headwater.catalog.selection import Part, Selection
 from headwater.config.project import Project
 from headwater.feeds.contents import contents_of
 
-_UNREAD = Selection(unread=True)
+_UNREAD = Selection(unread=True, once=True)
 
 
 class Unread(Struct, frozen=True):
@@ -35,7 +35,7 @@ class _Layout(NamedTuple):
 def count_unread(connection: Connection, reader: Reader) -> Unread:
     """A feed that is only a list of subscriptions is summed from theirs. Any other runs its own selection."""
     lists_holding, selections, zeros = _layout_of(reader.project)
-    totals = Listing(connection, _UNREAD, reader.viewer).unread_totals(with_twins=True)
+    totals = Listing(connection, _UNREAD, reader.viewer).unread_totals()
     feeds, subscriptions = dict.fromkeys(reader.project.feeds, 0), zeros.copy()
     # Many subscriptions are in the very same lists, so those are summed together first.
     by_lists: defaultdict[frozenset[str], int] = defaultdict(int)

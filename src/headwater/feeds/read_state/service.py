@@ -25,7 +25,7 @@ from headwater.feeds.read_state.counts import Unread, count_unread
 from headwater.feeds.read_state.marks import ReadMark
 from headwater.feeds.views import Resolved, Views
 from headwater.markup import storable
-from headwater.store.database import Database, batches
+from headwater.store.database import Database
 from headwater.store.lists import one_of
 from headwater.store.tables.catalog import items
 from headwater.store.tables.reading import read_undos
@@ -205,19 +205,16 @@ def _undo(connection: Connection, reader: Reader, token: str) -> None:
         raise NotFound("This was undone already, or something else was marked since.", field="undo")
     undone = msgspec.json.decode(text, type=_Before)
     now = marks.load(connection, user_id, undone.states.keys() & known.keys())
-    after = {}
+    # An item may have been deleted since, and its exception with it.
+    odd = [id for old in undone.states.values() for id in old.exceptions]
+    remaining = set(connection.scalars(select(items.c.id).where(_NAMED), {"ids": odd}).all())
+    arrived = select(items.c.id, items.c.subscription_id).where(items.c.id > undone.ceiling)
+    arrivals, after = _by_subscription(connection.execute(arrived).all()), {}
     for id, state in now.items():
-        old = undone.states[id]
-        own = select(items.c.id).where(items.c.subscription_id == id)
-        # An item may have been deleted since, and its exception with it.
-        odd = (
-            connection.scalars(own.where(items.c.id.in_(batch))).all()
-            for batch in batches(list(old.exceptions))
-        )
-        later = connection.scalars(own.where(items.c.id > undone.ceiling)).all()
+        old, later = undone.states[id], arrivals.get(id, set())
         read = {item for item in later if (item <= state.mark) != (item in state.exceptions)}
-        restored = ReadMark(old.mark, frozenset(chain.from_iterable(odd)))
-        after[id] = restored.with_items(read, True).with_items(set(later) - read, False)
+        restored = ReadMark(old.mark, old.exceptions & remaining)
+        after[id] = restored.with_items(read, True).with_items(later - read, False)
     marks.save(connection, user_id, now, after)
     marks.set_positions(
         connection, user_id, {id: time for id, time in undone.positions.items() if id in known}
