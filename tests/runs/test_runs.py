@@ -45,6 +45,8 @@ async def test_starting_an_edited_feed_replaces_its_run(app, grant):
         (new.id, "queued"),
         (old.id, "cancelled"),
     ]
+    await app.feeds.put(grant, "buy", Definition(prompt="Bicycles", mode="agent", includes=("all",)))
+    assert (await app.runs.start(grant, "buy")).id != new.id
 
 
 async def test_what_cannot_be_run_is_refused(app, grant):

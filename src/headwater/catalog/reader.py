@@ -157,12 +157,14 @@ class Readers:
         # Any change of a mute makes a new configuration, so one reading lasts as long as that does.
         self._mutes: WeakKeyDictionary[Project, dict[int | None, Mutes]] = WeakKeyDictionary()
 
-    async def of(self, grant: Grant) -> Reader:
+    async def of(self, grant: Grant, only_mute: int | None = None) -> Reader:
         project = await self._config.of(grant.project_id)
         await self._indexer.follow_policy(project)
         # What a run finds is for everyone, so its owner's mutes play no part.
         if not project.has_mutes or grant.run_id or grant.feed_id:
             return Reader(grant, project)
+        if only_mute is not None:
+            return Reader(grant, project, mutes_from(await self._db.read(mute_rows, grant, only_mute)))
         known = self._mutes.setdefault(project, {})
         if grant.user_id not in known:
             known[grant.user_id] = mutes_from(await self._db.read(mute_rows, grant))

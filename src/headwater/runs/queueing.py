@@ -108,5 +108,5 @@ def _insert(
 def _task_hash(feed: Feed) -> str:
     given = feed.definition
     return hashlib.sha256(
-        to_json([given.prompt, feed.mode, given.streams, given.filter]).encode()
+        to_json([given.prompt, feed.mode, given.streams, feed.included_ids, given.filter]).encode()
     ).hexdigest()
