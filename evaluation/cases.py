@@ -46,9 +46,11 @@ def of_set(name: str) -> list[Case]:
             for n, batch in enumerate(batches)
             for topic, sentence in batch["prompts"].items()
         ]
+    more = json.loads((_OWN / "other-sentences.json").read_bytes())
+    if name == "german":
+        return _news(name, None) + _news(name, more[name])
     if name not in ("other", "held-out"):
         return _news(name, None)
-    more = json.loads((_OWN / "other-sentences.json").read_bytes())
     return [
         case
         for batch in ("business", "general")

@@ -35,7 +35,7 @@ class Trial:
         self.outcome = ""
         self._app, self._grant, self._case = app, grant, case
         # From the id of each verdict to the place of its story.
-        self._places: dict[int, int] = {}
+        self.places: dict[int, int] = {}
 
     async def sift(self) -> Found:
         feed = Definition(
@@ -43,7 +43,7 @@ class Trial:
         )
         if _SLUG in (await self._app.config.of(self._grant.project_id)).feeds:
             await self._app.feeds.delete(self._grant, _SLUG)
-        self._feed: Feed = await self._app.feeds.put(self._grant, _SLUG, feed)
+        self.feed: Feed = await self._app.feeds.put(self._grant, _SLUG, feed)
         while True:
             run = await self._app.runs.start(self._grant, _SLUG)
             await execute(self._app.runs, {"sift": self._app.sift.run}, run.id, "evaluation")
@@ -58,26 +58,26 @@ class Trial:
         """Answers what the page would ask, one at a time. Returns the places of those stories."""
         asked = set()
         for _ in range(answers):
-            offered = await self._app.verdicts.least_sure(self._grant, self._feed, 40)
+            offered = await self._app.verdicts.least_sure(self._grant, self.feed, 40)
             # A story whose label does not say is passed over.
-            known = (one for one in offered if self._case.matches[self._places[one.id]] is not None)
+            known = (one for one in offered if self._case.matches[self.places[one.id]] is not None)
             if verdict := next(known, None):
-                asked.add(place := self._places[verdict.id])
+                asked.add(place := self.places[verdict.id])
                 await self._app.verdicts.correct(
-                    self._grant, self._feed, verdict.id, self._case.matches[place]
+                    self._grant, self.feed, verdict.id, self._case.matches[place]
                 )
         return asked
 
     async def found(self) -> Found:
-        query = select(verdicts.c.id, verdicts.c.picked, verdicts.c.reading).filter_by(feed_id=self._feed.id)
+        query = select(verdicts.c.id, verdicts.c.picked, verdicts.c.reading).filter_by(feed_id=self.feed.id)
         rows = await self._app.db.read(lambda connection: connection.execute(query).all())
-        if not self._places:
+        if not self.places:
             reader = await self._app.catalog.readers.of(self._grant)
             entries = await self._app.db.read(records.load_entries, reader, [row.id for row in rows])
-            self._places = {id: place_of(entry) for id, entry in entries.items()}
+            self.places = {id: place_of(entry) for id, entry in entries.items()}
         return Found(
-            {self._places[row.id] for row in rows if row.picked},
-            {self._places[row.id] for row in rows if row.reading},
+            {self.places[row.id] for row in rows if row.picked},
+            {self.places[row.id] for row in rows if row.reading},
         )
 
     async def publish(self) -> str:

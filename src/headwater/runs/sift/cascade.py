@@ -19,11 +19,11 @@ from headwater.runs.sift.ranking import probability
 from headwater.runs.sift.scoring import SECOND_OPINION, Evidence
 
 # Each pair is a least number of entries, and a share of the pool.
-_DRY_STRETCH = (40, 0.03)
-_SAMPLE = (20, 0.012)
+_DRY_STRETCH = (40, 0.023)
+_SAMPLE = (20, 0.01)
 _TELLING_MATCHES = (3, 0.12)
 # An entry that comes this close to the line, in log-odds, keeps the judge reading.
-_NEAR_MISS = -1.0
+_NEAR_MISS = -1.5
 # The log-odds at which the judge is sure by itself.
 _CLEAR_YES = 1.0
 _GOLDEN = 0.618_033_988_749_895

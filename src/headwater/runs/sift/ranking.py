@@ -17,16 +17,22 @@ _RARE = 7.0
 _DOUBT = 0.5
 # Less than the whole mean is taken from a pool this small, whose entries would otherwise seem opposites.
 _FEW = 20
+# What the rank is made of: the cosine to the sentence, its rare words, and likeness to the matches.
+_MEANING, _WORDS, _LIKENESS = 8.0, 4.0, 1.8
+_NO_MATCH = 0.2
+# A handful of entries can lie much closer together than an archive does.
+_LEAST_SPREAD = 0.03
 
 
 class Ranking:
     def __init__(self, vectors: Matrix, topic: Matrix, hits: Matrix) -> None:
         """One row for each entry. `hits` has a column for each keyword, from 0 (absent) to 1."""
         rarity = np.log((len(hits) + 2) / ((hits > 0).sum(axis=0) + 1))
-        self.rare_words: Matrix = np.sqrt(hits @ rarity**2) / _RARE
+        rare_words = np.sqrt(hits @ rarity**2) / _RARE
         self.word_share: Matrix = hits @ rarity / (rarity.sum() or 1)
-        self.centred = unit(vectors - vectors.sum(axis=0) / (len(vectors) + _FEW))
-        self._closeness = standard(vectors @ topic) + 1.5 * self.rare_words
+        middle = vectors.sum(axis=0) / (len(vectors) + _FEW)
+        self.centred = unit(vectors - middle)
+        self._closeness = _MEANING * (self.centred @ unit(topic - middle)) + _WORDS * rare_words
         self._seeds = np.zeros(len(hits))
         self._seeds[np.argsort(-self._closeness)[:_SEEDS]] = 1
 
@@ -39,11 +45,12 @@ class Ranking:
 
     def refitted(self, matches: Matrix) -> Matrix:
         """Higher is likelier. `matches` is how surely each entry is known to match, from 0 to 1."""
-        return np.asarray(self._closeness + 1.5 * standard(self.likeness(matches + 0.3 * self._seeds)))
-
-
-def standard(values: Matrix) -> Matrix:
-    return np.asarray((values - values.mean()) / (values.std() + 1e-6))
+        likeness = self.likeness(matches + 0.3 * self._seeds)
+        # It is measured against the entries that do not match, or a common topic would not stand out.
+        others = np.where(matches < _NO_MATCH, 1, 1e-3)
+        above = likeness - np.average(likeness, weights=others)
+        spread = np.sqrt(np.average(above**2, weights=others))
+        return np.asarray(self._closeness + _LIKENESS * above / max(spread, _LEAST_SPREAD))
 
 
 def probability(log_odds: ArrayLike) -> Matrix:

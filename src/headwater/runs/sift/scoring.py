@@ -19,8 +19,8 @@ from headwater.runs.sift.skill import SURE
 # With and without the classifier, in the order of `Evidence.features`.
 # `python -m evaluation.fit` prints them.
 WEIGHTS = {
-    True: (-2.79, 0.26, 1.08, 0.49, -1.26, 0.31, 3.65, 2.47),
-    False: (-3.92, 0.0, 1.36, 0.51, -3.88, 0.0, 5.56, 4.25),
+    True: (-2.44, 0.21, 0.47, -1.16, -0.15, 0.37, 3.46, 1.91),
+    False: (-3.2, 0.0, 0.38, -0.01, -2.62, 0.0, 4.45, 2.54),
 }
 # What the classifier typically says of an entry that ranks too low to be read.
 _UNREAD_ODDS = -8.0
@@ -46,7 +46,8 @@ class Evidence:
         self.ranking = Ranking(vectors, topic.vector, hits)
         # It is 1 for each entry of which the ranking says nothing useful.
         self.unranked = column([one.foreign for one in pool])
-        self._similarity = (vectors @ topic.vector - topic.unrelated) / (topic.related - topic.unrelated)
+        similarity = (vectors @ topic.vector - topic.unrelated) / (topic.related - topic.unrelated)
+        self._similarity = np.clip(similarity, -1, 3)
         self.update()
 
     def update(self) -> None:
@@ -66,11 +67,11 @@ class Evidence:
         others = max(len(self.pool) - 2 * self.matches.sum(), 0)
         contrast = others / (others + _ENOUGH_OTHERS) * (1 - self.matches.mean()) * (1 - self.unranked)
         one, odds = np.ones(len(self.pool)), np.nan_to_num(self.odds, nan=_UNREAD_ODDS)
-        among_others = np.array([one, odds, self.ranking.rare_words, self.rank]) * contrast
-        alone = np.array([one, odds, self.ranking.word_share, np.clip(self._similarity, -1, 3)]) * (
-            1 - contrast
-        )
-        return np.vstack([among_others, alone]).T
+        # The matches of a narrow sentence lie close to it, and so do its near misses. It needs a higher line.
+        narrowness = self.matches @ (self._similarity - 1) / (self.matches.sum() + 1)
+        among_others = np.array([one, odds, self.rank, narrowness * one])
+        alone = np.array([one, odds, self.ranking.word_share, self._similarity])
+        return np.vstack([among_others * contrast, alone * (1 - contrast)]).T
 
     def log_odds(self) -> Matrix:
         """Before any learning from corrections."""

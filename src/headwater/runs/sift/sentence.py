@@ -51,10 +51,11 @@ _TRAILING = re.compile(r"(?<=\0) (?:(?:a|per|of) )?[^\W\d]+(?=\W*$| and | for )"
 _LEAD_IN = re.compile(
     r"(?:I\b[^:]{0,60}: )?(?:please )?"
     r"(?:(?:show|give|find|tell|send|alert) me (?:about |when(?:ever)? there(?: is| are|'s) )?"
-    r"|I(?:'m| am) interested in "
-    r"|I(?: want|'d like| would like| like)(?: to (?:read|know|hear|see))?(?: about)? )?"
+    r"|keep me (?:posted|updated|informed|up to date) (?:on|about) "
+    r"|I(?:'m| am) interested in |I care about "
+    r"|I(?: want| need|'d like| would like| like)(?: to (?:read|know|hear|see|follow))?(?: about)? )?"
     r"(?:(?:all |any |the latest )?"
-    r"(?:anything|everything|news|stories|articles|posts|what(?:'s| is) happening)"
+    r"(?:anything|everything|news|stories|articles|posts|updates|what(?:'s| is) happening)"
     r" (?:about|on|to do with|related to|in) "
     r"|(?:alles|nachrichten|neues) (?:über|zum thema|zu) |tout sur |todo sobre )?",
     re.I,
