@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from headwater.app import open_app
 from headwater.config.feed import Definition
+from headwater.feeds.paging.request import PageRequest
 from headwater.inference.embedded.files import CLASSIFIER, EMBEDDER
 from headwater.runs.sift.likeliest import likeliest
 from headwater.runs.sift.watcher import BURST, INTERVAL, Watcher
@@ -60,6 +61,13 @@ async def test_with_nothing_set_up_a_bare_sentence_sifts_the_catalog(settings, s
         assert await sifting.picks() == wanted and "For 1 of 6 entries" in run.outcome
         first = await likeliest(app.catalog, app.vectors, grant, "Cooking")
         assert first[0][0].title == "How to bake rye bread"
+        # No word of the sentence is in this story, so its reason is chosen by the judge.
+        passage = "Then the striker headed the winning goal of the football match."
+        sifting.add("Rovers win the derby", summary=f"It rained for most of Saturday in the town. {passage}")
+        await sifting.save(prompt="Sport")
+        await sifting.run()
+        page = await app.pager.page(grant, PageRequest(feed="found"))
+        assert passage in [entry.pick.reason for entry in page.items]
 
 
 @pytest.mark.only_on("sqlite")

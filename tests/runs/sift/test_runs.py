@@ -48,6 +48,7 @@ async def test_each_entry_is_judged_once_likeliest_first_and_picks_show_at_once(
     async with open_app(settings) as restarted:
         again = await run_to_end(restarted, grant, "found", restarted.sift.run)
     assert (again.outcome, sifting.model.requests) == ("Nothing new.", [])
+    assert again.coverage == "no entries were waiting"
 
 
 async def test_since_sets_the_first_look_back_and_a_rerun_goes_no_further(sifting):

@@ -87,7 +87,7 @@ def _download(pinned: Pinned, file: File, on_bytes: Callable[[int], None]) -> Pa
     except Exception as error:
         # The client raises errors of its own, of its HTTP library and of the disk, with no common base.
         cause = error.strerror if isinstance(error, OSError) else None
-        raise Unavailable(f"could not be downloaded ({cause or 'Hugging Face did not send it'})") from None
+        raise Unavailable(f"could not be downloaded ({cause or 'Hugging Face is out of reach'})") from None
     if not _check(Path(name), file):
         raise Unavailable(f"could not be downloaded (the {file.name} that came is not the expected one)")
     return Path(name)

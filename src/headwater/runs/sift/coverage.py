@@ -12,13 +12,15 @@ _STREAMS_NAMED = 5
 
 
 def judged(done: int, total: int, more: bool = False) -> str:
+    if not total:
+        return "no entries were waiting"
     return f"judged {done:,} of {'at least ' * more}{counted(total, 'entry', 'entries')}"
 
 
 def how_read(weighing: Weighing, done: int) -> list[str]:
-    """Nothing, if the judge read every entry."""
+    """Nothing, if the judge read every entry or there was none."""
     read, cascade = weighing.notes.keys(), weighing.cascade
-    if len(read) >= done:
+    if len(read) >= done or not weighing.has_judge:
         return []
     sampled = len(read & set(np.setdiff1d(cascade.sample, cascade.likeliest).tolist()))
     return [f"the judge read the likeliest {len(read) - sampled:,} and a sample of {sampled:,}"]

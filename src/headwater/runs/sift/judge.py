@@ -26,6 +26,8 @@ Classify = Callable[[str, str], Awaitable[float]]
 CORRECTIONS_SHOWN = 6
 # Below this chance of being on the topic, numbers and exclusions are not worth a question.
 _HOPELESS = 0.01
+# Below this one, an entry is seldom picked.
+_WORTH_A_REASON = 0.2
 # In the classifier's log-odds. A passage further down is less often what a story is about.
 _FURTHER_DOWN = 1.5
 # A story need not be mainly about a thing to be ruled out by it, so a faint answer is enough.
@@ -91,6 +93,16 @@ class Judge:
                 name = f"“{part.topic}”" if part.topic else reasons[-1]
                 notes.append(f"{'ruled out' if ruled_out >= 0.5 else 'may be ruled out'}: {name}")
         return reading, notes
+
+    async def with_passage(self, story: EntryText, reading: Reading) -> Reading:
+        """Where no keyword points to a passage of a likely pick, it is the first that matches by itself."""
+        subject = self._sentence.subject
+        if self.classify and subject and _chance(reading) * reading.passes > _WORTH_A_REASON:
+            passages = story.passages(subject)
+            for n, passage in enumerate(passages if len(passages) > 1 else ()):
+                if await self.classify(passage, claim_of(subject)) > 0:
+                    return replace(reading, passage=n)
+        return reading
 
     async def second_opinion(self, story: EntryText, reading: Reading) -> Reading:
         assert self.questions

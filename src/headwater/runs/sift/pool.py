@@ -23,6 +23,8 @@ class Reading(Struct, frozen=True, array_like=True):
     trust: float = 0
     # The chance that the numbers are right and that nothing rules the entry out.
     passes: float = 1
+    # Which of the entry's `passages` is shown as the reason.
+    passage: int = 0
 
 
 @dataclass(slots=True)

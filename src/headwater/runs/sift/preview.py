@@ -69,6 +69,7 @@ async def preview(run: RunContext, db: Database, arrivals: Arrivals, reader: Rea
             one, after = pool[n], weighing.score(n)
             entry = entries[one.id]
             picked = after >= threshold and passes_filter(feed, entry) if one.wanted is None else one.wanted
+            passage = one.reading.passage if one.reading else 0
             shown.append(
                 {
                     "title": entry.title,
@@ -79,7 +80,7 @@ async def preview(run: RunContext, db: Database, arrivals: Arrivals, reader: Rea
                     "after": after,
                     "pickedBefore": one.picked,
                     "pickedAfter": picked,
-                    "why": why or (EntryText(entry).reason(sentence.subject) if picked else ""),
+                    "why": why or (EntryText(entry).reason(sentence.subject, passage) if picked else ""),
                 }
             )
         remarks = weighing.remarks

@@ -197,7 +197,7 @@ def place(connection: Connection, reader: Reader, feed: Feed, ids: Sequence[int]
     """
     numbers.lock_catalog(connection)
     c, subject, added, dropped = verdicts.c, read_sentence(feed.definition.prompt or "").subject, 0, 0
-    query = select(c.id, c.item_id, c.entry, c.score, c.wanted, c.picked)
+    query = select(c.id, c.item_id, c.entry, c.score, c.wanted, c.picked, c.reading)
     for some in batches(ids):
         rows = connection.execute(query.where(c.id.in_(some)).order_by(c.score.desc())).all()
         picking = [
@@ -207,10 +207,9 @@ def place(connection: Connection, reader: Reader, feed: Feed, ids: Sequence[int]
         for row in rows:
             this = update(verdicts).where(c.id == row.id)
             if entry := entries.get(row.id):
+                reason = _reason(reader, entry, subject, row.reading)
                 try:
-                    id = picks.pick(
-                        connection, reader, feed.id, entry, _reason(reader, entry, subject), row.score
-                    )
+                    id = picks.pick(connection, reader, feed.id, entry, reason, row.score)
                 except NotFound:
                     continue
                 connection.execute(this.values(picked=True, item_id=id))
@@ -222,7 +221,8 @@ def place(connection: Connection, reader: Reader, feed: Feed, ids: Sequence[int]
     return added, dropped
 
 
-def _reason(reader: Reader, entry: Entry, subject: str) -> str:
+def _reason(reader: Reader, entry: Entry, subject: str, reading: str | None) -> str:
     """Everyone is shown it, so it holds no private address even if this reader may see one."""
     secrets = reader.project.all_secrets
-    return EntryText(hide_secrets(entry, secrets) if secrets else entry).reason(subject)
+    story = EntryText(hide_secrets(entry, secrets) if secrets else entry)
+    return story.reason(subject, _decode_reading(reading).passage if reading else 0)

@@ -40,6 +40,10 @@ class Weighing:
         self._declined: dict[int, tuple[str, str]] = {}
         self._declined_in_a_row = 0
 
+    @property
+    def has_judge(self) -> bool:
+        return bool(self._judge.classify or self._judge.questions)
+
     def left(self) -> list[int]:
         """The places of the entries that the judge should still read."""
         unread = np.array(
@@ -96,9 +100,9 @@ class Weighing:
             self._set_aside(place, "it is gone, or hidden")
             return True
         try:
-            self.pool[place].reading, notes = await self._judge.read(
-                await asyncio.to_thread(EntryText, entry)
-            )
+            story = await asyncio.to_thread(EntryText, entry)
+            reading, notes = await self._judge.read(story)
+            self.pool[place].reading = await self._judge.with_passage(story, reading)
         except ModelMissing as error:
             self._judge.classify = None
             instead = "The connected model judged" if self._judge.questions else "Entries were judged"

@@ -92,7 +92,10 @@ export async function checkNew(inPlace, changed) {
   const fresh = await part(withQuery(view, { count: cursor }), "#fresh");
   const isIdle = !one(".entry", timeline) || (inPlace && scrollY < 200 && !inUse(timeline));
   const checked = checking !== undefined && fresh.dataset.checking === undefined;
-  if (first !== undefined && isIdle && (fresh.children.length || checked || changed)) {
+  const reloads = first !== undefined && isIdle && (fresh.children.length || checked || changed);
+  // That count was made for the entries that the page was opened with.
+  if (reloads || changed) one("#since-visit")?.remove();
+  if (reloads) {
     show(await load(view));
     watchEnd();
   } else if (fresh.textContent !== one("#fresh").textContent) {
