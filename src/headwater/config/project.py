@@ -110,10 +110,10 @@ class Project:
             title = feed.title
         return Subscription(id=0, source=stream.source, selector=stream.selector, kind="catalog", title=title)
 
-    def without_copies(self, ids: Iterable[int]) -> "Project":
-        """As if these live subscriptions were not set to keep a copy."""
-        unkept = {id: replace(self.subscriptions[id], keep=False) for id in ids}
-        return dataclasses.replace(self, subscriptions={**self.subscriptions, **unkept})
+    def with_keep(self, keep: Mapping[int, bool]) -> "Project":
+        """As if each of these live subscriptions were set to keep a copy, or not to."""
+        changed = {id: replace(self.subscriptions[id], keep=value) for id, value in keep.items()}
+        return dataclasses.replace(self, subscriptions={**self.subscriptions, **changed})
 
     def source_title(self, source: str) -> str:
         return stream_title(self.sources, Stream(source))

@@ -1,6 +1,6 @@
 """From a view that a caller names to its contents, and the cursors that are bound to it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -45,11 +45,11 @@ class Views:
         self._key = keyring.derive("cursor")
 
     async def resolve(
-        self, grant: Grant, view: View, *, inputs: bool = False, as_live: Collection[int] = ()
+        self, grant: Grant, view: View, *, inputs: bool = False, keep: Mapping[int, bool] | None = None
     ) -> Resolved:
         """With `inputs`, a prompt feed stands for what its runs read, not for its picks.
 
-        The subscriptions in `as_live` are read from their sources, although they keep a copy.
+        `keep` overrides that setting of some live subscriptions.
         """
         grant.require("feeds:read")
         named = bool(view.streams or view.includes)
@@ -57,7 +57,7 @@ class Views:
             raise Invalid("Give either feed, the slug of a saved feed, or a list of streams.", field="feed")
         asked = view.filter.checked() if view.filter else NO_FILTER
         reader, size = await self._readers.of(grant), DEFAULT_PAGE_SIZE
-        project = reader.project.without_copies(as_live) if as_live else reader.project
+        project = reader.project.with_keep(keep) if keep else reader.project
         name: object
         if view.feed is not None:
             feed = project.feed(view.feed)
@@ -69,7 +69,7 @@ class Views:
         else:
             streams = checked_streams(view.streams or ())
             _check_may_name(grant, project, streams)
-            if await self._registry.for_reading(grant, streams) is not reader.project and not as_live:
+            if await self._registry.for_reading(grant, streams) is not reader.project and not keep:
                 reader = await self._readers.of(grant)
                 project = reader.project
             if len(view.includes or ()) > MAX_INCLUDES:

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from headwater.timeline.contract import Direction
 from headwater.timeline.links import RecentLinks
@@ -62,16 +63,16 @@ class Scroll(Struct, array_like=True):
     ceiling: int = 0
     # It goes up from the oldest entry, and ends at those that were there at its start.
     oldest: bool = False
+    # The live subscriptions whose copies the stored lane reads, each with the time that it has come up to.
+    copies: dict[int, int] = {}
 
     def newer(self) -> "Scroll":
         """Where `NEWER` starts: at the pins, asking every lane afresh."""
         if self.direction == "OLDER":
             pins = {key: LanePosition(position.pin) for key, position in self.positions.items()}
-            return Scroll("NEWER", self.start, self.since, pins, ceiling=self.ceiling)
+            return Scroll("NEWER", self.start, self.since, pins, ceiling=self.ceiling, copies=self.copies)
         reopened = {
             key: LanePosition(position.pin) if position.done else position
             for key, position in self.positions.items()
         }
-        return Scroll(
-            "NEWER", self.start, self.since, reopened, recent_links=self.recent_links, ceiling=self.ceiling
-        )
+        return replace(self, positions=reopened, watermark=BEFORE_ALL, pace=0, oldest=False)

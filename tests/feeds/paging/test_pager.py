@@ -262,3 +262,29 @@ async def test_a_scroll_outlives_a_copy_being_kept(ode, app, grant, view):
     rest = await whole(app, grant, replace(request, cursor=first.next_cursor))
     assert titles(first.items + rest) == [f"{name}-{n}" for n in range(5) for name in "ab"]
     assert not (await app.pager.page(grant, newer(request, first))).items
+
+
+@pytest.mark.parametrize("view", [PageRequest(feed="all"), of("a")], ids=["feed", "streams"])
+async def test_a_scroll_outlives_a_copy_being_kept_no_more(ode, app, grant, view, advance):
+    async def arrives(name):
+        advance(10 * clock.SECOND)
+        ode.add("a", name, clock.from_micros(clock.now()).replace(microsecond=0))
+        advance(10 * clock.SECOND)
+
+    ode.fill("a", 5)
+    one = await app.subscriptions.follow(grant, Stream("ode", "a"), Changes(keep=True))
+    await app.sync.refresh(grant, [int(one.id)])
+    request, upwards = replace(view, page_size=3), replace(view, page_size=3, order="oldest")
+    first, lowest = await app.pager.page(grant, request), await app.pager.page(grant, upwards)
+    await arrives("copied")
+    await app.sync.refresh(grant, [int(one.id)])
+    news = await app.pager.page(grant, newer(request, first))
+    await app.subscriptions.update(grant, one.id, Changes(keep=False))
+    await arrives("live")
+
+    older = await whole(app, grant, replace(request, cursor=first.next_cursor))
+    assert titles(first.items + older) == [f"a-{n}" for n in range(5)]
+    higher = await whole(app, grant, replace(upwards, cursor=lowest.next_cursor))
+    assert titles(lowest.items + higher) == [f"a-{n}" for n in reversed(range(5))]
+    assert titles(news.items + await whole(app, grant, newer(request, news))) == ["copied", "live"]
+    assert titles(await whole(app, grant, newer(request, first))) == ["copied", "live"]

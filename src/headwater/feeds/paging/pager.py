@@ -15,7 +15,8 @@ from headwater.config.feed import MAX_PAGE_SIZE, checked_page_size, picks_of
 from headwater.errors import Invalid
 from headwater.feeds.contents import Contents
 from headwater.feeds.paging.builder import PageBuilder
-from headwater.feeds.paging.plan import STORED_LANE, Plan, kept_since, make_plan
+from headwater.feeds.paging.copies import follow_copies, keep_as_it_was, pass_copies
+from headwater.feeds.paging.plan import STORED_LANE, Plan, make_plan
 from headwater.feeds.paging.request import Collected, Page, PageRequest
 from headwater.feeds.read_state.service import ReadState
 from headwater.feeds.views import Resolved, Views
@@ -68,9 +69,8 @@ class Pager:
         view = await self._views.resolve(grant, request, inputs=inputs)
         now = clock.now()
         scroll = self._scroll(view, request, now)
-        # Copies that are made in mid-scroll lie outside its pin, so the scroll goes on with their source.
-        if as_live := kept_since(scroll, view.contents, saved=view.saved):
-            view = await self._views.resolve(grant, request, inputs=inputs, as_live=as_live)
+        if keep := keep_as_it_was(scroll, view.contents, saved=view.saved):
+            view = await self._views.resolve(grant, request, inputs=inputs, keep=keep)
         if only:
             live = {stream: one for stream, one in view.contents.live.items() if one[0].id == only}
             view = view._replace(contents=Contents(view.contents.filter, live=live))
@@ -79,6 +79,7 @@ class Pager:
         plan = await make_plan(
             self._sources, view.reader, view.contents, selection, view.asked, saved=view.saved
         )
+        follow_copies(scroll, plan)
         positions = await self._read_state.live_positions(grant) if plan.live else {}
         read_up_to = {
             key: positions[id] for key, lane in plan.live.items() if (id := lane.subscription.id) in positions
@@ -102,6 +103,7 @@ class Pager:
         await builder.fill(self._catalog, int(deadline * clock.SECOND))
 
         merge, following = builder.merge, None
+        pass_copies(scroll, merge.page)
         newer = self._views.cursor(view, _newer(scroll))
         if merge.has_more:
             # Waiting for a silent stream must not keep `NEWER` from the others.
@@ -217,8 +219,8 @@ class Pager:
 def _newer(scroll: Scroll) -> Scroll:
     if not scroll.oldest:
         return scroll.newer()
-    stored = LanePosition(Pin(cursor=str(scroll.ceiling), forward=True))
-    return Scroll("NEWER", scroll.start, scroll.since, {STORED_LANE: stored}, ceiling=scroll.ceiling)
+    stored = {STORED_LANE: LanePosition(Pin(cursor=str(scroll.ceiling), forward=True))}
+    return Scroll("NEWER", scroll.start, scroll.since, stored, ceiling=scroll.ceiling, copies=scroll.copies)
 
 
 def _shown(plan: Plan, delivered: Delivered, read_up_to: dict[int, int], cursor: str | None) -> Entry:

@@ -10,7 +10,6 @@ from headwater.sources.service import Sources
 from headwater.sources.source import Source
 from headwater.timeline.contract import Note, NoteKind, SourceError
 from headwater.timeline.filter import NO_FILTER, Filter, left_out_for, sent_to_sources
-from headwater.timeline.position import Scroll
 
 # All that is read from the catalog shares this lane. A saved feed's live lanes are keyed by subscription,
 # so that its cursors outlive a change of them.
@@ -63,7 +62,7 @@ async def make_plan(
     if facets := [key for one in filters for key in one.facets or ()]:
         stored = (*contents.stored.values(), *contents.catalog.values())
         plan.notes += (plan.note(one, "MISSING_FACET", left_out_for(facets)) for one in stored)
-    for key, subscription in _lanes(contents, saved=saved).items():
+    for key, subscription in live_by_key(contents, saved=saved).items():
         if (stream := subscription.stream) not in contents.live:
             continue
         _, paths = contents.live[stream]
@@ -82,13 +81,7 @@ async def make_plan(
     return plan
 
 
-def kept_since(scroll: Scroll, contents: Contents, *, saved: bool) -> list[int]:
-    """The subscriptions that the scroll has been reading live, and that now keep a copy."""
-    lanes = _lanes(contents, saved=saved) if scroll.positions.keys() - {STORED_LANE} else {}
-    return [one.id for key, one in lanes.items() if one.keep and key in scroll.positions]
-
-
-def _lanes(contents: Contents, *, saved: bool) -> dict[int, Subscription]:
+def live_by_key(contents: Contents, *, saved: bool) -> dict[int, Subscription]:
     """The live subscriptions by key. One that keeps a copy has a key too, so that none shifts with `keep`."""
     live = [*(one for one, _ in contents.live.values()), *contents.kept]
     numbered = enumerate(sorted(live, key=lambda one: one.stream), 1)

@@ -61,7 +61,7 @@ class Scrolls:
             positions = {key: _at_pin(one.pin) for key, one in old.positions.items() if one.pin}
             positions[STORED_LANE] = LanePosition(_arrival_pin(old.ceiling), cursor=str(old.ceiling))
             scroll = Scroll("OLDER", old.start, old.since, positions, ceiling=old.ceiling)
-        return self._views.cursor(view, scroll)
+        return self._views.cursor(view, replace(scroll, copies=old.copies))
 
     async def stories(
         self, grant: Grant, request: PageRequest, newer: str, entries: Sequence[Entry]
