@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from msgspec.structs import force_setattr, replace
 from sqlalchemy import Connection, Row, bindparam, exists, select
 
+from headwater import clock
 from headwater.access.grant import Grant
 from headwater.catalog.conditions import Conditions, is_read, own_clips
 from headwater.catalog.enrich.indexer import Indexer
@@ -41,6 +42,7 @@ _LOAD = (
         items.c.project_id,
         items.c.subscription_id,
         items.c.arrived_at,
+        items.c.published_at,
         items.c.story,
         is_read(_USER),
         exists().where(*_OWN_CLIP),
@@ -112,9 +114,12 @@ class Reader:
     def _entry(
         self, connection: Connection, row: Row[*tuple[Any, ...]], pick: Row[*tuple[Any, ...]] | None
     ) -> Entry | None:
-        id, _, subscription_id, _, story, read, clipped, as_clipped, raw, stored = row
+        id, _, subscription_id, _, published_at, story, read, clipped, as_clipped, raw, stored = row
         entry = unpacked(as_clipped or raw or stored)
-        if raw and not as_clipped:
+        if as_clipped:
+            # A page is sorted by the item's date, which an imported star or an older clip may not have.
+            force_setattr(entry, "published_at", clock.from_micros(published_at))
+        elif raw:
             entry = safe_entry(entry)
         subscription = self.project.subscriptions.get(subscription_id)
         # A subscription that is newer than this configuration may have secrets that are not known here.

@@ -148,6 +148,8 @@ async def test_a_star_that_came_before_its_feed_moves_to_the_entry(app, grant):
         assert await titles(app, person, q="noon") == ["Tides"]
         item = await app.catalog.get(person, tides)
         assert (item.body, item.tags, item.origin) == ("High at noon.", ("Sea",), "synced")
+        # With the star's date, the entries after it in a timeline would be marked late.
+        assert item.published_at == entry("Tides").published_at
         assert await app.stars.take_in(person, given) == Clipped(known=3)
 
 
