@@ -51,7 +51,7 @@ class Listing:
         start: int | None = None,
         lowest_id: int = 0,
     ) -> None:
-        """A caller may know that no selected item lies below `lowest_id`, which saves looking there."""
+        """A caller may know that no unread item lies below `lowest_id`, not even one that is hidden."""
         self._connection, self._selection, self._viewer, self._floor = connection, selection, viewer, floor
         self._sqlite = connection.dialect.name == "sqlite"
         self._start = clock.now() if start is None else start

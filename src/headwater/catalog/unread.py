@@ -43,7 +43,7 @@ _read_lists = msgspec.json.Decoder(list[list[int]]).decode
 class Totals(NamedTuple):
     # By subscription, with the twins that a feed would hide.
     counts: dict[int, int]
-    # No unread item has a lower id. It is 0 if there is none.
+    # No unread item of these subscriptions has a lower id, counted or not. It is 0 if there is none.
     lowest_id: int
     # For each of those twins: its subscription, and then those of the earlier ones that hide it.
     twins: list[list[int]]
@@ -86,22 +86,27 @@ def totals_query(
         .where(mine, conditions.holds())
     )
     id, count, first, listed = union_all(by_marks, by_exceptions).subquery().c
-    return select(gathered(id), gathered(count), func.min(first), _as_lists(listed))
+    lowest_marked = select(func.min(_marked_unread(viewer).subquery().c.item_id)).scalar_subquery()
+    return select(gathered(id), gathered(count), _as_lists(listed), func.min(first), lowest_marked)
 
 
 def totals_from(row: Sequence[Any]) -> Totals:
-    ids, changes, lowest_id, twins = row
+    ids, changes, twins, *lowest = row
     counts: defaultdict[int, int] = defaultdict(int)
     for id, change in zip(numbers_in(ids), numbers_in(changes), strict=True):
         counts[id] += change
-    return Totals(counts, lowest_id or 0, _read_lists(f"[[{twins}]]") if twins else [])
+    lowest_id = min(filter(None, lowest), default=0)
+    return Totals(counts, lowest_id, _read_lists(f"[[{twins}]]") if twins else [])
 
 
 def lowest_query(viewer: Viewer) -> Select[int]:
     """No item with a lower id is unread. It takes one look into each subscription, however much is."""
-    marked = select(read_exceptions.c.item_id).filter_by(user_id=viewer.user_id, read=False)
-    either = union_all(marked, select(_starts(viewer, ()).c.first)).subquery()
+    either = union_all(_marked_unread(viewer), select(_starts(viewer, ()).c.first)).subquery()
     return select(func.min(either.c.item_id))
+
+
+def _marked_unread(viewer: Viewer) -> Select[int]:
+    return select(read_exceptions.c.item_id).filter_by(user_id=viewer.user_id, read=False)
 
 
 def _as_lists(numbers: ColumnElement[str]) -> ColumnElement[str]:

@@ -90,6 +90,7 @@ class Indexer:
 
     async def await_backlog(self, project_id: int) -> bool:
         """Waits for a small backlog, whichever process left it. True if the project has none then."""
+        await self.follow_policy(await self._config.of(project_id))
         if not (backlog := await self._db.read(_backlog, project_id)):
             return True
         task = self.now()

@@ -49,12 +49,9 @@ def count_unread(connection: Connection, reader: Reader) -> Unread:
     for slugs, count in by_lists.items():
         for slug in slugs:
             feeds[slug] += count
-    # Muted picks were not counted above, and still count in their own feed.
-    lowest = 1 if reader.viewer.mutes.picks else totals.lowest_id
-    for slug, selection in selections.items():
-        # Clips are shown even if muted, so they too may lie below what was counted.
-        if above := lowest if selection.muted == "hide" else 1:
-            feeds[slug] = Listing(connection, selection, reader.viewer, lowest_id=above).count()
+    if totals.lowest_id:
+        for slug, selection in selections.items():
+            feeds[slug] = Listing(connection, selection, reader.viewer, lowest_id=totals.lowest_id).count()
     return Unread(feeds, subscriptions)
 
 
