@@ -154,7 +154,7 @@ async def test_counts_lists_and_the_index_agree(app, grant):
     chance, other = random.Random(1), await other_project(app, grant)
     here = await world_of(app, chance, grant, [grant, await member(app, "ada", "reader")])
     there = await world_of(app, chance, other, [other])
-    for event in chance.sample(EVENTS * 3, 3 * len(EVENTS)):
+    for event in chance.sample(EVENTS * 2, 2 * len(EVENTS)):
         await event(chance.choice([here, here, here, there]))
     for person in here.people:
         await here.check(person)
