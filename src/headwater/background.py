@@ -47,7 +47,7 @@ def _server_work(app: App) -> tuple[list[JobKind], list[Routine]]:
         *app.alerts.routines,
         Routine(partial(_poll, app), 0),
         Routine(FullTexts(app.db, app.config, app.catalog, app.articles).fetch_waiting, 5),
-        MemoryReturn().routine,
+        MemoryReturn(app.db).routine,
         chore(app.vectors.tidy),
         chore(app.catalog.tidy),
         chore(app.sync.tidy),

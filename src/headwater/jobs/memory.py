@@ -6,6 +6,7 @@ import sys
 import time
 
 from headwater.jobs.kinds import Routine
+from headwater.store.database import Database
 from headwater.timeline import words
 
 _LOOK_SECONDS = 2
@@ -15,7 +16,8 @@ _M_ARENA_MAX = -8
 
 
 class MemoryReturn:
-    def __init__(self) -> None:
+    def __init__(self, db: Database) -> None:
+        self._db = db
         self.routine = Routine(self._look, _LOOK_SECONDS)
         self._at_look = self._at_return = 0.0
         # By default glibc gives each thread a heap of its own, and none uses what another has freed.
@@ -24,13 +26,14 @@ class MemoryReturn:
     async def _look(self) -> None:
         used = time.process_time()
         if used < self._at_look + _QUIET_SECONDS and used > self._at_return + _BUSY_SECONDS:
-            await asyncio.to_thread(_give_back)
+            await asyncio.to_thread(_give_back, self._db)
             self._at_return = used
         self._at_look = used
 
 
-def _give_back() -> None:
+def _give_back(db: Database) -> None:
     words.forget()
+    db.empty_caches()
     _call_glibc("malloc_trim", 0)
 
 

@@ -6,13 +6,14 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, Literal, TypeVar, TypeVarTuple
 
 from sqlalchemy import URL, Connection, Executable, Row, Table, event, exc, make_url, select, update
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.pool import QueuePool
 from sqlalchemy.sql.dml import Insert, UpdateBase
 
 from headwater.errors import Invalid, Unavailable
@@ -232,6 +233,13 @@ class Database:
 
         if self.is_sqlite:
             await asyncio.get_running_loop().run_in_executor(self._writers, call)
+
+    def empty_caches(self) -> None:
+        """Each idle connection to SQLite holds up to 2 MB of pages."""
+        if self.is_sqlite and isinstance(pool := self.engine.pool, QueuePool):
+            with ExitStack() as taken:
+                for _ in range(pool.checkedin()):
+                    taken.enter_context(self.reading()).exec_driver_sql("PRAGMA shrink_memory")
 
     def close(self) -> None:
         self.outage.closing = True
