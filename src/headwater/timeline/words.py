@@ -9,7 +9,7 @@ import re
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import chain, islice
 
 import Stemmer
@@ -59,19 +59,22 @@ _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
 
 
-class _ByRun(dict[str, tuple[str, ...]]):
-    """What `analyse` gives for each run of characters between spaces, worked out once."""
+class _ByRun(dict[str, str]):
+    """The terms that `analyse` gives for each run of characters between spaces, worked out once."""
 
-    def __init__(self, analyse: Callable[[str], tuple[str, ...]]) -> None:
+    def __init__(self, analyse: Callable[[str], str]) -> None:
         self._analyse = analyse
 
-    def __missing__(self, run: str) -> tuple[str, ...]:
+    def __missing__(self, run: str) -> str:
         found = self._analyse(run)
         if len(run) <= 40:
             if len(self) >= _CACHED_RUNS:
                 self.clear()
             self[run] = found
         return found
+
+    def of(self, runs: Iterable[str]) -> list[str]:
+        return " ".join(map(self.__getitem__, runs)).split()
 
 
 def words_of(text: str) -> list[str]:
@@ -89,28 +92,31 @@ def stem(word: str) -> str:
     return stemmed
 
 
-def _terms(run: str) -> tuple[str, ...]:
-    return tuple(map(stem, words_of(run)))
+def _terms(run: str) -> str:
+    terms = " ".join(map(stem, words_of(run)))
+    # Most runs are their own term, and need no second copy.
+    return run if terms == run else terms
 
 
-def _written(run: str) -> tuple[str, ...]:
+def _written(run: str) -> str:
+    if _known_terms[run] == run:
+        return ""
     # A prefix that is longer than the stem by one letter only is the whole word, which its stem finds.
-    pairs = zip(words_of(run), terms_of_run(run), strict=True)
-    return tuple(WRITTEN + word for word, term in pairs if not term.startswith(word[:-1]))
+    pairs = zip(words_of(run), terms_of(run), strict=True)
+    return " ".join(WRITTEN + word for word, term in pairs if not term.startswith(word[:-1]))
 
 
 _known_terms, _known_written = _ByRun(_terms), _ByRun(_written)
-terms_of_run, _written_of_run = _known_terms.__getitem__, _known_written.__getitem__
 
 
 def forget() -> None:
-    """Frees the runs that were worked out, which can be 20 MB."""
+    """Frees the runs that were worked out, which can be 10 MB."""
     _known_terms.clear()
     _known_written.clear()
 
 
 def terms_of(text: str) -> list[str]:
-    return list(chain.from_iterable(map(terms_of_run, text.split())))
+    return _known_terms.of(text.split())
 
 
 def index_terms(entry: Entry) -> list[str]:
@@ -121,7 +127,7 @@ def index_terms(entry: Entry) -> list[str]:
     fields = [field.split() for field in (entry.title, summary, body, *entry.tags) if field]
     terms: list[str] = []
     for runs in fields:
-        terms += chain.from_iterable(map(terms_of_run, runs))
+        terms += _known_terms.of(runs)
         terms.append(_GAP)
     counts = Counter(terms)
     del counts[_GAP]
@@ -136,5 +142,5 @@ def index_terms(entry: Entry) -> list[str]:
         for term, count in counts.items()
         if count > 1 and term not in titled
     ]
-    written = dict.fromkeys(chain.from_iterable(map(_written_of_run, chain.from_iterable(fields))))
+    written = dict.fromkeys(_known_written.of(chain.from_iterable(fields)))
     return [*(BESIDE + term for term in beside), *terms, *marks[:_MAX_MARKS], *islice(written, _MAX_WRITTEN)]

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
-from headwater.timeline.words import terms_of, terms_of_run
+from headwater.timeline.words import terms_of
 
 _FILLERS = frozenset(
     terms_of(
@@ -115,7 +115,7 @@ class Headline:
             (term, self._casing.is_name(word))
             for word in words
             if not word.islower()
-            for term in terms_of_run(word)
+            for term in terms_of(word)
             if term in self.terms
         ]
 

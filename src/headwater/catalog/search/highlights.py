@@ -9,7 +9,7 @@ from msgspec import Struct
 from headwater.markup import plain_text, teaser
 from headwater.timeline.entry import Entry
 from headwater.timeline.query import Query, wanted_phrases
-from headwater.timeline.words import BESIDE, UNSPACED, WRITTEN, terms_of_run, words_of
+from headwater.timeline.words import BESIDE, UNSPACED, WRITTEN, terms_of, words_of
 
 _BEFORE = 60
 _SNIPPET_LENGTH = 240
@@ -33,7 +33,7 @@ def highlight(entry: Entry, query: Query) -> Highlight:
     def wanted(run: str) -> bool:
         if prefixes and any(word.startswith(prefixes) for word in words_of(run)):
             return True
-        return not terms.isdisjoint(terms_of_run(run))
+        return not terms.isdisjoint(terms_of(run))
 
     snippet = _around_hit(entry.summary or "", wanted)
     if snippet is None:
