@@ -81,6 +81,7 @@ async def test_the_keys_and_logins_of_stored_documents_become_secrets(settings, 
         ("source", "one", f"protocol: ode # mine\nbaseUrl: http://ann:sesame%40%2F@{host} # ours\n"),
         ("source", "two", f'{{"protocol": "ode", "baseUrl": "http://{host}", "apiKey": "{{noop}}sesame 2"}}'),
         ("source", "three", f"protocol: ode\nbaseUrl: http://{host}\n# apiKey: x\napiKey: {{noop}}sesame3\n"),
+        ("source", "folded", f"protocol: ode\nbaseUrl:\n  http://{host}\napiKey: >-\n  {{noop}}sesame5\n"),
         ("model", "four", f"baseUrl: 'http://bob:sesame@{host}/v1'\nroles: {{vision: small}}"),
     ]
     lay_out("0001-lived-in", settings)
@@ -93,9 +94,9 @@ async def test_the_keys_and_logins_of_stored_documents_become_secrets(settings, 
         grant = await app.access.grants.operator("default")
         assert "# ours" in (await app.documents.in_force("source", "one", None)).text
         sent = []
-        for name in ("one", "two", "three"):
+        for name in ("one", "two", "three", "folded"):
             await app.sources.check(grant, name)
             sent.append(seen[-1])
         await (await app.models.for_role("vision"))._endpoint.offered()
     basic = [f"Basic {b64encode(login).decode()}" for login in (b"ann:sesame@/", b"bob:sesame")]
-    assert [*sent, seen[-1]] == [basic[0], "Bearer sesame 2", "Bearer sesame3", basic[1]]
+    assert [*sent, seen[-1]] == [basic[0], "Bearer sesame 2", "Bearer sesame3", "Bearer sesame5", basic[1]]

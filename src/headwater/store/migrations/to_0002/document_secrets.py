@@ -2,6 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from itertools import count
 from urllib.parse import unquote
 
@@ -15,7 +18,7 @@ _FIELD = r"""((?:^|[{,])[ \t]*["']?(apiKey|baseUrl)["']?[ \t]*:[ \t]*)"""
 _QUOTED = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\n]|'')*'"""
 _ON_A_LINE = re.compile(rf"""^(?![ \t]*#){_FIELD}({_QUOTED}|[^\s"'#>|&*!](?:\S|[ \t]+(?=[^\s#]))*)""", re.M)
 _IN_BRACES = re.compile(rf"""{_FIELD}({_QUOTED}|[^\s"',{{}}]+)""", re.M)
-_LOGIN = re.compile(r"(?<=://)[^/?#]+(?=@)")
+_LOGIN = re.compile(r"(?<=://)(?!\{\{secret:)[^/?#]+(?=@)")
 _NAME_LENGTH = 64
 
 # A secret's level and name.
@@ -28,9 +31,19 @@ def upgrade() -> None:
     query = "SELECT id, project_id, kind, name, text FROM documents WHERE kind IN ('source', 'model')"
     for id, level, kind, name, text in sql.run(query).all():
         wanted = f"source.{name}" if kind == "source" else f"model-{name}"
-        if (changed := _with_references(text, level, wanted, taken, moved)) != text:
+        rewrite = partial(_with_references, level=level, wanted=wanted, taken=taken, moved=moved)
+        if (changed := _in_any_layout(rewrite(text), rewrite)) != text:
             sql.run("UPDATE documents SET text = :text WHERE id = :id", text=changed, id=id)
     store_secrets([(level, None, name, value) for (level, name), value in moved.items()])
+
+
+def _in_any_layout(text: str, rewrite: Callable[[str], str]) -> str:
+    """A value that is folded, or on a line of its own, is found only once the document is written anew."""
+    with suppress(yaml.YAMLError, TypeError, ValueError):
+        flat = json.dumps(yaml.safe_load(text), ensure_ascii=False)
+        if (changed := rewrite(flat)) != flat:
+            return yaml.safe_dump(json.loads(changed), sort_keys=False, allow_unicode=True)
+    return text
 
 
 def _with_references(
