@@ -54,6 +54,8 @@ class _File(NamedTuple):
 
 class FolderOptions(NoOptions, frozen=True):
     path: str
+    # The `Reader` applies this, at each read of a mail.
+    remote_pictures: bool = False
 
 
 class Folder(SyncedProtocol):

@@ -30,3 +30,9 @@ async def test_remote_pictures_are_links_until_someone_asks_for_them(app, grant,
 
     (app.settings.home / "sources" / "rss.yaml").write_text("protocol: rss\nremotePictures: true")
     assert len((await body()).xpath("//img")) == 3
+
+
+async def test_a_folder_of_mail_may_show_its_pictures_too(app, grant, tmp_path_factory):
+    document = f"protocol: folder\npath: {tmp_path_factory.mktemp('mail')}\nremotePictures: true"
+    (app.settings.home / "sources" / "letters.yaml").write_text(document)
+    assert "no such field" not in repr(await app.sources.check(grant, "letters"))
