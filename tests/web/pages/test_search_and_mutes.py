@@ -23,7 +23,7 @@ async def test_a_search_is_narrowed_and_becomes_a_feed(app, grant, operator, cli
     await store(app, grant, second, entry("Trams return", 3 * DAY))
     await app.catalog.clips.add_item(grant, ferry)
     await app.read_state.mark(grant, [ferry])
-    await operator.open("/-/search")
+    assert (await operator.open("/-/search")).all("//input[@name='q'][@autofocus]")
     for typed, expected in [
         ({"q": "ferries OR tram* -strike"}, ["Trams return", "Ferry late"]),
         ({"show": "clips"}, ["Ferry late"]),
