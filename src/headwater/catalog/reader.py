@@ -76,7 +76,7 @@ class Reader:
         return self.project.policies.get(entry.source, NO_POLICY).allows(entry)
 
     def mutes(self, entry: Entry) -> bool:
-        """For a live entry. A selection tests items itself."""
+        """For an entry that no selection has tested, such as a live one."""
         muted = self.viewer.mutes
         return not muted.policy.allows(entry) or (bool(muted.words.parts) and matches(muted.words, entry))
 

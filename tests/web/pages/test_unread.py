@@ -8,6 +8,7 @@ from aiohttp import web
 from sqlalchemy import Connection, select
 
 from headwater.config.feed import Definition
+from headwater.feeds.mutes import NewMute
 from headwater.store.tables.reading import last_visits
 from headwater.timeline.filter import Filter
 from headwater.web.pages.words import without_commands
@@ -128,6 +129,8 @@ async def test_a_first_page_comes_again_as_it_was(app, grant, operator, ode, sav
     ode.add("quay", "newer", START + timedelta(hours=1))
     assert len(before) >= 2
     assert (await operator.open(f"{view}&again={cursor}&kept={ids[0]}")).titles == before
+    await app.mutes.add(grant, NewMute("words", "a"))
+    assert "a" not in (await operator.open(f"{view}&again={cursor}&kept={ids[0]}")).titles
 
 
 async def test_a_story_folds_across_pages_in_either_order(app, grant, operator, papers):

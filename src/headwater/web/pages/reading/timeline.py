@@ -167,7 +167,8 @@ async def _with_kept(
 ) -> list[Entry]:
     """A page that is loaded again keeps the entries that were read on it, so the reader finds their place."""
     missing = set(ids[:MAX_PAGE_SIZE]) - {entry.id for entry in entries}
-    if not (kept := await app.catalog.get_many(await app.catalog.readers.of(grant), missing)):
+    reader = await app.catalog.readers.of(grant)
+    if not (kept := [one for one in await app.catalog.get_many(reader, missing) if not reader.mutes(one)]):
         return entries
 
     def place(entry: Entry) -> tuple[datetime, int]:
