@@ -46,7 +46,7 @@ class Trial:
         self.feed: Feed = await self._app.feeds.put(self._grant, _SLUG, feed)
         while True:
             run = await self._app.runs.start(self._grant, _SLUG)
-            await execute(self._app.runs, {"sift": self._app.sift.run}, run.id, "evaluation")
+            await execute(self._app.run_services, {"sift": self._app.sift.run}, run.id, "evaluation")
             run = await self._app.runs.get(self._grant, run.id, turns=False)
             if run.status != "done":
                 raise Unavailable(run.outcome)
