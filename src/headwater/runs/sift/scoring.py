@@ -26,6 +26,8 @@ WEIGHTS = {
 _UNREAD_ODDS = -8.0
 # The two regressions count alike in a pool with this many entries that do not match.
 _ENOUGH_OTHERS = 100
+# An entry in another language is weighed alone, which is too hopeful where few entries match.
+_FOREIGN_DOUBT = 1.5
 # The most that everything else can weigh against a trusted model.
 _DISSENT = 2.0
 # What a sure second opinion weighs, from a model that all but passed the quiz.
@@ -46,6 +48,7 @@ class Evidence:
         self.ranking = Ranking(vectors, topic.vector, hits)
         # It is 1 for each entry of which the ranking says nothing useful.
         self.unranked = column([one.foreign for one in pool])
+        self._foreign = self.unranked.copy()
         similarity = (vectors @ topic.vector - topic.unrelated) / (topic.related - topic.unrelated)
         self._similarity = np.clip(similarity, -1, 3)
         self.update()
@@ -64,8 +67,7 @@ class Evidence:
         self.rank = self.ranking.refitted(self.matches)
 
     def features(self) -> Matrix:
-        others = max(len(self.pool) - 2 * self.matches.sum(), 0)
-        contrast = others / (others + _ENOUGH_OTHERS) * (1 - self.matches.mean()) * (1 - self.unranked)
+        contrast = self._contrast() * (1 - self.unranked)
         one, odds = np.ones(len(self.pool)), np.nan_to_num(self.odds, nan=_UNREAD_ODDS)
         # The matches of a narrow sentence lie close to it, and so do its near misses. It needs a higher line.
         narrowness = self.matches @ (self._similarity - 1) / (self.matches.sum() + 1)
@@ -80,11 +82,17 @@ class Evidence:
             # Where the classifier is at work, an entry that it has not read ranks low.
             uses_odds = classified | (classified.any() & np.isnan(self._opinion))
             fitted = np.where(uses_odds, features @ WEIGHTS[True], features @ WEIGHTS[False])
+            fitted -= _FOREIGN_DOUBT * self._foreign * classified * self._contrast()
             return _heeding(fitted, self._opinion, self._trust)
         return np.full(len(self.pool), 3.0)
 
     def passing(self, log_odds: Matrix) -> Matrix:
         return log_odds_of(probability(log_odds) * self._passes)
+
+    def _contrast(self) -> float:
+        """From 0 to 1: how far the pool is large and about other things."""
+        others = max(len(self.pool) - 2 * self.matches.sum(), 0)
+        return float(others / (others + _ENOUGH_OTHERS) * (1 - self.matches.mean()))
 
 
 def _heeding(fitted: Matrix, opinion: Matrix, trust: Matrix) -> Matrix:
