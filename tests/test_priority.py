@@ -1,4 +1,6 @@
+import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -31,20 +33,19 @@ def test_a_request_that_waits_for_the_work_does_not_stop_it(waits):
         assert list(priority.giving_way("abc")) == ["a", "b", "c"]
 
 
-def test_a_thread_waits_for_its_turn_but_not_for_one_that_overruns(monkeypatch):
-    turns, order = priority.Turns(), []
+async def test_the_event_loop_goes_on_beside_slow_work():
+    go_on = threading.Event()
+    with ThreadPoolExecutor(1) as threads:
+        asyncio.get_running_loop().call_soon(go_on.set)
+        assert await priority.in_thread(threads, lambda: go_on.wait(60))
 
-    def take(name):
-        with turns.take():
-            order.append(name)
 
-    with turns.take():
-        take("past the overrun")
-    monkeypatch.setattr(priority, "_TURN_SECONDS", 600)
-    waiter = threading.Thread(target=take, args=["second"], daemon=True)
-    with turns.take():
-        waiter.start()
-        waiter.join(0.05)
-        order.append("first")
-    waiter.join(60)
-    assert order == ["past the overrun", "first", "second"]
+async def test_other_tasks_get_a_turn_after_short_work_and_its_error_is_raised(monkeypatch):
+    monkeypatch.setattr(priority, "_STILL_SECONDS", 600)
+    turns = []
+    with ThreadPoolExecutor(1) as threads:
+        asyncio.get_running_loop().call_soon(turns.append, "other")
+        assert await priority.in_thread(threads, turns.copy) == []
+        assert turns == ["other"]
+        with pytest.raises(ZeroDivisionError):
+            await priority.in_thread(threads, lambda: 1 / 0)

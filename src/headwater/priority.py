@@ -1,13 +1,15 @@
-"""Which thread goes first: long work gives way to requests, and short work takes turns.
+"""Which thread goes first: long work gives way to requests, and the event loop to short work.
 
 Python runs one thread at a time, and a request gives up its turn at each row and each system call. Beside a
 busy thread it has to wait for every one of those turns.
 """
 
+import asyncio
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,7 +20,7 @@ _QUICK_SECONDS = 0.03
 _SHORT_SECONDS = 0.0003
 # A thread that has waited in vain works this long before it waits again, so requests never stop it.
 _WORK_SECONDS = 0.01
-_TURN_SECONDS = 0.002
+_STILL_SECONDS = 0.003
 
 _began: dict[object, float] = {}
 _ended = threading.Condition()
@@ -47,25 +49,16 @@ def giving_way(steps: Iterable[T]) -> Iterator[T]:
         yield step
 
 
-class Turns:
-    """Threads that take turns do not pass the interpreter to and fro. One that overruns is not waited for."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._ends = 0.0
-
-    @contextmanager
-    def take(self) -> Iterator[None]:
-        while not (is_mine := self._lock.acquire(timeout=max(self._ends - time.monotonic(), 0))):
-            if time.monotonic() > self._ends:
-                break
-        if is_mine:
-            self._ends = time.monotonic() + _TURN_SECONDS
-        try:
-            yield
-        finally:
-            if is_mine:
-                self._lock.release()
+async def in_thread(threads: Executor, work: Callable[[], T]) -> T:
+    """The event loop stands still for a moment, or the two would pass the interpreter to and fro."""
+    job = threads.submit(work)
+    with suppress(TimeoutError):
+        job.exception(_STILL_SECONDS)
+    if not job.done():
+        return await asyncio.wrap_future(job)
+    # Other tasks get their turn, as they would have.
+    await asyncio.sleep(0)
+    return job.result()
 
 
 def _is_clear() -> bool:

@@ -6,7 +6,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, Literal, TypeVar, TypeVarTuple
@@ -17,7 +17,7 @@ from sqlalchemy.pool import QueuePool
 from sqlalchemy.sql.dml import Insert, UpdateBase
 
 from headwater.errors import Invalid, Unavailable
-from headwater.priority import Turns
+from headwater.priority import in_thread
 from headwater.settings import Settings
 from headwater.store.engines import postgres_engine, sqlite_engine
 from headwater.store.outages import WriteOutage, cause_of
@@ -98,18 +98,19 @@ class Database:
         self.outage = WriteOutage()
         self._readers = ThreadPoolExecutor(_READERS, "read")
         self._writers = ThreadPoolExecutor(1 if self.is_sqlite else _POSTGRES_WRITERS, "write")
-        # PostgreSQL's readers mostly wait for it, and so are not in each other's way.
-        self._turn = Turns().take if self.is_sqlite else nullcontext
         self._inline: sqlite3.Connection | None = None
 
     async def read(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
         """Runs `query` outside a transaction: each of its statements sees what is committed by then."""
 
         def call() -> T:
-            with self._turn(), self.reading() as connection:
+            with self.reading() as connection:
                 return query(connection, *args)
 
-        return await asyncio.get_running_loop().run_in_executor(self._readers, call)
+        if self.is_sqlite:
+            return await in_thread(self._readers, call)
+        # A reader of PostgreSQL mostly waits for it, and the event loop has that time for other requests.
+        return await asyncio.wrap_future(self._readers.submit(call))
 
     async def read_one_moment(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
         """Like `read`, but no statement of `query` sees what is committed after its first."""
