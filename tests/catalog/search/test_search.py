@@ -221,8 +221,9 @@ async def test_a_search_says_so_when_it_does_not_wait_for_a_large_backlog(app, g
 
 
 @pytest.mark.parametrize("turns", range(3))
-async def test_closing_stops_an_indexer_that_was_just_hurried(app, turns):
+async def test_closing_stops_an_indexer_that_was_just_hurried(app, turns, monkeypatch):
     indexer = Indexer(app.db, app.config)
+    monkeypatch.setattr(indexer, "_prepare", lambda *_: asyncio.sleep(30, []))
     indexer.after_arrivals()
     for _ in range(3):
         await asyncio.sleep(0)
