@@ -25,7 +25,7 @@ from headwater.feeds.contents import Contents, contents_of, inputs_of
 from headwater.feeds.paging.pager import Pager
 from headwater.feeds.paging.request import PageRequest
 from headwater.json_text import to_json
-from headwater.store.database import Database, batches, insert_or_replace
+from headwater.store.database import Database, insert_or_replace
 from headwater.store.tables.catalog import clips, items, picks
 from headwater.store.tables.feeds import arrival_cursors
 from headwater.timeline.contract import Note
@@ -218,7 +218,7 @@ def _stored(
         )
         listing = Listing(connection, selection, reader.viewer, floor=floor, ceiling=ceiling)
         if ids := listing.ids():
-            if any(map(listing.undecided, batches(ids))):
+            if listing.undecided(ids):
                 return _Stored([], set(), floor, True)
             found = load_listed(connection, reader, selection, listing, ids)
             backlog = {str(id) for id, is_backlog in listing.rows(items.c.id, items.c.backlog) if is_backlog}

@@ -4,7 +4,7 @@ A statement with a parameter for each member is put together anew at every call.
 thread take the interpreter at each row that it is given or gives.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -39,12 +39,16 @@ def insert_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str
     if connection.dialect.name != "sqlite":
         connection.execute(insert(table), rows)
         return
+    if rows:
+        names, row = ",".join(f'"{name}"' for name in rows[0]), f"({','.join('?' * len(rows[0]))})"
+        insert_values(connection, f"{table.name} ({names})", row, [one.values() for one in rows])
+
+
+def insert_values(connection: Connection, into: str, row: str, rows: Sequence[Iterable[object]]) -> None:
+    """Many rows to a statement. `into` and `row` are SQL, and `row` has a placeholder for each value."""
     for batch in batches(rows):
-        names, row = ",".join(f'"{name}"' for name in batch[0]), f"({','.join('?' * len(batch[0]))})"
-        values = tuple(chain.from_iterable(one.values() for one in batch))
-        connection.exec_driver_sql(
-            f"INSERT INTO {table.name} ({names}) VALUES {','.join([row] * len(batch))}", values
-        )
+        statement = f"INSERT INTO {into} VALUES {','.join([row] * len(batch))}"
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(batch)))
 
 
 def gathered(column: ColumnElement[int]) -> ColumnElement[str]:

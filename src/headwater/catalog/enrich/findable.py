@@ -9,11 +9,12 @@ from hashlib import sha256
 from sqlalchemy import Connection, select
 
 from headwater.catalog import rows
+from headwater.catalog.enrich.versions import store_version, stored_version
 from headwater.catalog.hiding import hide_secrets, spells_secret
 from headwater.catalog.redaction import redacted
 from headwater.config.project import Project
-from headwater.store.database import batches, insert_or_replace
-from headwater.store.tables.catalog import derived_versions, items
+from headwater.store.database import batches
+from headwater.store.tables.catalog import items
 from headwater.timeline.entry import Entry
 
 
@@ -27,8 +28,7 @@ def findable(connection: Connection, project: Project, subscription_id: int, ent
 
 def follows_policy(connection: Connection, project: Project) -> bool:
     """Whether the project's minted items are indexed, or waiting to be, under its present content policy."""
-    stored = select(derived_versions.c.version).where(derived_versions.c.name == _name(project))
-    return (connection.scalar(stored) or "") == _version(project)
+    return stored_version(connection, _name(project)) == _version(project)
 
 
 def follow_policy(connection: Connection, project: Project) -> None:
@@ -36,8 +36,7 @@ def follow_policy(connection: Connection, project: Project) -> None:
     minted = select(items.c.id).filter_by(subscription_id=project.loose.id, origin="minted")
     for batch in batches(connection.scalars(minted).all()):
         rows.take_out_of_index(connection, batch)
-    row = {"name": _name(project), "version": _version(project)}
-    connection.execute(insert_or_replace(connection, derived_versions), row)
+    store_version(connection, _name(project), _version(project))
 
 
 def _name(project: Project) -> str:

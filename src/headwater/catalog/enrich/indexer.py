@@ -13,6 +13,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, literal, sel
 from headwater.catalog import numbers, rows
 from headwater.catalog.conditions import is_pending
 from headwater.catalog.enrich import findable
+from headwater.catalog.enrich.versions import store_version, stored_version
 from headwater.catalog.search import index
 from headwater.config.project import Project
 from headwater.config.service import Config
@@ -20,7 +21,7 @@ from headwater.errors import Unavailable
 from headwater.priority import giving_way
 from headwater.store.database import Database, insert_or_replace
 from headwater.store.lists import one_of
-from headwater.store.tables.catalog import derived_versions, item_entries, items, pending_items
+from headwater.store.tables.catalog import item_entries, items, pending_items
 from headwater.timeline import words
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,6 @@ _LONGEST_DELAY_SECONDS = 30.0
 CATCH_UP_SECONDS = 10.0
 CATCH_UP_ITEMS = 20_000
 
-_VERSION = select(derived_versions.c.version).where(derived_versions.c.name == "terms")
 _PROJECT = select(items.c.project_id).where(items.c.id == pending_items.c.item_id).scalar_subquery()
 _NAMED = one_of(pending_items.c.item_id, "ids")
 _WAITING = select(pending_items.c.item_id, pending_items.c.stamp, pending_items.c.entry.is_not(None)).where(
@@ -155,16 +155,15 @@ class Indexer:
 def renew_if_outdated(db: Database) -> None:
     """Empties an index that another analyser made, and makes every item pending."""
     with db.reading() as connection:
-        if connection.scalar(_VERSION) == words.VERSION:
+        if stored_version(connection, "terms") == words.VERSION:
             return
     with db.writing() as connection:
         numbers.lock_catalog(connection)
-        if connection.scalar(_VERSION) != words.VERSION:
+        if stored_version(connection, "terms") != words.VERSION:
             index.clear(connection)
             indexed = select(items.c.id, literal(0)).where(~is_pending(items))
             connection.execute(insert(pending_items).from_select(["item_id", "stamp"], indexed))
-            row = {"name": "terms", "version": words.VERSION}
-            connection.execute(insert_or_replace(connection, derived_versions), row)
+            store_version(connection, "terms", words.VERSION)
 
 
 def _backlog(connection: Connection, project_id: int) -> int:

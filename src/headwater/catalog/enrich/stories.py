@@ -11,11 +11,12 @@ from headwater import clock
 from headwater.catalog import numbers
 from headwater.catalog.enrich.folding import SPAN, VERSION, StoryItem, fold
 from headwater.catalog.enrich.vectors import Vectors
+from headwater.catalog.enrich.versions import store_version, stored_version
 from headwater.errors import Unavailable
 from headwater.inference.embedded.models import LocalEmbedder
-from headwater.store.database import Database, insert_or_replace
+from headwater.store.database import Database
 from headwater.store.tables.access import projects
-from headwater.store.tables.catalog import derived_versions, items
+from headwater.store.tables.catalog import items
 
 # What is dated this long before a project's latest item is nobody's news, and gets no story.
 _RECENT = 14 * clock.DAY
@@ -131,15 +132,12 @@ def _store(connection: Connection, stories: Mapping[int, int]) -> None:
 
 
 def _reached(connection: Connection, version: str) -> int | None:
-    stored = connection.scalar(select(derived_versions.c.version).where(derived_versions.c.name == _NAME))
-    made_with, _, number = (stored or "").rpartition(" ")
+    made_with, _, number = stored_version(connection, _NAME).rpartition(" ")
     return int(number) if made_with == version else None
 
 
 def _note(connection: Connection, version: str, number: int) -> None:
-    connection.execute(
-        insert_or_replace(connection, derived_versions), {"name": _NAME, "version": f"{version} {number}"}
-    )
+    store_version(connection, _NAME, f"{version} {number}")
 
 
 def _start_over(connection: Connection, version: str) -> None:

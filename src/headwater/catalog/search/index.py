@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import TSQUERY
 
-from headwater.store.database import batches
+from headwater.store.lists import insert_values
 from headwater.timeline.query import AllOf, AnyOf, Phrase, Query
 
 # The lowest and highest id that a statement looks at. SQLite then reads only that part of each term's list.
@@ -111,8 +111,4 @@ def _tsvector(terms: Sequence[str]) -> str:
 
 def _insert(connection: Connection, columns: str, row: str, rows: Sequence[tuple[int, str]]) -> None:
     # FTS5 writes a segment for each statement, so one statement takes many rows.
-    for batch in batches(rows):
-        values = tuple(value for pair in batch for value in pair)
-        connection.exec_driver_sql(
-            f"INSERT INTO item_search {columns} VALUES {','.join([row] * len(batch))}", values
-        )
+    insert_values(connection, f"item_search {columns}", row, rows)

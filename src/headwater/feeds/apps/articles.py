@@ -104,9 +104,6 @@ def _held_matches(
 def _picks(
     connection: Connection, outline: Outline, app_ids: Collection[int]
 ) -> dict[int, Row[*tuple[Any, ...]]]:
-    return {
-        FIRST_PICK + row.id: row
-        for ids in batches([id - FIRST_PICK for id in app_ids if id > FIRST_PICK])
-        for row in connection.execute(_PICKS, {"ids": ids}).all()
-        if outline.is_prompt_feed(row.feed_id)
-    }
+    ids = [id - FIRST_PICK for id in app_ids if id > FIRST_PICK]
+    rows = connection.execute(_PICKS, {"ids": ids}).all() if ids else []
+    return {FIRST_PICK + row.id: row for row in rows if outline.is_prompt_feed(row.feed_id)}

@@ -14,7 +14,7 @@ from headwater.catalog.reader import Reader
 from headwater.catalog.selection import CLIPS, Selection
 from headwater.feeds.apps.ids import FIRST_PICK, app_id_of, parts_of
 from headwater.feeds.apps.outline import Members, Outline
-from headwater.store.database import batches, upsert
+from headwater.store.database import upsert
 from headwater.store.lists import one_of
 from headwater.store.tables.apps import app_stars
 from headwater.store.tables.catalog import clips, items, picks
@@ -60,9 +60,7 @@ def stars_of(
     if item_ids is None:
         rows = listing.run(_ALL, user=user)
     else:
-        rows = [
-            row for ids in batches(item_ids) for row in listing.run(_SOME, scanned=False, user=user, ids=ids)
-        ]
+        rows = listing.run(_SOME, scanned=False, user=user, ids=item_ids) if item_ids else []
     by_item = defaultdict(list)
     for row in rows:
         by_item[row[0]].append(row)
